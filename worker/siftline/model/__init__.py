@@ -1,0 +1,1 @@
+"""The classifier. It knows nothing of files, Kafka or Prometheus."""
