@@ -1,0 +1,134 @@
+"""Prometheus collectors that take a whole batch at once, where the library's own take one value a call."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from threading import Lock
+
+import numpy as np
+from numpy.typing import NDArray
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector, CollectorRegistry
+from prometheus_client.utils import floatToGoString
+
+from siftline.model.results import STAGES
+
+
+class _Family(Collector):
+    def __init__(
+        self, name: str, documentation: str, labelnames: Sequence[str] = (), *, registry: CollectorRegistry
+    ) -> None:
+        self._name, self._documentation, self._labelnames = name, documentation, labelnames
+        self._lock = Lock()
+        registry.register(self)
+
+
+class BatchHistogram(_Family):
+    """A histogram that counts an array of values, or one value many times, in one call."""
+
+    def __init__(
+        self,
+        name: str,
+        documentation: str,
+        labelnames: Sequence[str] = (),
+        *,
+        buckets: Sequence[float],
+        registry: CollectorRegistry,
+    ) -> None:
+        super().__init__(name, documentation, labelnames, registry=registry)
+        self._buckets = buckets
+        self._bounds = np.array(buckets, np.float64)
+        self._counts: dict[tuple[str, ...], NDArray[np.int64]] = {}
+        self._sums: dict[tuple[str, ...], float] = {}
+        if not labelnames:
+            self._series(())
+
+    def _series(self, labels: tuple[str, ...]) -> NDArray[np.int64]:
+        if labels not in self._counts:
+            self._counts[labels] = np.zeros(len(self._buckets) + 1, np.int64)
+            self._sums[labels] = 0.0
+        return self._counts[labels]
+
+    def observe(self, value: float, times: int = 1, labels: tuple[str, ...] = ()) -> None:
+        with self._lock:
+            self._series(labels)[bisect_left(self._buckets, value)] += times
+            self._sums[labels] += value * times
+
+    def observe_all(self, values: NDArray[np.float64]) -> None:
+        added = np.bincount(self._bounds.searchsorted(values), minlength=len(self._buckets) + 1)
+        with self._lock:
+            self._counts[()] += added
+            self._sums[()] += float(values.sum())
+
+    def collect(self) -> Iterator[HistogramMetricFamily]:
+        family = HistogramMetricFamily(self._name, self._documentation, labels=self._labelnames)
+        bounds = [*map(floatToGoString, self._buckets), "+Inf"]
+        with self._lock:
+            for labels, counts in self._counts.items():
+                buckets = list(zip(bounds, counts.cumsum().tolist(), strict=True))
+                family.add_metric(labels, buckets, self._sums[labels])
+        yield family
+
+
+class Snapshot(_Family):
+    """A gauge whose series are all replaced at once, so that none outlives the thing it describes."""
+
+    _values: Mapping[tuple[str | int, ...], float] = {}
+
+    def replace(self, values: Iterable[tuple[tuple[str | int, ...], float]]) -> None:
+        self._values = dict(values)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        family = GaugeMetricFamily(self._name, self._documentation, labels=self._labelnames)
+        for labels, value in self._values.items():
+            family.add_metric([str(label) for label in labels], value)
+        yield family
+
+
+class EventCounter(_Family):
+    """Events by label and stage. The label null is the empty string, which no model can have."""
+
+    def __init__(self, name: str, documentation: str, *, registry: CollectorRegistry) -> None:
+        super().__init__(name, documentation, ("label", "stage"), registry=registry)
+        self._totals: Counter[tuple[str, str]] = Counter({("", "none"): 0})
+        self._living: frozenset[str] | None = None
+        # Batches add to this table, one row a label; only a scrape or a new model pays for names.
+        self._names: tuple[str, ...] = ()
+        self._table = np.zeros(len(STAGES), np.int64)
+
+    def add(self, names: tuple[str, ...], codes: NDArray[np.int32], stages: NDArray[np.uint8]) -> None:
+        """Count a batch. `codes` index `names`, with -1 for null; `stages` index `STAGES`."""
+        cells = (len(names) + 1) * len(STAGES)
+        added = np.bincount((codes + 1) * len(STAGES) + stages, minlength=cells)
+        with self._lock:
+            if names is self._names:
+                self._table += added
+            else:
+                self._fold()
+                self._names, self._table = names, added
+
+    def keep_only(self, labels: Iterable[str]) -> None:
+        """Drop the series of every other label, also when a late batch still carries one."""
+        with self._lock:
+            self._living = frozenset(("", *labels))
+            self._fold()
+
+    def _fold(self) -> None:
+        names = ("", *self._names)
+        for cell in np.flatnonzero(self._table).tolist():
+            code, stage = divmod(cell, len(STAGES))
+            self._totals[names[code], STAGES[stage]] += self._table.item(cell)
+        self._table[:] = 0
+        if self._living is not None:
+            for series in [series for series in self._totals if series[0] not in self._living]:
+                del self._totals[series]
+
+    def collect(self) -> Iterator[CounterMetricFamily]:
+        family = CounterMetricFamily(self._name, self._documentation, labels=self._labelnames)
+        with self._lock:
+            self._fold()
+            totals = sorted(self._totals.items())
+        for (label, stage), count in totals:
+            # One lone surrogate in a label would otherwise fail every scrape.
+            family.add_metric([label.encode(errors="backslashreplace").decode(), stage], count)
+        yield family

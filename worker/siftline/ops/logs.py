@@ -1,0 +1,56 @@
+"""Structured logs on standard error: readable on a terminal, JSON Lines elsewhere."""
+
+import logging
+import sys
+from typing import TextIO
+
+import structlog
+from structlog.typing import EventDict, Processor
+
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))}
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelled out, so that it cannot steer a terminal."""
+    return text.translate(_CONTROLS).encode(errors="backslashreplace").decode()
+
+
+def _tame(_logger: object, _method: str, event: EventDict) -> EventDict:
+    return {
+        key: printable(value) if isinstance(value, str) and key != "exception" else value
+        for key, value in event.items()
+    }
+
+
+def configure_logs(level: str = "info", form: str = "auto", stream: TextIO | None = None) -> None:
+    """Send structlog's messages, the standard library's and warnings to one stream, in one form."""
+    stream = stream or sys.stderr
+    terminal = stream.isatty()
+    # Tracebacks are rendered as plain text first: richer ones print variables, which hold texts and secrets.
+    shared: list[Processor] = [
+        structlog.stdlib.add_log_level,
+        structlog.stdlib.add_logger_name,
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.processors.format_exc_info,
+    ]
+    render: list[Processor] = [structlog.processors.JSONRenderer()]
+    if form == "text" or (form == "auto" and terminal):
+        console = structlog.dev.ConsoleRenderer(
+            colors=terminal, exception_formatter=structlog.dev.plain_traceback
+        )
+        render = [_tame, console]
+    formatter = structlog.stdlib.ProcessorFormatter
+    structlog.configure(
+        processors=[structlog.stdlib.filter_by_level, *shared, formatter.wrap_for_formatter],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+        wrapper_class=structlog.stdlib.BoundLogger,
+    )
+    handler = logging.StreamHandler(stream)
+    handler.setFormatter(
+        formatter(foreign_pre_chain=shared, processors=[formatter.remove_processors_meta, *render])
+    )
+    ours = logging.getLevelNamesMapping()[level.upper()]
+    # Libraries stay at warnings whatever the level: their debug lines quote records and settings.
+    logging.basicConfig(handlers=[handler], level=max(ours, logging.WARNING), force=True)
+    logging.getLogger("siftline").setLevel(ours)
+    logging.captureWarnings(True)
