@@ -1,0 +1,23 @@
+"""librdkafka's mock cluster: Kafka's protocol on a loopback port, with no promise about delivery."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from confluent_kafka import Producer
+
+START_TIMEOUT = 30
+
+
+@contextmanager
+def embedded_broker() -> Iterator[str]:
+    """Run a broker inside this process, and give its address.
+
+    Topics appear on first use, with four partitions that each keep about 5 MiB.
+    """
+    # The cluster lives as long as the client that asked for it.
+    host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    try:
+        (broker,) = host.list_topics(timeout=START_TIMEOUT).brokers.values()
+        yield f"{broker.host}:{broker.port}"
+    finally:
+        host.close()
