@@ -1,0 +1,135 @@
+"""Settings of the event codec, the connection to Kafka and the worker."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_validator, model_validator
+
+
+def _topic_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in {".", ".."}:
+        raise ValueError("a topic's name has 1 to 249 letters, digits, dots, hyphens or underscores")
+    return name
+
+
+TopicName = Annotated[str, AfterValidator(_topic_name)]
+
+
+class EventSettings(BaseModel):
+    """Where an event's text is, and where its label goes."""
+
+    format: Literal["json", "text"] = Field(
+        default="json", description="json reads an object; text takes the whole value as the text."
+    )
+    text_fields: list[str] = Field(
+        default=["text"], min_length=1, description="Dotted paths of the fields whose text is labelled."
+    )
+    output_field: str = Field(
+        default="classification", min_length=1, description="The top-level field that receives the label."
+    )
+    overwrite: bool = Field(
+        default=False, description="Replace a value already in output_field instead of refusing the event."
+    )
+    max_event_bytes: int = Field(default=8 * 2**20, ge=1, description="Larger events are dead letters.")
+
+    @field_validator("text_fields")
+    @classmethod
+    def _paths_have_no_empty_step(cls, paths: list[str]) -> list[str]:
+        if not all(step for path in paths for step in path.split(".")):
+            raise ValueError("a path is field names joined by dots, such as data.text")
+        return paths
+
+    @model_validator(mode="after")
+    def _label_spares_the_text(self) -> Self:
+        roots = {"text"} if self.format == "text" else {path.split(".")[0] for path in self.text_fields}
+        if self.output_field in roots:
+            raise ValueError(f"output_field {self.output_field!r} holds the text: choose another name")
+        return self
+
+
+class ConnectionSettings(BaseModel):
+    """How to reach Kafka."""
+
+    brokers: str | None = Field(default=None, description="Bootstrap brokers: host:port, comma-separated.")
+    client: Literal["kafka-python", "librdkafka"] = Field(
+        default="kafka-python", description="The Kafka client library."
+    )
+    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None = Field(
+        default=None,
+        description="Unset: SASL_SSL with a SASL user, SSL with a certificate file, else PLAINTEXT.",
+    )
+    ssl_cafile: Path | None = Field(
+        default=None, description="PEM file of the authorities to trust. Unset: the system's."
+    )
+    ssl_certfile: Path | None = Field(default=None, description="PEM client certificate, for mutual TLS.")
+    ssl_keyfile: Path | None = Field(default=None, description="PEM key of the client certificate.")
+    ssl_key_password: SecretStr | None = Field(default=None, description="Password of that key.")
+    ssl_key_password_file: Path | None = Field(default=None, description="File that holds ssl_key_password.")
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field(
+        default="PLAIN", description="How the SASL user logs in."
+    )
+    sasl_username: str | None = Field(default=None, description="The SASL user.")
+    sasl_password: SecretStr | None = Field(default=None, description="The SASL user's password.")
+    sasl_password_file: Path | None = Field(default=None, description="File that holds sasl_password.")
+    client_properties: dict[str, str | int | float | bool] = Field(
+        default={},
+        repr=False,
+        description="Further properties of the chosen client. Those that delivery rests on are refused.",
+    )
+
+    @field_validator("security_protocol", "sasl_mechanism", mode="before")
+    @classmethod
+    def _any_letter_case(cls, value: object) -> object:
+        return value.upper() if isinstance(value, str) else value
+
+
+class OutputSettings(BaseModel):
+    """Where labelled events and dead letters go, and under which promise."""
+
+    output: TopicName | None = Field(default=None, description="The topic of labelled events.")
+    dead_letter_topic: TopicName | None = Field(
+        default=None, description="The topic of events that cannot be labelled. Unset: <output>.dlq."
+    )
+    delivery: Literal["at-least-once", "exactly-once"] = Field(
+        default="at-least-once", description="exactly-once writes events and offsets in one transaction."
+    )
+    transaction_timeout: float = Field(
+        default=10.0, ge=1, description="Seconds after which the broker aborts a dead worker's transaction."
+    )
+
+    @property
+    def dead_letters(self) -> str:
+        """The dead-letter topic in effect."""
+        return self.dead_letter_topic or f"{self.output}.dlq"
+
+
+class StreamSettings(OutputSettings, ConnectionSettings):
+    """The worker."""
+
+    input: TopicName | None = Field(default=None, description="The topic of events to label.")
+    group: str = Field(default="siftline", min_length=1, description="The consumer group.")
+    create_topics: bool = Field(default=False, description="Create the topics that are missing.")
+    instance_id: str | None = Field(
+        default=None,
+        pattern=r"^[A-Za-z0-9._-]{1,249}$",
+        description="Static membership: a name that this worker alone has, and keeps over restarts.",
+    )
+    session_timeout: float = Field(
+        default=15.0, ge=1, description="Seconds of silence after which a worker's partitions move."
+    )
+    commit_interval: float = Field(
+        default=0.1, ge=0, le=5, description="Seconds between commits while the worker keeps up."
+    )
+    max_in_flight_bytes: int = Field(
+        default=32 * 2**20, ge=2**16, description="Most event bytes held between poll and commit."
+    )
+    max_dead_letter_share: float = Field(
+        default=0.95,
+        gt=0,
+        le=1,
+        description="Pause when this share of the last 10,000 records are dead letters. 1 never pauses.",
+    )
+    shutdown_timeout: float = Field(
+        default=15.0, gt=0, description="Seconds from SIGTERM to exit, whatever the brokers do."
+    )

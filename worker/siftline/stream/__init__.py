@@ -1,0 +1,1 @@
+"""The worker: events from Kafka, through the model, back to Kafka."""

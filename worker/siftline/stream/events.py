@@ -1,0 +1,77 @@
+"""The contract with the readers of our topics. `codec` writes these shapes without building the models."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from siftline.model.results import Stage
+
+SOURCE_HEADER = "siftline.source"
+REASON_HEADER = "siftline.reason"
+DETAIL_HEADER = "siftline.detail"
+TRUNCATED_HEADER = "siftline.truncated"
+REPLAYED_HEADER = "siftline.replayed"
+
+
+class Reason(StrEnum):
+    """Why a record is a dead letter. Stored in topics, so a value never changes its meaning."""
+
+    NO_VALUE = "no_value"
+    TOO_LARGE = "too_large"
+    SCHEMA_REGISTRY = "schema_registry"
+    NOT_UTF8 = "not_utf8"
+    TOO_DEEP = "too_deep"
+    NOT_JSON = "not_json"
+    NOT_OBJECT = "not_object"
+    NO_TEXT = "no_text"
+    TEXT_NOT_STRING = "text_not_string"
+    OUTPUT_FIELD_TAKEN = "output_field_taken"
+    OUTPUT_TOO_LARGE = "output_too_large"
+    OUTPUT_REFUSED = "output_refused"
+
+
+class Failure(NamedTuple):
+    """Why one record has no label. The detail never quotes the event."""
+
+    reason: Reason
+    detail: str
+
+
+class Classification(BaseModel):
+    """The field that siftline adds to an event."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    label: str | None = Field(description="Null without evidence, or under min_confidence.")
+    confidence: float = Field(ge=0, le=1)
+    stage: Stage = Field(description="The step of the cascade that decided.")
+    model: str = Field(description="The model's version.")
+    labels: list[str] | None = Field(
+        default=None, description="In multi_label mode only: every label with a positive score, best first."
+    )
+
+
+class InputEvent(BaseModel):
+    """An event to label, under the default settings. Other fields pass through untouched."""
+
+    model_config = ConfigDict(extra="allow")
+
+    text: str
+
+
+class LabelledEvent(InputEvent):
+    """An event on the output topic, under the default settings."""
+
+    classification: Classification
+
+
+class DeadLetterHeaders(BaseModel):
+    """The headers that follow a dead letter's own. Their values are UTF-8 text."""
+
+    reason: Reason = Field(alias=REASON_HEADER)
+    detail: str = Field(alias=DETAIL_HEADER, description="The cause in words, for a person.")
+    source: str = Field(alias=SOURCE_HEADER, pattern=r"^[^/]+/\d+/\d+$", description="topic/partition/offset")
+    truncated: bool = Field(
+        default=False, alias=TRUNCATED_HEADER, description="The value did not fit, and was left out."
+    )
