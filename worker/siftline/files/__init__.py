@@ -1,0 +1,1 @@
+"""Dictionaries, references, tables and saved models, on a disk or behind a URI."""

@@ -1,0 +1,88 @@
+"""Rows with named values, from a table, from JSON Lines or from one JSON array."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from siftline.errors import InputError
+from siftline.files.storage import Source
+from siftline.files.tables import WORKBOOKS, Row, column_key, read_table
+from siftline.wording import shorten
+
+TABLES = (".csv", ".tsv", *WORKBOOKS)
+JSON = (".jsonl", ".ndjson", ".json")
+
+
+def is_json(source: Source) -> bool:
+    return source.suffix in JSON or (source.suffix not in TABLES and source.start().startswith("{"))
+
+
+def is_json_array(source: Source) -> bool:
+    start = source.start()
+    return source.suffix in JSON and start.startswith("[") and start[1:].lstrip()[:1] in "{]"
+
+
+def read_rows(source: Source, columns: Sequence[str]) -> Iterator[Row]:
+    """Each row, which has all of `columns` under the caller's spelling. Numbers stay the text typed."""
+    if not is_json(source):
+        yield from read_table(source, columns)
+        return
+    for place, value in _json_values(source):
+        if not isinstance(value, dict):
+            raise InputError(f"{place}: expected an object with {' and '.join(map(repr, columns))}.")
+        for column in columns:
+            if column not in value:
+                value[column] = value.pop(_spelling(place, value, column))
+        yield Row(place, value)
+
+
+def text_cell(row: Row, column: str) -> str:
+    return as_text(row.cells[column], f"{row.place}: {column!r}")
+
+
+def as_text(value: object, what: str) -> str:
+    """A JSON value as the text that was typed."""
+    if isinstance(value, bool):
+        return json.dumps(value)
+    if not isinstance(value, str):
+        raise InputError(f"{what} is {shorten(json.dumps(value), 30)}, which is not text.")
+    return value
+
+
+def parse_json(text: str, name: str, line: int = 1, decoder: json.JSONDecoder | None = None) -> Any:
+    """Parse `text`, which starts at `line` of the file `name`."""
+    try:
+        return (decoder or _VERBATIM).decode(text)
+    except json.JSONDecodeError as error:
+        place = f"{name}, line {line + error.lineno - 1}"
+        raise InputError(f"{place}: not valid JSON at column {error.colno}: {error.msg}.") from None
+    except RecursionError:
+        raise InputError(f"{name}, line {line}: the JSON is nested too deeply.") from None
+
+
+def verbatim_json(**options: Any) -> json.JSONDecoder:
+    """A decoder under which `1.10` stays "1.10"."""
+    return json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, **options)
+
+
+_VERBATIM = verbatim_json()
+
+
+def _json_values(source: Source) -> Iterator[tuple[str, Any]]:
+    if is_json_array(source):
+        for number, value in enumerate(parse_json(source.text(), source.name), 1):
+            yield f"{source.name}, item {number}", value
+        return
+    for number, line in enumerate(source.lines(), 1):
+        if not line.isspace():
+            yield f"{source.name}, line {number}", parse_json(line.rstrip(), source.name, number)
+
+
+def _spelling(place: str, cells: dict[str, Any], column: str) -> str:
+    for key in cells:
+        if column_key(key) == column_key(column):
+            return key
+    raise InputError(
+        f"{place}: no {column!r} among the keys ({shorten(', '.join(cells))}). "
+        "Add it; --text-column and --label-column choose other names for text and label."
+    )

@@ -1,0 +1,151 @@
+"""Open a path, a URI or standard input, and translate what goes wrong."""
+
+import io
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from siftline.errors import InputError, SiftlineError
+
+Uri = str | os.PathLike[str]
+
+# The start of a file tells its encoding and its format. More sees a later first accent, and costs memory.
+HEAD_BYTES = 8 * 2**20
+# JSON, YAML and TOML are Unicode by their standards; spreadsheets also save in a Windows code page.
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le")
+SPREADSHEET = (*UNICODE, "cp1252", "cp1251", "gb18030", "cp932", "cp949")
+
+
+@dataclass(frozen=True)
+class Source:
+    """An open file. `head` is its start, looked at but not consumed."""
+
+    name: str
+    suffix: str
+    stream: io.BufferedReader
+    head: bytes
+
+    def encoding(self, candidates: tuple[str, ...] = UNICODE) -> str:
+        import chardet
+
+        found = chardet.detect(
+            self.head, max_bytes=HEAD_BYTES, include_encodings=candidates, no_match_encoding="utf-8"
+        )["encoding"]
+        return "utf-8" if found in (None, "ascii") else str(found).lower()
+
+    def start(self) -> str:
+        """The first characters that are not blank: enough to tell one format from another."""
+        return self.head[:4096].decode(self.encoding(), "replace").lstrip()
+
+    def lines(self, candidates: tuple[str, ...] = UNICODE) -> Iterator[str]:
+        """The lines with their ends."""
+        encoding, number = self.encoding(candidates), 1
+        text = io.TextIOWrapper(self.stream, encoding, newline="")
+        try:
+            for line in text:
+                yield line
+                number += 1
+        except UnicodeDecodeError as error:
+            number += error.object.count(b"\n", 0, error.start)
+            raise InputError(
+                f"{self.name}, line {number}: not valid {encoding.removesuffix('-sig').upper()}. "
+                "Save the file as UTF-8."
+            ) from None
+
+    def text(self) -> str:
+        return "".join(self.lines())
+
+
+def display_name(uri: Uri) -> str:
+    """The name for messages, without the password or the signed query that a URI may hold."""
+    name = os.fspath(uri)
+    if name == "-":
+        return "standard input"
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", name) if _is_remote(uri) else name
+
+
+def suffix_of(uri: Uri) -> str:
+    return PurePosixPath(display_name(uri)).suffix.lower()
+
+
+def is_folder(uri: Uri) -> bool:
+    with _translated(uri, "read"):
+        if not _is_remote(uri):
+            return _local(uri).is_dir()
+        filesystem, path = _remote(uri)
+        return suffix_of(uri) == "" and bool(filesystem.isdir(path))
+
+
+@contextmanager
+def open_source(uri: Uri) -> Iterator[Source]:
+    with _translated(uri, "read"):
+        if uri == "-":
+            raw: Any = sys.stdin.buffer
+            raw = getattr(raw, "raw", raw)
+        elif _is_remote(uri):
+            filesystem, path = _remote(uri)
+            raw = filesystem.open(path, "rb")
+        else:
+            raw = _local(uri).open("rb", buffering=0)
+        stream = io.BufferedReader(raw, HEAD_BYTES)
+        head = stream.peek()
+    with stream:
+        yield Source(display_name(uri), suffix_of(uri), stream, head)
+
+
+@contextmanager
+def replacing(uri: Uri) -> Iterator[Path]:
+    """A path to write to. It takes the place of `uri` only if the block succeeds."""
+    target = None if _is_remote(uri) else _local(uri).resolve()
+    with _translated(uri, "write"):
+        if target and target.exists() and not target.is_file():
+            raise InputError(f"{display_name(uri)}: cannot write: it is not a regular file")
+        scratch = tempfile.TemporaryDirectory(prefix=".siftline-", dir=target and target.parent)
+    with scratch as folder:
+        draft = Path(folder, "draft")
+        yield draft
+        with _translated(uri, "write"):
+            if target is None:
+                filesystem, path = _remote(uri)
+                filesystem.put_file(str(draft), path)
+                return
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+
+
+def _is_remote(uri: Uri) -> bool:
+    return "://" in os.fspath(uri)
+
+
+def _local(uri: Uri) -> Path:
+    return Path(uri).expanduser()
+
+
+def _remote(uri: Uri) -> tuple[Any, str]:
+    from fsspec.core import url_to_fs
+
+    filesystem, path = url_to_fs(os.fspath(uri), use_listings_cache=False)
+    return filesystem, path
+
+
+@contextmanager
+def _translated(uri: Uri, action: str) -> Iterator[None]:
+    name = display_name(uri)
+    try:
+        yield
+    except SiftlineError:
+        raise
+    except FileNotFoundError:
+        missing = "no such file" if action == "read" else "its folder does not exist"
+        raise InputError(f"{name}: {missing}. Check the path.") from None
+    except Exception as error:  # Each of fsspec's back ends has exceptions of its own.
+        cause = getattr(error, "strerror", None) or str(error).replace(os.fspath(uri), name)
+        raise InputError(f"{name}: cannot {action}: {cause}") from None

@@ -1,0 +1,122 @@
+"""Gather the settings from their three sources, and word what is wrong with them."""
+
+import json
+import logging
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from types import UnionType
+from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
+
+from pydantic import SecretStr, ValidationError
+from pydantic.fields import FieldInfo
+
+from siftline.errors import UsageError
+from siftline.files.storage import open_source
+from siftline.settings import Settings
+from siftline.wording import nearest, problem
+
+log = logging.getLogger(__name__)
+
+PREFIX = "SIFTLINE_"
+# Kubernetes describes a Service called siftline to every pod through variables with our prefix.
+_SERVICE_LINK = re.compile(r"\w*(_SERVICE_(HOST|PORT)|_PORT_\d+_)\w*=.*|\w*_PORT=(tcp|udp)://.*")
+
+
+class _Given(NamedTuple):
+    name: str
+    value: Any
+    origin: str
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def value_type(field: FieldInfo) -> Any:
+    """The field's type, without `| None` and constraints."""
+    kind: Any = field.annotation
+    while get_origin(kind) in (Union, UnionType, Annotated):
+        kind = get_args(kind)[0]
+    return kind
+
+
+def is_list(field: FieldInfo) -> bool:
+    return get_origin(value_type(field)) in (list, tuple, set, frozenset)
+
+
+def is_mapping(field: FieldInfo) -> bool:
+    return get_origin(value_type(field)) in (dict, Mapping)
+
+
+def is_secret(field: FieldInfo) -> bool:
+    return value_type(field) is SecretStr
+
+
+def load_settings(config: str | None = None, flags: Mapping[str, Any] | None = None) -> Settings:
+    """Read the TOML file `config`, then the environment, then `flags`; a later value replaces an earlier."""
+    from_flags = (_Given(name, value, flag(name)) for name, value in (flags or {}).items())
+    given = {item.name: item for item in (*_from_file(config), *_from_environment(), *from_flags)}
+    try:
+        return Settings(**{name: _shaped(item) for name, item in given.items()})
+    except ValidationError as error:
+        detail = error.errors()[0]
+        name = str(detail["loc"][0]) if detail["loc"] else None
+        origin = given[name].origin if name in given else name or "settings"
+        raise UsageError(f"{origin}: {problem(detail)}") from None
+
+
+def _from_file(config: str | None) -> Iterator[_Given]:
+    if config is None:
+        return
+    with open_source(config) as source:
+        try:
+            table = tomllib.loads(source.text())
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise UsageError(f"{source.name}: not valid TOML: {error}") from None
+    for key, value in table.items():
+        name = key.lower().replace("-", "_")
+        if name not in Settings.model_fields:
+            near = nearest(name, Settings.model_fields)
+            cure = (
+                f"Did you mean {near!r}?" if near else "Settings stand at the top level, under no [section]."
+            )
+            raise UsageError(f"{source.name}: unknown setting {key!r}. {cure}")
+        yield _Given(name, value, f"{source.name}, {key}")
+
+
+def _from_environment() -> Iterator[_Given]:
+    for variable, value in os.environ.items():
+        if not variable.startswith(PREFIX) or not value or _SERVICE_LINK.fullmatch(f"{variable}={value}"):
+            continue
+        name = variable.removeprefix(PREFIX).lower()
+        if name in Settings.model_fields:
+            yield _Given(name, value, variable)
+        elif name == "config":
+            continue
+        elif near := nearest(name, Settings.model_fields, cutoff=0.75):
+            raise UsageError(f"unknown variable {variable}. Did you mean {PREFIX}{near.upper()}?")
+        else:
+            # The environment is shared with whatever starts us, so a far-off name may not be meant for us.
+            log.warning("%s is no setting of siftline, and is ignored", variable)
+
+
+def _shaped(item: _Given) -> Any:
+    """Flags and variables are plain text: turn them into the list or the mapping that a field wants."""
+    field, value = Settings.model_fields[item.name], item.value
+    if not (is_list(field) or is_mapping(field)):
+        return value
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        try:
+            return json.loads(value)
+        except ValueError as error:
+            raise UsageError(f"{item.origin}: not valid JSON: {error}") from None
+    parts = [value] if isinstance(value, str) else value
+    if not isinstance(parts, list) or not all(isinstance(part, str) for part in parts):
+        return value
+    if is_list(field):
+        return [entry.strip() for part in parts for entry in part.split(",")]
+    if not all("=" in part for part in parts):
+        raise UsageError(f"{item.origin}: write each entry as name=value")
+    return dict(part.split("=", 1) for part in parts)

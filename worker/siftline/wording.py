@@ -1,0 +1,35 @@
+"""Small pieces that messages share."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from pydantic_core import ErrorDetails
+
+# Control characters, lone surrogates, and the marks that reverse the direction of what follows.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The choice that `word` is most likely a slip for."""
+    return next(iter(get_close_matches(word, choices, n=1, cutoff=cutoff)), None)
+
+
+def problem(detail: ErrorDetails) -> str:
+    """One of pydantic's findings, without the value, which may be a secret."""
+    return detail["msg"].removeprefix("Value error, ").replace("Input should", "should", 1)
+
+
+def printable(text: str) -> str:
+    """The text with everything that a terminal would act on spelled out as an escape."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def shorten(text: str, width: int = 60) -> str:
+    """The start of a text, on one line."""
+    line = " ".join(text[: 4 * width].split())
+    return line if len(line) <= width and len(text) <= 4 * width else line[: width - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
