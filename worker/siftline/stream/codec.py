@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from siftline.model.results import STAGES, Predictions
+from siftline.model.results import STAGES, Candidate, Predictions
 from siftline.settings.stream import EventSettings
 from siftline.stream import irregular
 from siftline.stream.events import Failure
@@ -106,6 +106,12 @@ class Codec:
         if not joined.isascii():
             suspects.update(row for row, value in enumerate(values) if not (value.isascii() or _is_utf8(value)))
         return suspects
+
+
+def with_candidates(labelled: bytes, candidates: Sequence[Candidate]) -> bytes:
+    """An event from `Codec.encode`, with the labels that were in the running beside its own."""
+    listed = [{"label": label, "score": round(float(score), 4)} for label, score in candidates]
+    return b'%b,"candidates":%b}}' % (labelled[:-2], msgspec.json.encode(listed))
 
 
 def _is_utf8(value: bytes) -> bool:

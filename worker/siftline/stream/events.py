@@ -66,6 +66,23 @@ class LabelledEvent(InputEvent):
     classification: Classification
 
 
+class ReviewCandidate(BaseModel):
+    """A label that was in the running."""
+
+    label: str
+    score: float
+
+
+class ReviewClassification(Classification):
+    candidates: list[ReviewCandidate] = Field(description="Best first.")
+
+
+class ReviewEvent(InputEvent):
+    """The copy of a doubtful event on the review topic, under the default settings."""
+
+    classification: ReviewClassification
+
+
 class DeadLetterHeaders(BaseModel):
     """The headers that follow a dead letter's own. Their values are UTF-8 text."""
 

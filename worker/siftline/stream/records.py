@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 Headers = list[tuple[str, bytes | None]]
 
+# The header of a record batch, which counts towards a topic's size limit.
+BATCH_OVERHEAD = 61
+
 
 class Record(NamedTuple):
     """One record. The offset of a record that is yet to be written is ignored."""
@@ -20,6 +23,20 @@ class Record(NamedTuple):
     """Milliseconds since the epoch."""
     partition: int = 0
     offset: int = -1
+
+    def wire_size(self) -> int:
+        """What a topic's size limit counts when this record is sent alone and uncompressed."""
+
+        def varint(number: int) -> int:
+            return number.bit_length() // 7 + 1
+
+        fields = [self.key, self.value]
+        for name, value in self.headers or ():
+            fields += name.encode(errors="surrogateescape"), value
+        sizes = [len(entry or b"") for entry in fields]
+        # Its attributes, and its distances in time and offset from the batch's start, take a byte each.
+        body = 3 + varint(len(self.headers or ())) + sum(varint(size) + size for size in sizes)
+        return BATCH_OVERHEAD + varint(body) + body
 
 
 @dataclass(slots=True)
@@ -67,8 +84,8 @@ class Batch:
         return {partition: offset + 1 for partition, offset in last.items()}
 
     def sizes(self) -> NDArray[np.int64]:
-        """No less than the bytes of each record's key, value and headers."""
-        sizes = np.maximum(lengths(self.keys), 0) + np.maximum(lengths(self.values), 0)
+        """A quick upper bound on each record's `wire_size`."""
+        sizes = lengths(self.keys) + lengths(self.values) + (BATCH_OVERHEAD + 24)
         if any(self.headers):
             # UTF-8 spends up to four bytes on a character, and the two lengths take up to five each.
             sizes += [
@@ -86,4 +103,6 @@ def lengths(column: Sequence[bytes | None]) -> NDArray[np.int64]:
     try:
         return np.fromiter(map(len, column), np.int64, len(column))  # type: ignore[arg-type]
     except TypeError:
+        if column.count(None) == len(column):
+            return np.full(len(column), -1, np.int64)
         return np.array([-1 if entry is None else len(entry) for entry in column], np.int64)

@@ -53,7 +53,7 @@ class Topic(NamedTuple):
         return "compact" in self.config.get("cleanup.policy", "")
 
 
-TOPIC_CONFIG = ("max.message.bytes", "cleanup.policy")
+TOPIC_CONFIG = ("max.message.bytes", "cleanup.policy", "retention.ms", "retention.bytes")
 
 
 class Reader(Protocol):
@@ -82,8 +82,8 @@ class Listener(Protocol):
 class Member(Reader, Protocol):
     """A reader in a consumer group. `poll` raises `Interrupted` once the group has dropped it."""
 
-    def committed(self, partitions: Collection[int]) -> Offsets:
-        """The group's offsets, for the partitions that have one."""
+    def committed(self, partitions: Collection[int], timeout: float) -> Offsets | None:
+        """The group's offsets, for the partitions that have one; None if they are not to be had yet."""
 
     def commit(self, offsets: Offsets) -> None:
         """Returns once the broker has stored them."""

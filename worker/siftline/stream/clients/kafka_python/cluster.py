@@ -1,0 +1,89 @@
+"""Topics, and the way to readers and writers."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+
+from kafka import KafkaAdminClient, TopicPartition, errors
+from kafka.admin import ConfigResource
+from kafka.protocol.consumer import OffsetSpec
+
+from siftline.settings.stream import ConnectionSettings, StreamSettings
+from siftline.stream.clients.interface import (
+    REQUEST_TIMEOUT,
+    TOPIC_CONFIG,
+    Interrupted,
+    Listener,
+    Member,
+    Offsets,
+    Reader,
+    Topic,
+    Writer,
+)
+from siftline.stream.clients.kafka_python.common import Opener, translated
+from siftline.stream.clients.kafka_python.reading import KafkaPythonMember, KafkaPythonReader
+from siftline.stream.clients.kafka_python.writing import KafkaPythonWriter
+
+# The library retries a refused login until its time is up, so a short try comes before the patient one.
+_FIRST_TRY_SECONDS = 2.0
+
+
+class KafkaPythonCluster:
+    def __init__(self, settings: ConnectionSettings) -> None:
+        self._opener = Opener(settings)
+        try:
+            self._admin = self._opener.open(KafkaAdminClient, {}, _FIRST_TRY_SECONDS)
+        except Interrupted:
+            self._admin = self._opener.open(KafkaAdminClient, {}, REQUEST_TIMEOUT - _FIRST_TRY_SECONDS)
+
+    def describe(self, names: Collection[str]) -> dict[str, Topic]:
+        counts = {}
+        with translated("describe topics"):
+            for topic in self._admin.describe_topics(list(names)):
+                error = errors.for_code(topic["error_code"])
+                if error is errors.NoError:
+                    counts[topic["name"]] = len(topic["partitions"])
+                elif error is not errors.UnknownTopicOrPartitionError:
+                    with translated(f"describe topic {topic['name']!r}"):
+                        raise error()
+            configs = self._configs(counts)
+        return {name: Topic(name, count, configs.get(name, {})) for name, count in counts.items()}
+
+    def _configs(self, names: Collection[str]) -> dict[str, dict[str, str]]:
+        resources = [ConfigResource("topic", name, list(TOPIC_CONFIG)) for name in names]
+        try:
+            described = self._admin.describe_configs(resources, config_filter="all").get("topic", {})
+        except errors.IncompatibleBrokerVersion:
+            return {}
+        return {
+            name: {key: entry["value"] for key, entry in config.items()} for name, config in described.items()
+        }
+
+    def create(self, name: str, partitions: int | None, config: Mapping[str, str]) -> None:
+        with translated(f"create topic {name!r}"), suppress(errors.TopicAlreadyExistsError):
+            self._admin.create_topics({name: {"num_partitions": partitions or -1, "configs": config}})
+
+    def bounds(self, topic: Topic) -> dict[int, range]:
+        partitions = [TopicPartition(topic.name, partition) for partition in range(topic.partitions)]
+        with translated(f"list the offsets of topic {topic.name!r}"):
+            first, end = (
+                self._admin.list_partition_offsets(dict.fromkeys(partitions, which), "read_committed")
+                for which in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+            )
+        return {each.partition: range(first[each].offset, end[each].offset) for each in partitions}
+
+    def reader(self, topic: str, start: Offsets) -> Reader:
+        reader = KafkaPythonReader(self._opener, topic, {})
+        reader.assign(start)
+        return reader
+
+    def member(self, topic: str, settings: StreamSettings, listener: Listener) -> Member:
+        return KafkaPythonMember(self._opener, topic, settings, listener)
+
+    def writer(
+        self, batch_bytes: int = 2**16, transactional_id: str | None = None, transaction_timeout: float = 60
+    ) -> Writer:
+        return KafkaPythonWriter(self._opener, batch_bytes, transactional_id, transaction_timeout)
+
+    def close(self) -> None:
+        with suppress(Exception):
+            self._admin.close()

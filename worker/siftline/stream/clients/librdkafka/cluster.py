@@ -1,0 +1,125 @@
+"""Topics, and the way to readers and writers."""
+
+import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec, ResourceType
+
+from siftline.settings.stream import ConnectionSettings, StreamSettings
+from siftline.stream.clients import properties
+from siftline.stream.clients.interface import (
+    REQUEST_TIMEOUT,
+    TOPIC_CONFIG,
+    Listener,
+    Member,
+    Offsets,
+    Reader,
+    Topic,
+    Writer,
+)
+from siftline.stream.clients.librdkafka.common import Opener, translate, translated
+from siftline.stream.clients.librdkafka.reading import LibrdkafkaMember, LibrdkafkaReader
+from siftline.stream.clients.librdkafka.writing import LibrdkafkaWriter
+
+_CONFIG_HIDDEN = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError._UNSUPPORTED_FEATURE}
+
+
+class LibrdkafkaCluster:
+    def __init__(self, settings: ConnectionSettings) -> None:
+        self._opener = Opener(settings)
+        self._brokers = settings.brokers
+        self._complaints: dict[int, str] = {}
+        self._admin = self._opener.open(AdminClient, {"error_cb": _keeping(self._complaints)})
+        deadline = time.monotonic() + REQUEST_TIMEOUT
+        while not self._answers():
+            self._raise_refusal()
+            if time.monotonic() > deadline:
+                cause = self._complaints.get(KafkaError._TRANSPORT) or self._complaints.get(KafkaError._RESOLVE)
+                raise properties.unreachable(self._brokers, cause)
+
+    def _answers(self) -> bool:
+        with suppress(KafkaException):
+            return bool(self._admin.list_topics("__consumer_offsets", timeout=2))
+        return False
+
+    def _raise_refusal(self) -> None:
+        """The library retries a refused login for ever, and tells only its error callback."""
+        self._admin.poll(0)
+        login, tls = (self._complaints.pop(code, "") for code in (KafkaError._AUTHENTICATION, KafkaError._SSL))
+        # A connection cut in mid-handshake gets the same codes.
+        if login and "Local: " not in login and "Disconnected" not in login:
+            raise properties.login_refused(self._brokers, login)
+        if "certificate" in tls or "alert" in tls:
+            raise properties.tls_refused(self._brokers, tls)
+
+    def describe(self, names: Collection[str]) -> dict[str, Topic]:
+        counts = {}
+        self._admin.poll(0)
+        for name in names:
+            action = f"describe topic {name!r}"
+            with translated(action):
+                topic = self._admin.list_topics(name, timeout=REQUEST_TIMEOUT / 2).topics[name]
+            if topic.error is None:
+                counts[name] = len(topic.partitions)
+            elif topic.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise translate(action, topic.error)
+        return {name: Topic(name, count, self._config(name)) for name, count in counts.items()}
+
+    def _config(self, name: str) -> dict[str, str]:
+        resource = ConfigResource(ResourceType.TOPIC, name)
+        try:
+            entries = self._admin.describe_configs([resource], request_timeout=REQUEST_TIMEOUT / 2)
+            config = entries[resource].result()
+        except KafkaException as error:
+            if error.args[0].code() in _CONFIG_HIDDEN:
+                return {}
+            raise translate(f"describe topic {name!r}", error.args[0]) from None
+        return {key: config[key].value for key in TOPIC_CONFIG if key in config}
+
+    def create(self, name: str, partitions: int | None, config: Mapping[str, str]) -> None:
+        topic = NewTopic(name, partitions or -1, config=dict(config))
+        try:
+            self._admin.create_topics([topic], request_timeout=REQUEST_TIMEOUT)[name].result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise translate(f"create topic {name!r}", error.args[0]) from None
+
+    def bounds(self, topic: Topic) -> dict[int, range]:
+        def offsets(which: OffsetSpec) -> Offsets:
+            answers = self._admin.list_offsets(
+                {TopicPartition(topic.name, partition): which for partition in range(topic.partitions)},
+                isolation_level=IsolationLevel.READ_COMMITTED,
+                request_timeout=REQUEST_TIMEOUT / 2,
+            )
+            return {each.partition: answer.result().offset for each, answer in answers.items()}
+
+        with translated(f"list the offsets of topic {topic.name!r}"):
+            first, end = offsets(OffsetSpec.earliest()), offsets(OffsetSpec.latest())
+        return {partition: range(first[partition], end[partition]) for partition in first}
+
+    def reader(self, topic: str, start: Offsets) -> Reader:
+        # The binding insists on a group, though an assigned consumer that never commits does not join it.
+        reader = LibrdkafkaReader(self._opener, topic, {"group.id": "siftline-reader"})
+        reader.assign(start)
+        return reader
+
+    def member(self, topic: str, settings: StreamSettings, listener: Listener) -> Member:
+        return LibrdkafkaMember(self._opener, topic, settings, listener)
+
+    def writer(
+        self, batch_bytes: int = 2**16, transactional_id: str | None = None, transaction_timeout: float = 60
+    ) -> Writer:
+        return LibrdkafkaWriter(self._opener, batch_bytes, transactional_id, transaction_timeout)
+
+    def close(self) -> None:
+        # The binding has no close: its client stops when the last reference goes.
+        vars(self).pop("_admin", None)
+
+
+def _keeping(complaints: dict[int, str]) -> object:
+    def keep(error: KafkaError) -> None:
+        complaints[error.code()] = error.str()
+
+    return keep

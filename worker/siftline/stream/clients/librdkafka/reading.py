@@ -1,0 +1,163 @@
+"""Reading with confluent-kafka."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from siftline.settings.stream import StreamSettings
+from siftline.stream.clients import properties
+from siftline.stream.clients.interface import Interrupted, Listener, Offsets
+from siftline.stream.clients.librdkafka.common import Opener, translate, translated
+from siftline.stream.records import Batch
+
+
+class LibrdkafkaReader:
+    # The library looks for a coordinator even of a group that it will never join.
+    _harmless: Collection[int] = (KafkaError.GROUP_AUTHORIZATION_FAILED,)
+
+    def __init__(self, opener: Opener, topic: str, config: Mapping[str, object]) -> None:
+        self.topic = topic
+        self._partitions: frozenset[int] = frozenset()
+        self._consumer = opener.open(
+            Consumer,
+            {
+                "enable.auto.commit": False,
+                "enable.auto.offset.store": False,
+                "auto.offset.reset": "earliest",
+                "isolation.level": "read_committed",
+                "fetch.max.bytes": properties.FETCH_BYTES,
+                "queued.max.messages.kbytes": 2 * properties.FETCH_BYTES // 1000,
+                # The default, a second, leaves a fast reader idle each time the queue has been full.
+                "fetch.queue.backoff.ms": 10,
+                **config,
+            },
+        )
+
+    def assign(self, start: Offsets) -> None:
+        self._partitions = frozenset(start)
+        self._consumer.assign(self.native(start))
+
+    def poll(self, limit: int, timeout: float) -> Batch:
+        return self._batch(self._consume(limit, timeout))
+
+    def _consume(self, limit: int, timeout: float) -> list[Message]:
+        with translated(f"read topic {self.topic!r}"):
+            # With a time-out, consume waits until it has all `limit` messages.
+            messages = self._consumer.consume(limit, 0)
+            if not messages and timeout:
+                messages = self._consumer.consume(1, timeout)
+                if messages and limit > 1:
+                    messages += self._consumer.consume(limit - 1, 0)
+        errors = list(filter(None, map(Message.error, messages)))
+        for error in errors:
+            if error.code() not in self._harmless:
+                raise translate(f"read topic {self.topic!r}", error)
+        return [message for message in messages if not message.error()] if errors else messages
+
+    def _batch(self, messages: list[Message]) -> Batch:
+        keys, values, headers, partitions, offsets = (
+            list(map(field, messages))
+            for field in (Message.key, Message.value, Message.headers, Message.partition, Message.offset)
+        )
+        timestamps = [stamp for _, stamp in map(Message.timestamp, messages)]
+        return Batch(self.topic, keys, values, headers, timestamps, partitions, offsets)
+
+    def positions(self) -> Offsets:
+        with translated(f"read topic {self.topic!r}"):
+            found = self._consumer.position(self._named(self._partitions))
+        return {each.partition: each.offset for each in found if each.offset >= 0}
+
+    def native(self, offsets: Offsets) -> list[TopicPartition]:
+        return [TopicPartition(self.topic, partition, offset) for partition, offset in offsets.items()]
+
+    def _named(self, partitions: Collection[int]) -> list[TopicPartition]:
+        return [TopicPartition(self.topic, partition) for partition in partitions]
+
+    def close(self) -> None:
+        with suppress(Exception):
+            self._consumer.close()
+
+
+class LibrdkafkaMember(LibrdkafkaReader):
+    _harmless = ()
+
+    def __init__(self, opener: Opener, topic: str, settings: StreamSettings, listener: Listener) -> None:
+        session_ms = int(settings.session_timeout * 1000)
+        config = {
+            "group.id": settings.group,
+            "session.timeout.ms": session_ms,
+            "heartbeat.interval.ms": min(properties.HEARTBEAT_MS, session_ms // 3),
+            "max.poll.interval.ms": max(300_000, session_ms),
+            "partition.assignment.strategy": "cooperative-sticky",
+        }
+        if settings.instance_id:
+            config["group.instance.id"] = settings.instance_id
+        super().__init__(opener, topic, config)
+        self._group, self._listener = settings.group, listener
+        self._revoked: set[int] = set()
+        # What went wrong in a callback. Raised there, it would leave the rebalance half done.
+        self._failure: Exception | None = None
+        self._consumer.subscribe([topic], on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose)
+
+    def poll(self, limit: int, timeout: float) -> Batch:
+        self._revoked.clear()
+        messages = self._consume(limit, timeout)
+        if self._failure:
+            raise self._failure
+        if self._revoked & self._partitions and messages:
+            raise Interrupted("a partition left and came back within one poll")
+        if self._revoked:
+            messages = [message for message in messages if message.partition() in self._partitions]
+        return self._batch(messages)
+
+    def _assign(self, _consumer: Consumer, added: list[TopicPartition]) -> None:
+        self._partitions |= {each.partition for each in added}
+        if not self._failure:
+            self._listener.assigned(self._partitions)
+
+    def _revoke(self, _consumer: Consumer, revoked: list[TopicPartition]) -> None:
+        self._revoked.update(each.partition for each in revoked)
+        self._partitions -= self._revoked
+        if not self._failure:
+            try:
+                self._listener.releasing()
+                self._listener.assigned(self._partitions)
+            except Exception as error:
+                self._failure = error
+
+    def _lose(self, _consumer: Consumer, _lost: list[TopicPartition]) -> None:
+        self._failure = self._failure or self._dropped()
+
+    def _dropped(self) -> Interrupted:
+        return Interrupted(f"group {self._group!r} has dropped this worker")
+
+    def generation(self) -> Any:
+        """Our place in the group. Brokers take a transaction's offsets unchecked if it names none."""
+        metadata = self._consumer.consumer_group_metadata()
+        if not self._consumer.memberid():
+            raise self._dropped()
+        return metadata
+
+    def committed(self, partitions: Collection[int], timeout: float) -> Offsets | None:
+        try:
+            found = self._consumer.committed(self._named(partitions), timeout)
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError._TIMED_OUT:
+                return None
+            raise translate(f"read the offsets of group {self._group!r}", error.args[0]) from None
+        if any(each.error for each in found):
+            return None
+        return {each.partition: each.offset for each in found if each.offset >= 0}
+
+    def commit(self, offsets: Offsets) -> None:
+        with translated(f"commit to group {self._group!r}"):
+            for each in self._consumer.commit(offsets=self.native(offsets), asynchronous=False):
+                if each.error:
+                    raise KafkaException(each.error)
+
+    def close(self) -> None:
+        # Closing revokes every partition, and the listener must not commit then.
+        self._failure = self._failure or self._dropped()
+        super().close()

@@ -1,0 +1,110 @@
+"""Writing with confluent-kafka."""
+
+from collections import deque
+from contextlib import suppress
+from itertools import repeat
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from siftline.stream.clients.interface import REQUEST_TIMEOUT, Member, Offsets, Rejected
+from siftline.stream.clients.librdkafka.common import Opener, translate, translated
+from siftline.stream.clients.librdkafka.reading import LibrdkafkaMember
+from siftline.stream.records import BATCH_OVERHEAD, Batch
+
+_TOO_LARGE = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE}
+_INVALID = {KafkaError.INVALID_RECORD, KafkaError.INVALID_TIMESTAMP}
+_ABORT_SECONDS = 2.0
+# Long enough to gather a batch as it is handed over. A flush does not wait for it.
+_LINGER_MS = 20
+
+
+class LibrdkafkaWriter:
+    def __init__(
+        self, opener: Opener, batch_bytes: int, transactional_id: str | None, transaction_timeout: float
+    ) -> None:
+        failures: dict[int, tuple[str, KafkaError]] = {}
+
+        def failed(error: KafkaError, message: Message) -> None:
+            failures.setdefault(error.code(), (str(message.topic()), error))
+
+        config: dict[str, object] = {
+            "enable.idempotence": True,
+            "acks": "all",
+            "batch.size": max(batch_bytes - BATCH_OVERHEAD, 1),
+            "linger.ms": _LINGER_MS,
+            # The topic's limit is the one that counts, and the caller bounds what is in flight.
+            "message.max.bytes": 10**9,
+            "queue.buffering.max.messages": 0,
+            "delivery.report.only.error": True,
+            "on_delivery": failed,
+        }
+        if transactional_id:
+            config["transactional.id"] = transactional_id
+            config["transaction.timeout.ms"] = int(transaction_timeout * 1000)
+        else:
+            # No record may overtake one that failed or expired. The caller decides when to give up.
+            config["enable.gapless.guarantee"] = True
+            config["message.timeout.ms"] = 0
+        self._failures = failures
+        self._producer = opener.open(Producer, config)
+        self._transactional = bool(transactional_id)
+        self._in_transaction = False
+        if transactional_id:
+            with translated(f"use transactional id {transactional_id!r}"):
+                self._producer.init_transactions(REQUEST_TIMEOUT)
+
+    def send(self, batch: Batch) -> None:
+        # Positional, for speed: two callbacks stand between the partition and the timestamp.
+        none = repeat(None)
+        columns = batch.values, batch.keys, batch.partitions, none, none, batch.timestamps, batch.headers
+        try:
+            self._begin()
+            deque(map(self._producer.produce, repeat(batch.topic), *columns), maxlen=0)
+        except KafkaException as error:
+            # An earlier record's failure is the cause, if there is one.
+            self.flush(_ABORT_SECONDS)
+            raise translate(f"write to topic {batch.topic!r}", error.args[0]) from None
+
+    def flush(self, timeout: float) -> bool:
+        try:
+            waiting = self._producer.flush(timeout)
+        except KafkaException as error:
+            # A fatal error interrupts the reports that tell which topic it came from.
+            with suppress(KafkaException):
+                self._producer.flush(_ABORT_SECONDS)
+            self._raise_failure()
+            raise translate("write", error.args[0]) from None
+        self._raise_failure()
+        return waiting == 0
+
+    def _raise_failure(self) -> None:
+        if not self._failures:
+            return
+        # The brokers' codes are positive; the library's own mark the records that it dropped in consequence.
+        topic, error = self._failures[max(self._failures)]
+        if error.code() in _TOO_LARGE | _INVALID:
+            raise Rejected(topic, error.name(), too_large=error.code() in _TOO_LARGE)
+        raise translate(f"write to topic {topic!r}", error)
+
+    def commit(self, member: Member | None = None, offsets: Offsets | None = None) -> None:
+        with translated("commit a transaction"):
+            self._begin()
+            if offsets:
+                assert isinstance(member, LibrdkafkaMember)
+                native = member.native(offsets)
+                self._producer.send_offsets_to_transaction(native, member.generation(), REQUEST_TIMEOUT)
+            self._producer.commit_transaction(REQUEST_TIMEOUT)
+        self._in_transaction = False
+
+    def _begin(self) -> None:
+        if self._transactional and not self._in_transaction:
+            self._producer.begin_transaction()
+            self._in_transaction = True
+
+    def close(self) -> None:
+        with suppress(Exception):
+            self._producer.purge(blocking=False)
+            if self._in_transaction:
+                self._producer.abort_transaction(_ABORT_SECONDS)
+        # The binding's own close waits for the brokers without a limit; dropping the client does not.
+        vars(self).pop("_producer", None)

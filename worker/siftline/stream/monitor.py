@@ -1,0 +1,74 @@
+"""Watches the brokers from a thread of its own, so that an idle or blocked loop still shows the truth."""
+
+import time
+from threading import Event, Thread
+
+import structlog
+
+from siftline.ops.health import Health
+from siftline.stream.clients import Cluster, Interrupted, Topic
+from siftline.stream.progress import Progress
+from siftline.stream.topics import require_all
+
+log = structlog.get_logger(__name__)
+
+# Seconds between looks: how fresh lag and topic limits are, against requests from an idle worker.
+LOOK_SECONDS = 3.0
+# Seconds of failed looks before /readyz fails. A change of leader fails a look or two.
+OUTAGE_SECONDS = 2.0
+_RETRY_SECONDS = 0.5
+
+
+class Monitor:
+    """Keeps `topics` and the input's bounds current, and shows an outage in the probes."""
+
+    def __init__(
+        self, cluster: Cluster, topics: dict[str, Topic], source: str, progress: Progress, health: Health
+    ) -> None:
+        self._cluster, self._topics, self._source = cluster, topics, source
+        self._progress, self._health = progress, health
+        self._closed = Event()
+        self._failure: Exception | None = None
+        Thread(target=self._watch, name="monitor", daemon=True).start()
+
+    def check(self) -> None:
+        """Raise what must stop the worker, such as a topic that is gone."""
+        if self._failure:
+            raise self._failure
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _watch(self) -> None:
+        failing_since: float | None = None
+        reported = False
+        while not self._closed.is_set():
+            started = time.monotonic()
+            try:
+                self._look()
+            except Interrupted as error:
+                failing_since = failing_since or started
+                if time.monotonic() - failing_since > OUTAGE_SECONDS and not self._closed.is_set():
+                    self._health.block("brokers", f"the brokers do not answer: {error}")
+                    if not reported:
+                        log.warning("the brokers do not answer; waiting for them", cause=str(error))
+                    reported = True
+            except Exception as error:
+                self._failure = error
+                return
+            else:
+                self._health.clear("brokers")
+                if reported:
+                    log.info("the brokers answer again")
+                failing_since, reported = None, False
+            self._closed.wait(_RETRY_SECONDS if failing_since else LOOK_SECONDS)
+
+    def _look(self) -> None:
+        jumps = self._progress.take_jumps()
+        self._progress.measure(self._cluster.bounds(self._described()[self._source]), jumps)
+
+    def _described(self) -> dict[str, Topic]:
+        names = list(self._topics)
+        found = self._cluster.describe(names)
+        self._topics.update(found if len(found) == len(names) else require_all(self._cluster, names))
+        return self._topics

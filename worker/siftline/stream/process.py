@@ -1,0 +1,65 @@
+"""A worker as a whole process: its port, its signals and its shutdown deadline."""
+
+import gc
+import os
+import signal
+import sys
+import time
+from concurrent.futures import Future
+from threading import Thread
+
+import structlog
+
+from siftline.ops.health import Health
+from siftline.ops.metrics import Metrics
+from siftline.ops.server import serve
+from siftline.settings import Settings
+from siftline.stream.worker import Worker
+
+log = structlog.get_logger(__name__)
+
+# New objects between runs of the cycle collector. A batch makes tens of thousands, none in a cycle, and the
+# default of 700 would walk them again and again. Higher leaves the clients' real cycles lying for longer.
+GC_THRESHOLD = 100_000
+_WATCH_SECONDS = 0.25
+
+
+def run_until_signalled(settings: Settings) -> None:
+    """Run a worker. SIGTERM and SIGINT stop it within `shutdown_timeout`; SIGHUP reloads its model."""
+    metrics, health = Metrics(), Health(settings.stuck_after)
+    worker = Worker(settings, metrics, health)
+    signalled_at: list[float] = []
+
+    def stop(_signal: int, _frame: object) -> None:
+        signalled_at.append(time.monotonic())
+        if len(signalled_at) == 1:
+            health.block("shutdown", "the worker is stopping")
+            worker.stop()
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGINT, stop)
+    if sys.platform != "win32":
+        signal.signal(signal.SIGHUP, lambda *_: worker.reload())
+    gc.freeze()
+    gc.set_threshold(GC_THRESHOLD)
+
+    outcome: Future[None] = Future()
+
+    def work() -> None:
+        try:
+            worker.run()
+        except BaseException as error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(None)
+
+    # Both clients can block where no signal reaches them, so this thread keeps to signals and the clock.
+    with serve(metrics, health, settings.metrics_host, settings.metrics_port):
+        loop = Thread(target=work, name="loop", daemon=True)
+        loop.start()
+        while loop.is_alive():
+            if signalled_at and time.monotonic() > signalled_at[0] + settings.shutdown_timeout - _WATCH_SECONDS:
+                log.error("shutdown_timeout has passed; exiting. Uncommitted events will be read again")
+                os._exit(1)
+            loop.join(_WATCH_SECONDS)
+    outcome.result()
