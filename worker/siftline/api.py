@@ -1,0 +1,208 @@
+"""The model, with its files."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from pydantic import ValidationError
+from siftline.errors import InputError, UsageError
+from siftline.files.dictionaries import read_dictionary
+from siftline.files.references import read_references
+from siftline.files.storage import Uri, display_name
+from siftline.wording import nearest, problem
+
+from siftline.files import saved
+from siftline.model import assembly, explain
+from siftline.model.cascade import Answers, Cascade
+from siftline.model.dictionary import Dictionary, Written
+from siftline.model.inputs import Reference
+from siftline.model.labels import label_text
+from siftline.model.letters import FOLDED
+from siftline.model.options import ModelOptions
+from siftline.model.results import Candidate, Explanation, LearnedTerm, Predictions
+from siftline.model.scan import Hits
+
+if TYPE_CHECKING:
+    from siftline.settings import Settings
+
+
+class Classifier:
+    """Labels texts. It never changes, and threads may share it."""
+
+    def __init__(self, cascade: Cascade) -> None:
+        """Use `build` or `from_disk`."""
+        self._cascade = cascade
+        # Loads the kernels now, so that the first event does not wait for them.
+        self.classify([""])
+
+    @classmethod
+    def build(
+        cls,
+        dictionary: Uri | Dictionary | Written | None = None,
+        references: Uri | Iterable[Reference | tuple[str, Any]] | None = None,
+        *,
+        text_column: str = "text",
+        label_column: str = "label",
+        **options: Any,
+    ) -> Self:
+        """Build from a dictionary, references or both: paths, URIs or objects. `options` are model settings."""
+        checked = _options(options)
+        if dictionary is None and references is None:
+            raise UsageError("There is nothing to label with. Give --dictionary, --references or --model.")
+        if isinstance(dictionary, str | os.PathLike):
+            dictionary = read_dictionary(dictionary)
+        elif dictionary is not None and not isinstance(dictionary, Dictionary):
+            dictionary = Dictionary(dictionary)
+        if not isinstance(references, str | os.PathLike):
+            rows = [
+                _reference(*numbered) for numbered in enumerate(() if references is None else references, 1)
+            ]
+            return cls(assembly.assemble(dictionary, rows, checked))
+        rows = list(read_references(references, text_column, label_column))
+        try:
+            return cls(assembly.assemble(dictionary, rows, checked))
+        except InputError as error:
+            raise InputError(f"{display_name(references)}: {error}") from None
+
+    @classmethod
+    def from_disk(cls, folder: Uri, **options: Any) -> Self:
+        """Open a saved model. `options` replace those that it was saved with."""
+        _options(options)
+        return cls(saved.load(folder, options))
+
+    @classmethod
+    def from_settings(cls, settings: "Settings") -> Self:
+        options = settings.model_options().model_dump(exclude_unset=True)
+        if settings.model is None:
+            columns = {"text_column": settings.text_column, "label_column": settings.label_column}
+            return cls.build(settings.dictionary, settings.references, **columns, **options)
+        if settings.dictionary or settings.references:
+            raise UsageError(
+                "--model holds its own terms and references. Drop it, or drop --dictionary and --references."
+            )
+        return cls.from_disk(settings.model, **options)
+
+    def to_disk(self, folder: Uri) -> None:
+        """Save to a folder. A model that is already there stays whole until this one is."""
+        saved.save(self._cascade, folder)
+
+    def classify(self, texts: Iterable[str]) -> Predictions:
+        """One prediction for each text."""
+        return self._predictions(list(self._answer(texts)))
+
+    def classify_with_candidates(
+        self, texts: Iterable[str], count: int = 3
+    ) -> tuple[Predictions, list[list[Candidate]]]:
+        """The predictions and, for each, up to `count` labels that were in the running, best first."""
+        chunks = list(self._answer(texts))
+        listed = [row for chunk in chunks for row in explain.candidates(self._cascade, *chunk, count)]
+        return self._predictions(chunks), listed
+
+    def candidates(self, texts: Iterable[str], count: int = 3) -> list[list[Candidate]]:
+        return self.classify_with_candidates(texts, count)[1]
+
+    def explain(self, text: str) -> Explanation:
+        """The prediction, the step that made it, and the terms and references behind it."""
+        cascade, [(answers, hits)] = self._cascade, self._answer([text])
+        return Explanation(
+            text=text,
+            prediction=self._predictions([(answers, hits)])[0],
+            step=explain.STEPS[answers.steps[0]],
+            matches=cascade.dictionary.matches(text) if cascade.dictionary else [],
+            learned_terms=explain.telling_terms(cascade, text, answers.ranked[0, 0]),
+            neighbours=explain.neighbours(cascade, text),
+            candidates=explain.candidates(cascade, answers, hits, len(cascade.names))[0],
+        )
+
+    def learned_terms(self, count: int = 20) -> list[LearnedTerm]:
+        """The strongest learned terms of each label. A leading `^` stands for the start of the text."""
+        return explain.best_terms(self._cascade, count)
+
+    def with_known(self, references: Iterable[Reference]) -> Self:
+        """This model, but with these exact texts under these labels. It takes milliseconds: nothing is refitted."""
+        return type(self)(assembly.with_known(self._cascade, list(references)))
+
+    @property
+    def version(self) -> str:
+        """A hash of all that decides the answers."""
+        return self._cascade.version
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted(self._cascade.names))
+
+    @property
+    def options(self) -> ModelOptions:
+        return self._cascade.options
+
+    @property
+    def dictionary(self) -> Dictionary | None:
+        return self._cascade.dictionary
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        """Those that the bounds let in."""
+        return self._cascade.references
+
+    @property
+    def reference_bytes(self) -> int:
+        return self._cascade.reference_bytes
+
+    @property
+    def left_out(self) -> int:
+        """How many references the bounds kept out."""
+        return self._cascade.left_out
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether confidence was measured on held-out references. If not, it is a plain score."""
+        return self._cascade.fast is not None and self._cascade.fast.calibrated
+
+    def __repr__(self) -> str:
+        return f"<Classifier {self.version}: {len(self.labels)} labels, {len(self.references)} references>"
+
+    def _answer(self, texts: Iterable[str]) -> Iterator[tuple[Answers, Hits | None]]:
+        if isinstance(texts, str | bytes):
+            raise TypeError("Give a list of texts, not one text: classify([text]).")
+        for chunk, batch in FOLDED.chunks(texts if isinstance(texts, list) else list(texts)):
+            yield self._cascade.answer(chunk, batch)
+
+    def _predictions(self, chunks: Sequence[tuple[Answers, Hits | None]]) -> Predictions:
+        columns = chunks[0][0][:3]
+        if len(chunks) > 1:
+            columns = tuple(map(np.concatenate, zip(*(answers[:3] for answers, _ in chunks), strict=True)))
+        multi_labels, dictionary = None, self._cascade.dictionary
+        if dictionary and dictionary.mode == "multi_label":
+            multi_labels = [
+                labels for _, hits in chunks if hits for labels in dictionary.positive_labels(hits)
+            ]
+        return Predictions(self._cascade.names, *columns, multi_labels)
+
+
+def _options(options: dict[str, Any]) -> ModelOptions:
+    for name in options.keys() - ModelOptions.model_fields.keys():
+        near = nearest(name, ModelOptions.model_fields)
+        raise UsageError(
+            f"There is no model setting {name!r}." + (f" Did you mean {near!r}?" if near else "")
+        )
+    try:
+        return ModelOptions(**options)
+    except ValidationError as error:
+        detail = error.errors()[0]
+        raise UsageError(f"{detail['loc'][0]} {problem(detail)}.") from None
+
+
+def _reference(number: int, row: Any) -> Reference:
+    if isinstance(row, Reference):
+        return row._replace(label=label_text(row.label))
+    if isinstance(row, Mapping) and {"text", "label"} <= row.keys():
+        text, label, machine = row["text"], row["label"], row.get("source") == "machine"
+    elif isinstance(row, tuple | list | np.ndarray) and len(row) == 2:
+        (text, label), machine = row, False
+    else:
+        raise InputError(f"Reference {number} is not a (text, label) pair.")
+    if not isinstance(text, str):
+        raise InputError(f"The text of reference {number} is a {type(text).__name__}, not a string.")
+    return Reference(str(text), label_text(label), machine)

@@ -1,0 +1,182 @@
+"""From a dictionary and references to a cascade."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from siftline.errors import InputError, UsageError
+
+from siftline.model.cascade import Cascade
+from siftline.model.dictionary import Dictionary
+from siftline.model.exact import ExactKnn
+from siftline.model.fast import FastModel
+from siftline.model.fitting import fit_fast
+from siftline.model.inputs import Reference
+from siftline.model.known import Known, fingerprint, know
+from siftline.model.labels import spellings
+from siftline.model.options import ModelOptions
+from siftline.model.references import Keyed, bound, current
+from siftline.model.text import label_key, text_key, utf8
+
+log = logging.getLogger(__name__)
+
+REVISION = 1
+"""Raise it whenever the same sources would give other answers or other arrays. Saved models are then refitted."""
+
+
+def assemble(
+    dictionary: Dictionary | None, references: Sequence[Reference], options: ModelOptions
+) -> Cascade:
+    """Check and bound the references, and fit the model."""
+    _refuse_swapped([reference for reference in references if reference.offset is None])
+    labels = {*(dictionary.labels if dictionary else ()), *(reference.label for reference in references)}
+    if (count := len(set(map(label_key, labels)))) > options.max_labels:
+        raise InputError(
+            f"There are {count:,} labels, and max_labels is {options.max_labels:,}. "
+            "Check that the label column holds labels, or raise max_labels."
+        )
+    rows = current(references)
+    kept = bound(rows, options.max_references, options.max_reference_bytes)
+    if len(kept) < len(rows):
+        log.warning(
+            "%d of %d references were left out to stay within max_references (%d) and max_reference_bytes (%d).",
+            len(rows) - len(kept), len(rows), options.max_references, options.max_reference_bytes,
+        )  # fmt: skip
+    names = _names(dictionary, [row.reference for row in kept])
+    kept = [Keyed(key, reference._replace(label=names[reference.label])) for key, reference in kept]
+    return restore(
+        dictionary,
+        [row.reference for row in kept],
+        len(rows) - len(kept),
+        options,
+        keys=[row.key for row in kept],
+    )
+
+
+def restore(
+    dictionary: Dictionary | None,
+    references: Sequence[Reference],
+    left_out: int,
+    options: ModelOptions,
+    fast: FastModel | None = None,
+    keys: Sequence[str] | None = None,
+) -> Cascade:
+    """A cascade from references as `assemble` kept them. `fast` and `keys`, where at hand, spare the work."""
+    dictionary = _configured(dictionary, options)
+    mode = dictionary.mode if dictionary else options.mode
+    if references and mode == "multi_label":
+        raise UsageError(
+            "multi_label mode is for a dictionary alone. Drop the references, or set --mode multi_class."
+        )
+    referenced = {reference.label for reference in references}
+    written = dictionary.labels if dictionary else ()
+    names = (*written, *sorted(referenced.difference(written)))
+    code_of = {name: code for code, name in enumerate(names)}
+    only_close = 2 * len(referenced) <= len(names)
+    is_exact = options.knn == "exact"
+    if references and not fast and (only_close or not is_exact):
+        keys = keys or [text_key(reference.text) for reference in references]
+        rows = list(map(Keyed, keys, references))
+        fast = fit_fast(rows, names, dictionary, learning=options.learn, only_close=only_close)
+    exact = None
+    if references and is_exact:
+        exact = ExactKnn(
+            [row.text for row in references], [code_of[row.label] for row in references], options
+        )
+    return Cascade(
+        version=_version(dictionary, references, options),
+        options=options,
+        names=names,
+        dictionary=dictionary,
+        references=tuple(references),
+        reference_bytes=sum(len(utf8(reference.text)) for reference in references),
+        left_out=left_out,
+        known=_known([] if is_exact else references, code_of),
+        fast=fast,
+        exact=exact,
+        only_close=only_close,
+        unreferenced=np.array([not only_close and name not in referenced for name in names], bool),
+    )
+
+
+def with_known(cascade: Cascade, references: Sequence[Reference]) -> Cascade:
+    """The same model, but for these texts, which get these labels."""
+    rows = [row.reference for row in sorted(current(references), key=lambda row: row.key)]
+    present = {label_key(name): name for name in cascade.names}
+    names = {
+        typed: present.get(label_key(name), name)
+        for typed, name in spellings(row.label for row in rows).items()
+    }
+    rows = [row._replace(label=names[row.label]) for row in rows]
+    every = (*cascade.names, *sorted(set(names.values()).difference(cascade.names)))
+    return replace(
+        cascade,
+        version=_digest([cascade.version, [row[:3] for row in rows]]),
+        names=every,
+        known=_known(rows, {name: code for code, name in enumerate(every)}, cascade.known),
+    )
+
+
+def _known(references: Sequence[Reference], code_of: dict[str, int], earlier: Known | None = None) -> Known:
+    human = [reference for reference in references if not reference.machine]
+    codes = np.array([code_of[reference.label] for reference in human], np.int32)
+    return know(fingerprint([reference.text for reference in human]), codes, earlier)
+
+
+def _configured(dictionary: Dictionary | None, options: ModelOptions) -> Dictionary | None:
+    if dictionary is None:
+        return None
+    wanted = options.mode or dictionary.mode, options.match or dictionary.match
+    if wanted == (dictionary.mode, dictionary.match):
+        return dictionary
+    return Dictionary(dictionary.terms, *wanted, dictionary.lowercase)
+
+
+def _names(dictionary: Dictionary | None, references: list[Reference]) -> dict[str, str]:
+    """By label as typed: its name. The dictionary spells it first, then the files, so a correction renames nothing."""
+    from_files = spellings(reference.label for reference in references if reference.offset is None)
+    live = spellings(reference.label for reference in references if reference.offset is not None)
+    by_key = {
+        label_key(name): name
+        for name in (*live.values(), *from_files.values(), *(dictionary.labels if dictionary else ()))
+    }
+    return {typed: by_key[label_key(typed)] for typed in (*from_files, *live)}
+
+
+def _refuse_swapped(references: list[Reference]) -> None:
+    texts, labels = {row.text for row in references}, {row.label for row in references}
+    if len(labels) < max(3, len(texts)):
+        return
+    text_size, label_size = (sum(map(len, column)) / len(column) for column in (texts, labels))
+    if (len(labels) >= 1.5 * len(texts) and label_size > text_size) or label_size > 2.5 * text_size + 10:
+        raise InputError(
+            f"The text and label columns look swapped: {len(labels):,} different labels for {len(texts):,} "
+            "shorter texts. Swap them, or name them with --text-column and --label-column."
+        )
+
+
+def _version(dictionary: Dictionary | None, references: Iterable[Reference], options: ModelOptions) -> str:
+    terms = dictionary and [
+        sorted(dictionary.labels),
+        dictionary.mode,
+        dictionary.match,
+        dictionary.lowercase,
+        [(label, term.model_dump()) for label, term in dictionary.entries],
+    ]
+    # The bounds show in which references were kept. Of an offset only its order counts.
+    settings = options.model_dump(
+        exclude={"max_references", "max_reference_bytes", "max_labels", "mode", "match"}
+    )
+    live = sorted((row.offset, index) for index, row in enumerate(references) if row.offset is not None)
+    return _digest([REVISION, terms, settings, [index for _, index in live]], (row[:3] for row in references))
+
+
+def _digest(head: Any, rows: Iterable[Any] = ()) -> str:
+    digest = hashlib.sha256(json.dumps(head, sort_keys=True).encode())
+    for row in rows:
+        digest.update(json.dumps(row).encode())
+    return digest.hexdigest()[:12]

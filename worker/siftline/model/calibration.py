@@ -1,0 +1,104 @@
+"""Set the vote, the gate and the confidence from held-out references."""
+
+import numpy as np
+
+from siftline.model.decision import Decision, decide
+from siftline.model.evidence import Evidence
+from siftline.model.jit import Doubles, Flags, Ints
+from siftline.model.results import DICTIONARY, KNN, NONE
+
+_LEAST_AMBIGUOUS = 0.115
+"""The least share left outside the gate: a tenth, and some for the surer leads of the model fitted to all."""
+_VOTING_SHARE = 0.35
+"""The vote is fitted on this share, the least clear."""
+_RARE_COVERAGE = 0.005
+_DECIMALS = 4
+"""Fitted numbers are rounded, so that replicas whose linear algebra differs in the last bit still agree."""
+
+
+def default_decision(*, learning: bool) -> Decision:
+    """Typical values: all there is with few references, and where a fit starts from with more."""
+    vote = [3.0, 1.5, 2.0, 0.4] if learning else [3.0, 2.5, 12.0, 0.8]
+    calibration = [[0.0, 0.9, 0.5, 0.0, 0.0], [-0.2, 0.9, 0.5, 0.5, 0.0]]
+    return Decision(np.inf, np.array(vote), np.array(calibration), 0.1)
+
+
+def calibrate(clear: Evidence, searched: Evidence, labels: Ints, count: int, default: Decision) -> Decision:
+    """`clear` and `searched` are the same held-out texts, all sent one way and all the other."""
+    leads = np.where(clear.stages == NONE, -np.inf, clear.leads)
+    voters = (searched.stages == KNN) & (leads <= np.quantile(leads, _VOTING_SHARE, method="higher"))
+    right = searched.candidates == labels[:, None]
+    voters &= right.any(axis=1)
+    vote = _fit_choice(
+        searched.features[voters],
+        searched.candidates[voters] >= 0,
+        right[voters],
+        default.vote,
+        1.0 / default.vote**2,
+    )
+
+    decision = default._replace(vote=vote)
+    codes = np.arange(count, dtype=np.int32)
+    outcomes = [decide(evidence, decision, codes) for evidence in (clear, searched)]
+    correct = [ranked[:, 0] == labels for ranked, _, _ in outcomes]
+    gate = _gate(leads, correct[1].astype(int) - correct[0])
+    passing = (leads >= gate) & (clear.stages == DICTIONARY)
+    calibration = [
+        _fit_odds(signals[rows], hits[rows], prior)
+        for (_, _, signals), hits, rows, prior in zip(
+            outcomes,
+            correct,
+            (passing, ~passing & (searched.stages == KNN)),
+            default.calibration,
+            strict=True,
+        )
+    ]
+    coverage = float(np.quantile(clear.coverages, _RARE_COVERAGE))
+    return Decision(gate, vote, np.array(calibration), max(coverage, default.least_coverage))
+
+
+def _gate(leads: Doubles, gains: Ints) -> float:
+    """The lowest lead above which gzip-kNN, by `gains` per text, is no better than chance would make it."""
+    order = np.argsort(leads, kind="stable")
+    leads, gains = leads[order], gains[order]
+    forgone, changed = (np.cumsum(values[::-1])[::-1] for values in (gains, abs(gains)))
+    allowed = (forgone <= 1.5 * np.sqrt(changed)) & (leads > 0) & (leads > np.r_[-np.inf, leads[:-1]])
+    allowed[: int(np.ceil(_LEAST_AMBIGUOUS * len(leads)))] = False
+    return float(leads[allowed][0]) if allowed.any() else np.inf
+
+
+def _fit_odds(signals: Doubles, hits: Flags, prior: Doubles) -> Doubles:
+    """Logistic regression: a choice between being right, and being wrong with all features 0."""
+    features = np.stack([signals, np.zeros_like(signals)], axis=1)
+    chosen = np.stack([hits, ~hits], axis=1)
+    return _fit_choice(features, np.ones_like(chosen), chosen, prior, np.array([0.2, 4, 2, 1, 1]), free=1)
+
+
+def _fit_choice(
+    features: Doubles, offered: Flags, chosen: Flags, prior: Doubles, stiffness: Doubles, free: int = 0
+) -> Doubles:
+    """A conditional logit on (texts, options, features), drawn towards `prior`, by Newton's method.
+
+    Weights after the first `free` may not be negative: more evidence never counts against a label.
+    """
+
+    def loss(weights: Doubles) -> tuple[float, Doubles]:
+        logits = np.where(offered, features @ weights, -np.inf)
+        logits -= np.logaddexp.reduce(logits, axis=1, keepdims=True)
+        return stiffness @ (weights - prior) ** 2 / 2 - logits[chosen].sum(), np.exp(logits)
+
+    floor = np.where(np.arange(len(prior)) < free, -np.inf, 0)
+    weights = prior
+    for _ in range(25):
+        before, shares = loss(weights)
+        centred = features - np.einsum("to,tof->tf", shares, features)[:, None]
+        slope = stiffness * (weights - prior) - centred[chosen].sum(axis=0)
+        curvature = np.einsum("tof,tog->fg", shares[:, :, None] * centred, centred) + np.diag(stiffness)
+        moving, move = (weights > floor) | (slope < 0), np.zeros(len(prior))
+        move[moving] = np.linalg.solve(curvature[moving][:, moving], -slope[moving])
+        while loss(np.maximum(weights + move, floor))[0] > before and abs(move).max() > 1e-7:
+            move /= 2
+        weights = np.maximum(weights + move, floor)
+        if abs(move).max() < 1e-6:
+            break
+    return weights.round(_DECIMALS)

@@ -1,0 +1,41 @@
+"""The two ways in which a function is compiled, and the array types that kernels take."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Shorts = NDArray[np.uint16]
+Keys = NDArray[np.uint32]
+Hashes = NDArray[np.uint64]
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+# Typed loosely, since compiled code mixes them with plain integers. An unsigned index also spares a hot
+# loop the check for a negative one.
+u64: Callable[[Any], Any] = np.uint64
+u32: Callable[[Any], Any] = np.uint32
+i64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+f32: Callable[[Any], Any] = np.float32
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point: cached on disk, and run outside the GIL.
+
+    No fast-math, so that replicas on different processors add in the same order.
+    """
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def step(function: Function) -> Function:
+    """Compile a helper that only kernels call. It cannot allocate, and so need not count references."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return cast(Function, numba.njit(**options)(function))

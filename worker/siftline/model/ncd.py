@@ -1,0 +1,124 @@
+"""Normalised compression distance from a text to every reference, equal to what `gzip.compress` gives."""
+
+import gzip
+from collections.abc import Sequence
+
+import numpy as np
+
+from siftline.model.deflate import (
+    BUCKETS,
+    END_OF_BLOCK,
+    bucket,
+    link,
+    longest_match,
+    new_window,
+    parse,
+    unlink,
+)
+from siftline.model.huffman import block_size, new_trees
+from siftline.model.jit import Bytes, Doubles, Keys, Longs, i64, kernel, u64
+from siftline.model.text import utf8
+
+_ONE_BLOCK = 16_000
+_LONGEST_CHAIN = 500
+"""Past these zlib starts a second block or cuts its search short, so such pairs are left to zlib itself."""
+_GZIP_FRAME = 18
+_PROBE = b" ".join(b"%d squared is %d" % (number, number**2) for number in range(150))
+
+
+def _gzip_size(data: bytes) -> int:
+    return len(gzip.compress(data, compresslevel=9))
+
+
+class Distances:
+    """References, with all that can be known of their compression beforehand."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._texts = [utf8(text) for text in texts]
+        self._sizes = np.array([_gzip_size(text) for text in self._texts])
+        self._packed = _pack(self._texts)
+        # Some builds of Python carry another compressor under zlib's name. Its sizes are then the truth.
+        counted = _joined_sizes(*_pack([b"probe "]), *_pack([_PROBE]))[0]
+        self._counting_holds = counted == _gzip_size(b"probe " + _PROBE)
+
+    def to(self, text: str) -> Doubles:
+        query = utf8(text)
+        joined = _joined_sizes(*_pack([query + b" "]), *self._packed) * self._counting_holds
+        for index in np.flatnonzero(joined == 0).tolist():
+            joined[index] = _gzip_size(query + b" " + self._texts[index])
+        size = _gzip_size(query)
+        distances: Doubles = (joined - np.minimum(size, self._sizes)) / np.maximum(size, self._sizes)
+        return distances
+
+
+def _pack(texts: list[bytes]) -> tuple[Bytes, Longs, Keys, Longs]:
+    data = np.frombuffer(b"".join(texts), np.uint8)
+    bounds = np.cumsum([0, *map(len, texts)])
+    return data, bounds, *_own_matches(data, bounds)
+
+
+@kernel
+def _own_matches(data: Bytes, bounds: Longs) -> tuple[Keys, Longs]:
+    """By byte, its best match within its own text; by text, its length, or too much if it cannot be counted."""
+    own, room = np.zeros(len(data), np.uint32), np.full(len(bounds) - 1, _ONE_BLOCK + 1)
+    window, chains = new_window(_ONE_BLOCK + 1), np.zeros(BUCKETS, np.int32)
+    for text in range(len(room)):
+        start, end = bounds[text], bounds[text + 1] - bounds[text] + 1
+        if end > _ONE_BLOCK:
+            continue
+        for position in range(1, end):
+            window.data[position] = data[start + position - 1]
+        link(window, 1, end - 2)
+        longest = 0
+        for position in range(1, end - 2):
+            chains[bucket(window.data, position)] += 1
+            longest = max(longest, chains[bucket(window.data, position)])
+        for position in range(1, end - 2):
+            chains[bucket(window.data, position)] = 0
+            if longest <= _LONGEST_CHAIN:
+                own[start + position - 1] = longest_match(
+                    window, position, end, i64(window.links[position]), 0
+                )
+        unlink(window, 1, end - 2)
+        if longest <= _LONGEST_CHAIN:
+            room[text] = end - 1
+    return own, room
+
+
+@kernel
+def _joined_sizes(
+    query: Bytes,
+    _bounds: Longs,
+    _own: Keys,
+    query_room: Longs,
+    data: Bytes,
+    bounds: Longs,
+    own: Keys,
+    room: Longs,
+) -> Longs:
+    """By reference, the gzip size of the query followed by it; 0 where that cannot be counted."""
+    sizes, split = np.zeros(len(room), np.int64), len(query)
+    if query_room[0] > _ONE_BLOCK:
+        return sizes
+    window, trees = new_window(_ONE_BLOCK), new_trees()
+    for position in range(split):
+        window.data[position] = query[position]
+    seam = max(split - 2, 0)
+    link(window, 0, seam)
+    window.counts[END_OF_BLOCK] = 1
+    position, held = parse(window, i64(0), i64(0), split, own[:0], split >= 0)
+    settled = window.counts.copy()
+    for text in range(len(room)):
+        start, end = bounds[text], split + room[text]
+        if end > _ONE_BLOCK:
+            continue
+        for offset in range(room[text]):
+            window.data[u64(split + offset)] = data[u64(start + offset)]
+        for symbol in range(len(settled)):
+            window.counts[symbol] = settled[symbol]
+        link(window, seam, min(split, end - 2))
+        parse(window, position, held, end, own[start : bounds[text + 1]], split < 0)
+        unlink(window, seam, min(split, end - 2))
+        size = block_size(window.counts, end, trees)
+        sizes[text] = size + _GZIP_FRAME if size >= 0 else 0
+    return sizes

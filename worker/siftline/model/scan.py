@@ -1,0 +1,157 @@
+"""One scan of a batch for every written term.
+
+Texts and terms are spelled alike as UTF-8, with a byte that UTF-8 never uses at each edge of a word.
+A whole-word term keeps its outer edges, so the automaton itself passes over a term inside a word.
+"""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from ahocorasick_rs import BytesAhoCorasick, Implementation
+
+from siftline.model.jit import Bytes, Flags, Ints, Keys, Longs, kernel, step, u64
+from siftline.model.letters import FOLDED, LONGEST_FOLD, MARK, VERBATIM, WORD, Batch, fold, kind_of, put_utf8
+from siftline.model.options import Matching
+
+_ACCENT, _NEXT_TEXT, _OPEN, _CLOSE = 0xFC, 0xFD, 0xFE, 0xFF
+_MOST_DFA_BYTES = 100_000
+"""Up to this much pattern the automaton is a full table: twice as fast, at about 256 times the size."""
+
+
+class Hits(NamedTuple):
+    """Occurrences of terms in a batch."""
+
+    bounds: Longs
+    """(texts + 1,): where each text's hits start."""
+    terms: Ints
+    spans: Ints
+    """(hits, 2): start and end. They are offsets into the text only where the scan was traced."""
+
+
+class Scanner:
+    """An automaton over terms. A verbatim one folds nothing and knows no words."""
+
+    def __init__(self, terms: Sequence[tuple[str, Matching]], *, verbatim: bool) -> None:
+        self._alphabet = VERBATIM if verbatim else FOLDED
+        spelled = _spell(self._alphabet.pack([term for term, _ in terms]), False)[0].tobytes()
+        patterns = []
+        for pattern, (_, matching) in zip(spelled.split(bytes([_NEXT_TEXT])), terms, strict=False):
+            if matching != "word":
+                pattern = pattern.removesuffix(bytes([_CLOSE]))
+            patterns.append(pattern.removeprefix(bytes([_OPEN])) if matching == "substring" else pattern)
+        self._prefixes = np.array(
+            [
+                matching == "prefix" and _in_word(pattern)
+                for pattern, (_, matching) in zip(patterns, terms, strict=True)
+            ],
+            bool,
+        )
+        kind = Implementation.DFA if len(spelled) <= _MOST_DFA_BYTES else Implementation.ContiguousNFA
+        self._automaton = BytesAhoCorasick(patterns, implementation=kind)
+
+    def scan(self, texts: Sequence[str], packed: Batch | None, *, traced: bool) -> Hits:
+        spelled, ends, origins = _spell(packed or self._alphabet.pack(texts), traced)
+        found = self._automaton.find_matches_as_indexes(spelled.tobytes(), overlapping=True)
+        flat = np.fromiter(chain.from_iterable(found), np.int64, 3 * len(found))
+        return Hits(*_locate(flat, spelled, ends, origins, self._prefixes))
+
+
+def _in_word(pattern: bytes) -> bool:
+    return pattern.rfind(_OPEN) > pattern.rfind(_CLOSE)
+
+
+@kernel
+def _spell(batch: Batch, traced: bool) -> tuple[Bytes, Longs, Ints]:
+    """The batch's bytes, where each text ends and, if traced, each byte's offset in its text."""
+    letters = np.empty(batch.longest * LONGEST_FOLD + 1, np.uint32)
+    sources = np.empty(len(letters) * traced, np.int32)
+    ends = np.empty(len(batch.bounds) - 1, np.int64)
+    # A character spells at most 3 × LONGEST_FOLD bytes; pages that are never written cost nothing.
+    out = np.empty(len(batch.points) * 3 * LONGEST_FOLD + 2 * len(ends), np.uint8)
+    origins = np.empty(len(out) * traced, np.int32)
+    size = 0
+    for text in range(len(ends)):
+        ends[text] = size = _spell_text(
+            letters[: fold(batch, text, letters, sources)], sources, out, origins, size
+        )
+    return out[:size], ends, origins
+
+
+@step
+def _spell_text(letters: Keys, sources: Ints, out: Bytes, origins: Ints, size: int) -> int:
+    inside, traced = False, len(origins) > 0
+    for index in range(len(letters)):
+        letter, start = letters[u64(index)], size
+        kind = kind_of(letter)
+        if kind == MARK:
+            out[size] = _ACCENT
+            size += 1
+        else:
+            out[u64(size)] = _OPEN + inside
+            size += inside != (kind == WORD)
+            inside = kind == WORD
+        size = put_utf8(letter, out, size)
+        if traced:
+            origins[start:size] = sources[index]
+            if out[start] == _CLOSE:
+                origins[start] = sources[index - 1]
+    out[size] = _CLOSE
+    if traced and inside:
+        origins[size] = sources[len(letters) - 1]
+    out[size + inside] = _NEXT_TEXT
+    return size + inside + 1
+
+
+@kernel
+def _locate(
+    found: Longs, spelled: Bytes, ends: Longs, origins: Ints, prefixes: Flags
+) -> tuple[Longs, Ints, Ints]:
+    """Turn the automaton's (term, start, end) triples, in order of end, into the fields of `Hits`."""
+    bounds = np.zeros(len(ends) + 1, np.int64)
+    terms, spans = np.empty(len(found) // 3, np.int32), np.empty((len(found) // 3, 2), np.int32)
+    count, text = 0, 0
+    for index in range(0, len(found), 3):
+        term, start, end = found[index], found[index + 1], found[index + 2]
+        if spelled[end] == _ACCENT:  # The last letter is another one with its accent.
+            continue
+        while prefixes[term] and spelled[end - 1] != _CLOSE:
+            end += 1
+        while start >= ends[text]:
+            text += 1
+        if len(origins):
+            start, end = origins[start], origins[end - 1] + 1
+        else:  # Edges take no room, or a substring would lie inside the same word matched whole.
+            start, end = start + (spelled[start] == _OPEN), end - (spelled[end - 1] == _CLOSE)
+        terms[count], spans[count, 0], spans[count, 1] = term, start, end
+        bounds[text + 1] += 1
+        count += 1
+    return np.cumsum(bounds), terms[:count], spans[:count]
+
+
+def keep_hits(hits: Hits, kept: Flags) -> Hits:
+    return Hits(np.r_[0, np.cumsum(kept)][hits.bounds], hits.terms[kept], hits.spans[kept])
+
+
+@kernel
+def outermost(bounds: Longs, terms: Ints, spans: Ints) -> tuple[Longs, Ints, Ints]:
+    """The hits that lie inside no longer hit, in order of start, as the fields of `Hits`."""
+    kept_bounds, kept_terms, kept_spans = np.zeros_like(bounds), np.empty_like(terms), np.empty_like(spans)
+    places = (spans[:, 0].astype(np.int64) << 32) - spans[:, 1]
+    order, count = np.arange(len(terms)), 0
+    for text in range(len(bounds) - 1):
+        first, last = bounds[text], bounds[text + 1]
+        for hit in range(first + 1, last):
+            if places[hit] < places[hit - 1]:
+                order[first:last] = first + np.argsort(places[first:last], kind="mergesort")
+                break
+        start, end = -1, -1
+        for index in range(first, last):
+            hit = order[index]
+            if spans[hit, 1] > end or (spans[hit, 0] == start and spans[hit, 1] == end):
+                start, end = spans[hit, 0], spans[hit, 1]
+                kept_terms[count], kept_spans[count, 0], kept_spans[count, 1] = terms[hit], start, end
+                count += 1
+        kept_bounds[text + 1] = count
+    return kept_bounds, kept_terms[:count], kept_spans[:count]

@@ -1,0 +1,186 @@
+"""One-against-the-rest squared-hinge SVMs by dual coordinate descent, eight labels at a time.
+
+scikit-learn's solver would need every word's parts written out in every reference, ten times the memory,
+and a scaled copy of that matrix for each label.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from siftline.model.corpus import Corpus, count_holders
+from siftline.model.jit import Doubles, Floats, Ints, Longs, f32, kernel, u64
+from siftline.model.lanes import LANES, load, spread, store
+
+_EPOCHS = 5
+_BIAS_GAIN = 0.25
+_SMOOTHING = 3.0
+"""Prior counts behind a term's log-odds."""
+_LEAST_SCALE = 0.3
+"""Added to a term's log-odds before they scale it, so that no term is muted."""
+_FULL_BLOCKS = 20
+"""With more blocks of labels than this, each is fitted to its own references and its nearest rivals only."""
+
+
+def fit(corpus: Corpus, texts: Longs, labels: Ints, count: int) -> Iterator[tuple[Floats, Floats]]:
+    """For each block of labels: (rows × LANES,) weights, a word's parts added to its row; and the biases."""
+    holders = count_holders(corpus, texts, np.zeros(len(texts), np.int32), 1)
+    usage, spread_out = _usage(corpus, texts, holders)
+    blocks = -(-count // LANES)
+    priors = (np.bincount(labels, minlength=blocks * LANES) + 0.5) / (len(texts) + 1)
+    random = np.random.RandomState(0)  # The one generator whose stream numpy never changes.
+    for first in range(0, count, LANES):
+        lanes, prior = labels - np.int32(first), priors[first : first + LANES]
+        own = (lanes >= 0) & (lanes < LANES)
+        gains, odds = _scale(
+            corpus, holders, count_holders(corpus, texts[own], lanes[own], LANES), prior, usage
+        )
+        chosen = np.arange(len(texts))
+        if blocks > _FULL_BLOCKS:
+            rivalry = np.where(own, np.inf, _products(corpus, texts, odds, False).max(axis=1))
+            chosen = np.argsort(-rivalry, kind="stable")[: len(texts) * _FULL_BLOCKS // blocks + own.sum()]
+        curvatures = _products(corpus, texts[chosen], _with_parts(corpus, gains, True), True)
+        order = np.concatenate([random.permutation(len(chosen)) for _ in range(_EPOCHS)])
+        # A rare label's own references cost more to get wrong.
+        ridges = 0.5 / 2.0 * np.stack([np.ones(LANES), (prior * count) ** 0.7])
+        biases = np.where(np.arange(first, first + LANES) < count, 0, -2).astype(np.float32)
+        weights = _descend(corpus, texts[chosen], lanes[chosen], order, gains, curvatures, ridges, biases)
+        odds *= 0.03 * (10 / spread_out) ** 1.5
+        weights += odds
+        yield _with_parts(corpus, weights, False), biases
+
+
+@kernel
+def _usage(corpus: Corpus, texts: Longs, holders: Floats) -> tuple[Floats, float]:
+    """By row, its squared values summed over the references; and a reference's mean sum of values."""
+    squares, sums = np.zeros(len(holders), np.float32), np.zeros(len(holders), np.float32)
+    for text in texts:
+        for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
+            squares[corpus.rows[entry]] += corpus.values[entry] ** 2
+            sums[corpus.rows[entry]] += corpus.values[entry]
+    total = 1e-9
+    for row in range(len(holders)):
+        for place in range(corpus.part_bounds[row], corpus.part_bounds[row + 1]):
+            squares[corpus.parts[place]] += squares[row] * corpus.shares[row] ** 2
+            sums[corpus.parts[place]] += sums[row] * corpus.shares[row]
+        squares[row] *= corpus.weights[row] ** 2 * (holders[row] > 0)
+        total += sums[row] * corpus.weights[row]
+    return squares, total / len(texts)
+
+
+@kernel
+def _scale(
+    corpus: Corpus, holders: Floats, counts: Floats, priors: Doubles, usage: Floats
+) -> tuple[Floats, Floats]:
+    """(rows × LANES,) twice: each term's squared scale, as NB-SVM gives it, and its weighted log-odds.
+
+    The odds take the place of `counts`.
+    """
+    gains, odds = np.empty(len(counts), np.float32), counts
+    absent = np.empty((256, LANES), np.float32)
+    for held in range(len(absent)):
+        for lane in range(LANES):
+            absent[held, lane] = math.log(_SMOOTHING / (held / (1 - priors[lane]) + _SMOOTHING))
+    means, total = np.full(LANES, 1e-9), 1e-9
+    for row in range(len(holders)):
+        held, weight = int(holders[row]), corpus.weights[row] * (holders[row] > 0)
+        total += usage[row]
+        for lane in range(LANES):
+            at = u64(row * LANES + lane)
+            if counts[at] == 0 and held < len(absent):
+                ratio = absent[u64(held), lane]
+            else:
+                against = (held - counts[at]) / (1 - priors[lane])
+                ratio = f32(math.log((counts[at] / priors[lane] + _SMOOTHING) / (against + _SMOOTHING)))
+            scale = abs(ratio) + f32(_LEAST_SCALE)
+            means[lane] += usage[row] * scale
+            gains[at], odds[at] = scale * weight * weight, max(ratio, ratio / f32(2)) * weight
+    factors = np.empty(LANES, np.float32)
+    for lane in range(LANES):
+        factors[lane] = total / means[lane]
+    for at in range(0, len(gains), LANES):
+        store(gains, at, load(gains, at) * load(factors, 0))
+    return gains, odds
+
+
+@kernel
+def _with_parts(corpus: Corpus, table: Floats, squared: bool) -> Floats:
+    """A copy of a (rows × LANES,) table in which each row also holds its parts."""
+    folded = np.empty(len(table), np.float32)
+    for row in range(len(corpus.weights)):
+        share, parts = corpus.shares[row], spread(f32(0))
+        for place in range(corpus.part_bounds[row], corpus.part_bounds[row + 1]):
+            parts = parts + load(table, corpus.parts[u64(place)] * LANES)
+        store(
+            folded,
+            row * LANES,
+            load(table, row * LANES) + parts * spread(share * share if squared else share),
+        )
+    return folded
+
+
+@kernel
+def _products(corpus: Corpus, texts: Longs, table: Floats, squared: bool) -> Floats:
+    """(texts, LANES): each reference's values, or their squares, times a (rows × LANES,) table."""
+    products = np.empty((len(texts), LANES), np.float32)
+    for index, text in enumerate(texts):
+        total = spread(f32(0))
+        for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
+            value = corpus.values[u64(entry)]
+            total = total + load(table, corpus.rows[u64(entry)] * LANES) * spread(
+                value * value if squared else value
+            )
+        store(products, index * LANES, total)
+    return products
+
+
+@kernel
+def _descend(
+    corpus: Corpus,
+    texts: Longs,
+    lanes: Ints,
+    order: Longs,
+    gains: Floats,
+    curvatures: Floats,
+    ridges: Doubles,
+    biases: Floats,
+) -> Floats:
+    """Visit `texts` in this `order`; give the (rows × LANES,) weights, and update `biases`.
+
+    `lanes` is each text's own lane, or out of range. `ridges` is (2, LANES): 1 / 2C for the others' texts
+    and for a lane's own. The weights are kept multiplied by their scales, so that a product needs no more.
+    """
+    weights, duals = np.zeros(len(gains), np.float32), np.zeros((len(texts), LANES), np.float32)
+    scores, moves = np.empty(LANES, np.float32), np.empty(LANES, np.float32)
+    for index in order:
+        text, total = texts[index], load(biases, 0)
+        for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
+            row, parts = corpus.rows[u64(entry)], spread(f32(0))
+            for place in range(corpus.part_bounds[u64(row)], corpus.part_bounds[u64(row + 1)]):
+                parts = parts + load(weights, corpus.parts[u64(place)] * LANES)
+            term = load(weights, row * LANES) + parts * spread(corpus.shares[u64(row)])
+            total = total + term * spread(corpus.values[u64(entry)])
+        store(scores, 0, total)
+        moved = False
+        for lane in range(LANES):
+            own = int(lanes[index] == lane)
+            sign, ridge = 2 * own - 1, ridges[own, lane]
+            slope = sign * scores[lane] - 1 + ridge * duals[index, lane]
+            curvature = curvatures[index, lane] * corpus.overlaps[text] + ridge + _BIAS_GAIN
+            change = max(-slope / curvature, -duals[index, lane])
+            duals[index, lane] += change
+            moves[lane] = sign * change
+            moved |= change != 0
+        if not moved:
+            continue
+        move = load(moves, 0)
+        store(biases, 0, load(biases, 0) + move * spread(f32(_BIAS_GAIN)))
+        for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
+            row, push = corpus.rows[u64(entry)], move * spread(corpus.values[u64(entry)])
+            store(weights, row * LANES, load(weights, row * LANES) + push * load(gains, row * LANES))
+            push = push * spread(corpus.shares[u64(row)])
+            for place in range(corpus.part_bounds[u64(row)], corpus.part_bounds[u64(row + 1)]):
+                at = corpus.parts[u64(place)] * LANES
+                store(weights, at, load(weights, at) + push * load(gains, at))
+    return weights

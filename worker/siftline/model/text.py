@@ -1,0 +1,47 @@
+"""What makes two texts, or two labels, the same."""
+
+import hashlib
+import unicodedata
+
+import regex
+
+_STRAIGHT_QUOTES = str.maketrans("‘’‚‛ʼ“”„‟", "'''''\"\"\"\"")
+_INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+
+
+def fold_character(character: str) -> str:
+    """One character as it is compared: decomposed, case-folded, its quotes straight, invisible ones gone."""
+    if character.isspace():
+        return " "
+    folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
+    # The dotted capital I of Turkish folds to an i with a second dot, which nobody types.
+    return _INVISIBLE.sub("", folded.replace("i\u0307", "i")).translate(_STRAIGHT_QUOTES)
+
+
+class _Folds(dict[int, str]):
+    def __missing__(self, point: int) -> str:
+        self[point] = fold_character(chr(point))
+        return self[point]
+
+
+_FOLDS = _Folds()
+
+
+def normalise(text: str) -> str:
+    """The text folded, its accents in canonical order, with each run of white space as one space."""
+    return " ".join(unicodedata.normalize("NFD", text.translate(_FOLDS)).split())
+
+
+def utf8(text: str) -> bytes:
+    """The text's bytes. JSON can carry a lone surrogate, and that must not stop a batch."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def text_key(text: str) -> str:
+    """The identity of a text: the SHA-256 of its normalised form, in hex."""
+    return hashlib.sha256(utf8(normalise(text))).hexdigest()
+
+
+def label_key(label: str) -> str:
+    """What spellings of one label share when they differ only in case or padding."""
+    return " ".join(unicodedata.normalize("NFC", label).casefold().split())

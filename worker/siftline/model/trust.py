@@ -1,0 +1,51 @@
+"""How much each written term adds to its label's score, given what the references say of it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from siftline.model.dictionary import Dictionary
+from siftline.model.jit import Flags, Floats, Ints
+from siftline.model.letters import FOLDED
+
+_BENEFIT_OF_DOUBT = 2.0
+"""A term starts as if it had been right this many times."""
+
+
+class Trust:
+    """The written terms' record on the references."""
+
+    def __init__(
+        self, dictionary: Dictionary | None, label_of_code: Ints, texts: Sequence[str], labels: Ints
+    ) -> None:
+        table = dictionary.table if dictionary else None
+        self.labels = label_of_code[table.labels] if table else np.zeros(0, np.int32)
+        """By term: its label, or -1 where no reference has that label."""
+        self._weights = table.weights if table else np.zeros(0)
+        self._text_labels = labels
+        pairs = [np.zeros(0, np.int64)]
+        if dictionary:
+            start = 0
+            for chunk, batch in FOLDED.chunks(texts):
+                hits = dictionary.hits(chunk, batch)
+                owners = start + np.repeat(np.arange(len(chunk)), np.diff(hits.bounds))
+                pairs.append(np.unique(owners << 32 | hits.terms))
+                start += len(chunk)
+        self._texts, self._terms = np.divmod(np.concatenate(pairs), 2**32)
+
+    def weights(self, judges: Flags, *, learning: bool) -> Floats:
+        """By term, from the references marked in `judges`.
+
+        A term that is right no more often than chance counts for nothing. Nor, beside learned terms, does
+        one that the references hold often: what it tells has been learned.
+        """
+        terms, labels = self._terms[judges[self._texts]], self._text_labels[self._texts[judges[self._texts]]]
+        hits = np.bincount(terms, minlength=len(self.labels))
+        own = np.bincount(terms[labels == self.labels[terms]], minlength=len(self.labels))
+        sizes = np.bincount(self._text_labels[judges], minlength=self.labels.max(initial=0) + 1)
+        chance = (sizes[self.labels] + 0.5) / (judges.sum() + 1)
+        excess = (own - hits * chance) / np.where(self._weights > 0, 1 - chance, -chance)
+        reliability = np.maximum(excess + _BENEFIT_OF_DOUBT, 0) / (hits + _BENEFIT_OF_DOUBT)
+        novelty = 1 / (1 + hits / 5) if learning else 1
+        weights: Floats = (0.4 * self._weights * reliability * novelty).astype(np.float32)
+        return weights
