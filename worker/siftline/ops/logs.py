@@ -7,12 +7,7 @@ from typing import TextIO
 import structlog
 from structlog.typing import EventDict, Processor
 
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))}
-
-
-def printable(text: str) -> str:
-    """The text with its control characters spelled out, so that it cannot steer a terminal."""
-    return text.translate(_CONTROLS).encode(errors="backslashreplace").decode()
+from siftline.wording import printable
 
 
 def _tame(_logger: object, _method: str, event: EventDict) -> EventDict:

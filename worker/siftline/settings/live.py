@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from siftline.settings.stream import TopicName
+
 
 class OpsSettings(BaseModel):
     """How a worker is watched."""
@@ -28,7 +30,7 @@ class OpsSettings(BaseModel):
 class ReferencesTopicSettings(BaseModel):
     """Where corrections are kept."""
 
-    references_topic: str | None = Field(
+    references_topic: TopicName | None = Field(
         default=None,
         description="Compacted topic of one partition whose references every worker lays over its files.",
     )
@@ -37,7 +39,7 @@ class ReferencesTopicSettings(BaseModel):
 class ReviewTopicSettings(BaseModel):
     """Where doubtful events are copied."""
 
-    review_topic: str | None = Field(
+    review_topic: TopicName | None = Field(
         default=None, description="Topic that holds a copy of each doubtful event, with its best candidates."
     )
 

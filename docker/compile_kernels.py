@@ -1,0 +1,20 @@
+"""Run every numba kernel once, so that the image holds them compiled. Fails if the package does not work."""
+
+from importlib import import_module
+from tempfile import TemporaryDirectory
+
+from siftline import Classifier
+from siftline.demo.show import DATA
+
+TEXTS = ["where is my parcel", "hmm, not sure about this", "退款", ""]
+
+for options in ({}, {"learn": False}, {"knn": "exact"}):
+    with TemporaryDirectory() as folder:
+        built = Classifier.build(DATA / "terms.yaml", DATA / "references.csv", **options)
+        built.to_disk(f"{folder}/model")
+        for model in (built, Classifier.from_disk(f"{folder}/model")):
+            model.classify(TEXTS)
+            model.candidates(TEXTS)
+Classifier.build(DATA / "terms.yaml").classify(TEXTS)
+# These compile as they are imported.
+import_module("siftline.stream.clients.kafka_python.wire")

@@ -1,0 +1,142 @@
+"""The files in docker/, against a real worker and a real Prometheus."""
+
+import json
+import math
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import urlopen
+
+import pytest
+import yaml
+
+from siftline.demo.show import DATA
+from siftline.settings.load import load_settings
+from tests.brokers.apache import free_port
+from tests.brokers.witness import eventually
+
+ROOT = Path(__file__).parents[2]
+DOCKER = ROOT / "docker"
+RULES = yaml.safe_load((DOCKER / "prometheus/alerts.yml").read_text())["groups"][0]["rules"]
+
+needs_prometheus = pytest.mark.skipif(
+    not (shutil.which("promtool") and shutil.which("prometheus")) and os.environ.get("REQUIRE_KAFKA") != "1",
+    reason="prometheus and promtool are not installed",
+)
+
+
+def promtool(*arguments, given=None):
+    done = subprocess.run(["promtool", *arguments], input=given, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def fetch(port, path):
+    with suppress(OSError), urlopen(f"http://127.0.0.1:{port}{path}") as answer:
+        return answer.read().decode()
+    return ""
+
+
+@contextmanager
+def running(*command):
+    with subprocess.Popen(list(map(str, command))) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@needs_prometheus
+def test_each_alert_fires_when_it_should_and_only_then():
+    promtool("check", "config", DOCKER / "prometheus/prometheus.yml")
+    promtool("test", "rules", cases := Path(__file__).with_name("alerts.test.yml"))
+    assert set(re.findall(r'alertname="(\w+)"', cases.read_text())) == {
+        r["alert"] for r in RULES if "alert" in r
+    }
+
+
+def test_each_alert_has_a_runbook():
+    runbooks = re.findall(r"^### (Siftline\w+)", (ROOT / "docs/operations.md").read_text(), re.MULTILINE)
+    assert runbooks == [rule["alert"] for rule in RULES if "alert" in rule]
+
+
+def test_compose_and_kubernetes_set_only_settings_that_exist(monkeypatch):
+    compose = yaml.safe_load((DOCKER / "compose.yaml").read_text())["services"]["worker"]["environment"]
+    (generator,) = yaml.safe_load((DOCKER / "kubernetes/kustomization.yaml").read_text())[
+        "configMapGenerator"
+    ]
+    for environment in (compose, dict(line.split("=", 1) for line in generator["literals"])):
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        settings = load_settings(None, {})
+        assert {f"SIFTLINE_{name.upper()}" for name in settings.model_fields_set} >= set(environment)
+    (trigger,) = yaml.safe_load((DOCKER / "kubernetes/scaler.yaml").read_text())["spec"]["triggers"]
+    watched = [trigger["metadata"][key] for key in ("bootstrapServers", "topic", "consumerGroup")]
+    assert watched == [settings.brokers, settings.input, settings.group]
+
+
+@needs_prometheus
+def test_every_panel_of_the_dashboard_gets_data_from_a_running_worker(kafka, tmp_path):
+    source, worker_port, prometheus_port = kafka.topic(), free_port(), free_port()
+    scrape = {"job_name": "siftline", "static_configs": [{"targets": [f"127.0.0.1:{worker_port}"]}]}
+    config = {"global": {"scrape_interval": "1s"}, "scrape_configs": [scrape]}
+    (tmp_path / "prometheus.yml").write_text(json.dumps(config))
+    panels = json.loads((DOCKER / "grafana/siftline.json").read_text())["panels"]
+    queries = {target["expr"] for panel in panels for target in panel["targets"]}
+    events = [*(DATA / "events.jsonl").read_bytes().splitlines(), b"not json", b'{"text": "zzz"}']
+
+    def has_data(query):
+        query = query.replace("$job", "siftline").replace("$__rate_interval", "1m")
+        answer = fetch(prometheus_port, f"/api/v1/query?{urlencode({'query': query})}")
+        return answer and any(
+            math.isfinite(float(each["value"][1])) for each in json.loads(answer)["data"]["result"]
+        )
+
+    def all_have_data():
+        kafka.write(source, events)
+        queries.difference_update([query for query in queries if has_data(query)])
+        return not queries
+
+    with (
+        running(
+            *(sys.executable, "-m", "siftline", "run", "--brokers", kafka.address, "--create-topics"),
+            *(
+                "--input",
+                source,
+                "--output",
+                f"{source}.out",
+                "--group",
+                source,
+                "--metrics-port",
+                worker_port,
+            ),
+            *("--references-topic", f"{source}.references", "--review-topic", f"{source}.review"),
+            *("--dictionary", DATA / "terms.yaml", "--references", DATA / "references.csv"),
+        ) as worker,
+        running(
+            *("prometheus", f"--config.file={tmp_path / 'prometheus.yml'}", "--log.level=error"),
+            *(
+                f"--storage.tsdb.path={tmp_path / 'data'}",
+                f"--web.listen-address=127.0.0.1:{prometheus_port}",
+            ),
+        ),
+    ):
+        eventually(lambda: fetch(worker_port, "/readyz"), "a ready worker", 200)
+        eventually(all_have_data, queries)
+        worker.send_signal(signal.SIGHUP)
+        eventually(
+            lambda: 'siftline_reloads_total{result="ok"} 1.0' in fetch(worker_port, "/metrics"), "a reload"
+        )
+        exposition = fetch(worker_port, "/metrics")
+
+    promtool("check", "metrics", given=exposition)
+    for name in re.findall(r"(?<!:)\bsiftline_\w+", " ".join(rule["expr"] for rule in RULES)):
+        assert re.search(rf"^{name}[ {{]", exposition, re.MULTILINE), f"an alert uses {name}"
+    verdict = json.loads(kafka.read(f"{source}.review", 1)[0].value())["classification"]
+    assert verdict["confidence"] < 0.5
+    assert "candidates" in verdict

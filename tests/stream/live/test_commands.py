@@ -1,0 +1,89 @@
+import csv
+import json
+import uuid
+
+import pytest
+
+from siftline.cli import main
+
+
+@pytest.fixture
+def topic():
+    return f"references-{uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture
+def siftline(kafka, topic, capsys, caplog):
+    """Runs a command against the broker, and gives its exit status and all that it said."""
+
+    def run(*arguments):
+        caplog.clear()
+        with pytest.raises(SystemExit) as ended:
+            main([*map(str, arguments), "--brokers", kafka.address, "--references-topic", topic])
+        out, err = capsys.readouterr()
+        run.out = out
+        return ended.value.code or 0, out + err + caplog.text
+
+    return run
+
+
+def listed(siftline, *flags):
+    assert siftline("references", "list", *flags)[0] == 0
+    return [tuple(json.loads(line).values()) for line in siftline.out.splitlines()]
+
+
+def test_references_are_added_relabelled_removed_and_listed(siftline, kafka, topic, tmp_path):
+    (file := tmp_path / "new.csv").write_text("Text;Label;source\none;a;\ntwo;b;machine\nthree;007;\n")
+    assert siftline("references", "add", file)[0] == 2
+    assert siftline("references", "add", file, "--create-topics")[0] == 0
+    assert siftline("references", "add", "--text", "ONE", "--label", "c")[0] == 0
+    assert siftline("references", "remove", "--text", "three")[0] == 0
+
+    assert listed(siftline) == [("two", "b", "machine"), ("ONE", "c", None)]
+    assert listed(siftline, "--removed") == [("three", None, None)]
+    first, _, third, relabelled, removal = kafka.read(topic)
+    assert (relabelled.key(), removal.key()) == (first.key(), third.key())
+    assert json.loads(removal.value()) == {"text": "three", "label": None}
+
+
+@pytest.mark.parametrize(
+    ("rows", "complaint"),
+    [("same,a\nSame,b", "Keep one"), (f"{'long ' * 500},a", "too long"), (f"a,{'x' * 201}", "label")],
+    ids=["two labels", "long text", "long label"],
+)
+def test_a_file_with_one_bad_row_adds_nothing(siftline, kafka, topic, tmp_path, rows, complaint):
+    kafka.topic(topic, 1, cleanup_policy="compact", max_message_bytes=2000)
+    (file := tmp_path / "new.csv").write_text(f"text,label\nfine,a\n{rows}\n")
+    status, said = siftline("references", "add", file)
+    assert (status, kafka.read(topic)) == (2, [])
+    assert complaint in said
+    assert "new.csv" in said
+
+
+def test_add_says_when_a_pin_will_override_the_reference(siftline, tmp_path):
+    (terms := tmp_path / "terms.json").write_text(json.dumps({"legal": [{"term": "sue", "pin": True}]}))
+    add = ("references", "add", "--create-topics", "--dictionary", terms, "--text", "Ask Sue", "--label")
+    assert "pinned term 'sue' overrides" in siftline(*add, "people")[1]
+    assert "overrides" not in siftline(*add, "Legal")[1]
+
+
+def test_only_the_corrected_rows_of_a_review_table_become_references(siftline, kafka, tmp_path):
+    verdict = {"label": "a", "confidence": 0.3, "candidates": [{"label": "a", "score": 0.3}]}
+    texts = ["rare", "=often()", "=OFTEN()", "=often()", "unread"]
+    events = [json.dumps({"data": {"body": text}, "classification": verdict}) for text in texts]
+    kafka.write(review := kafka.topic(partitions=1), events)
+    siftline("references", "add", "--text", "rare", "--label", "b", "--create-topics")
+    export = ("review", "--review-topic", review, "--to", file := tmp_path / "review.csv")
+    assert "--text-fields" in siftline(*export)[1]
+    assert siftline(*export, "--text-fields", "data.body")[0] == 0
+
+    rows = list(csv.reader(file.read_text("utf-8-sig").splitlines()))
+    assert rows[1:] == [
+        ["'=often()", "", "a", "0.3", "a (0.30)", "3"],
+        ["unread", "", "a", "0.3", "a (0.30)", "1"],
+    ]
+    rows[1][1] = "c"
+    with file.open("w", newline="") as corrected:
+        csv.writer(corrected).writerows(rows)
+    assert "Skipped 1 row" in siftline("references", "add", file)[1]
+    assert listed(siftline) == [("rare", "b", None), ("=often()", "c", None)]

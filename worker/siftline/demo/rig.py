@@ -1,0 +1,152 @@
+"""The real worker on the embedded broker, with a producer before it and a reader behind it."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, closing, contextmanager
+from itertools import count
+from threading import Thread
+from typing import NamedTuple
+
+import msgspec
+
+from siftline.demo.broker import embedded_broker
+from siftline.errors import SiftlineError
+from siftline.ops.health import Health
+from siftline.ops.metrics import Metrics
+from siftline.settings import LiveSettings, Settings, StreamSettings
+from siftline.stream.clients import Cluster, connect
+from siftline.stream.events import DETAIL_HEADER, Classification
+from siftline.stream.live.records import ReferenceRecord
+from siftline.stream.records import Batch, Record
+from siftline.stream.topics import require_all, write
+from siftline.stream.worker import Worker
+
+INPUT, OUTPUT, DEAD_LETTERS, REFERENCES = "tickets", "labelled", "labelled.dlq", "references"
+# The embedded broker silently drops what is beyond about 5 MiB a partition, so no more may be on its way.
+MOST_EVENTS_ON_THE_WAY, MOST_BYTES_ON_THE_WAY = 2000, 2**20
+# Seconds without a result, while events are on their way, after which the demo gives up.
+STALL_SECONDS = 120.0
+# Seconds that one look at the output waits, which is also how often events are sent.
+TICK_SECONDS = 0.005
+# The embedded broker holds an empty fetch for its whole wait, even if a record comes meanwhile.
+_CLIENT_PROPERTIES = {"fetch.wait.max.ms": 2}
+
+
+class Result(NamedTuple):
+    """What became of an event."""
+
+    number: int
+    event: bytes
+    seconds: float
+    verdict: Classification | None
+    fault: str = ""
+
+
+class Rig:
+    """Sends events and hands back their results."""
+
+    def __init__(self, cluster: Cluster, stack: ExitStack, outcome: Future[None], output_field: str) -> None:
+        self._cluster, self._outcome = cluster, outcome
+        self._topics = require_all(cluster, [INPUT, OUTPUT, DEAD_LETTERS, REFERENCES])
+        self._writer = stack.enter_context(closing(cluster.writer()))
+        self._output, self._dead_letters = (
+            stack.enter_context(
+                closing(cluster.reader(name, dict.fromkeys(range(self._topics[name].partitions), 0)))
+            )
+            for name in (OUTPUT, DEAD_LETTERS)
+        )
+        labelled = msgspec.defstruct("Labelled", [("verdict", dict)], rename={"verdict": output_field})
+        self._read = msgspec.json.Decoder(labelled).decode
+        self._numbers = count()
+        self._on_the_way: dict[int, tuple[bytes, float]] = {}
+        self._bytes = 0
+        self._heard_at = time.monotonic()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._on_the_way)
+
+    def send(self, events: Iterator[bytes], most: int) -> list[int]:
+        """Send up to `most` events, as far as there is room, and give their numbers."""
+        numbers, records, stamp = [], [], time.time_ns() // 10**6
+        most = min(most, MOST_EVENTS_ON_THE_WAY - len(self._on_the_way))
+        while len(records) < most and self._bytes < MOST_BYTES_ON_THE_WAY:
+            if (event := next(events, None)) is None:
+                break
+            numbers.append(number := next(self._numbers))
+            records.append(
+                Record(b"%d" % number, event, None, stamp, number % self._topics[INPUT].partitions)
+            )
+            self._on_the_way[number] = event, time.monotonic()
+            self._bytes += len(event)
+        if records:
+            self._writer.send(Batch.of(INPUT, records))
+            self._writer.flush(STALL_SECONDS)
+        return numbers
+
+    def ask(self, texts: Sequence[str]) -> list[int]:
+        return self.send((json.dumps({"text": text}).encode() for text in texts), len(texts))
+
+    def correct(self, text: str, label: str) -> None:
+        """Do what `siftline references add` does."""
+        write(self._cluster, self._topics[REFERENCES], [ReferenceRecord(text=text, label=label).to_record()])
+
+    def receive(self) -> list[Result]:
+        if self._outcome.done():
+            self._outcome.result()
+        results = []
+        records = [*self._output.poll(MOST_EVENTS_ON_THE_WAY, TICK_SECONDS), *self._dead_letters.poll(100, 0)]
+        now = time.monotonic()
+        for record in records:
+            number = int(record.key or b"")
+            # At least once: after a rebalance an event may come again.
+            if number in self._on_the_way:
+                event, sent_at = self._on_the_way.pop(number)
+                self._bytes -= len(event)
+                detail = dict(record.headers or ()).get(DETAIL_HEADER)
+                verdict = None if detail else Classification(**self._read(record.value or b"").verdict)
+                results.append(Result(number, event, now - sent_at, verdict, (detail or b"").decode()))
+        if results or not self.busy:
+            self._heard_at = now
+        elif now > self._heard_at + STALL_SECONDS:
+            raise SiftlineError(f"the worker has answered nothing for {STALL_SECONDS:.0f} s")
+        return results
+
+
+@contextmanager
+def running(settings: Settings, corrections: bool) -> Iterator[Rig]:
+    """Start everything, with the model and the event format of `settings`, and wait until it is ready."""
+    with ExitStack() as stack:
+        # Only the model and the format are taken over: the environment may hold a real cluster's settings.
+        kept = set(Settings.model_fields) - {*StreamSettings.model_fields, *LiveSettings.model_fields}
+        settings = Settings(
+            **settings.model_dump(include=kept, exclude_unset=True),
+            brokers=stack.enter_context(embedded_broker(INPUT, OUTPUT, DEAD_LETTERS, REFERENCES)),
+            client="librdkafka",
+            client_properties=dict(_CLIENT_PROPERTIES),
+            input=INPUT,
+            output=OUTPUT,
+            references_topic=REFERENCES if corrections else None,
+            max_dead_letter_share=1,
+        )
+        health = Health(settings.stuck_after)
+        worker = Worker(settings, Metrics(), health)
+        outcome: Future[None] = Future()
+
+        def work() -> None:
+            try:
+                outcome.set_result(worker.run())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        thread = Thread(target=work, name="loop", daemon=True)
+        thread.start()
+        stack.callback(thread.join, settings.shutdown_timeout)
+        stack.callback(worker.stop)
+        while health.why_not_ready():
+            if wait([outcome], 0.1).done:
+                outcome.result()
+        cluster = stack.enter_context(closing(connect(settings)))
+        yield Rig(cluster, stack, outcome, settings.output_field)

@@ -1,0 +1,121 @@
+"""The demo from start to end."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, nullcontext, suppress
+from itertools import chain, cycle
+from pathlib import Path
+
+from rich.console import Console
+from rich.live import Live
+
+from siftline.demo.correction import Correction
+from siftline.demo.rig import MOST_EVENTS_ON_THE_WAY, Rig, running
+from siftline.demo.tally import Tally
+from siftline.demo.views import Lines, Screen, View
+from siftline.errors import InputError
+from siftline.files.events import read_events
+from siftline.files.storage import open_source
+from siftline.settings import Settings
+from siftline.stream.codec import Codec
+
+DATA = Path(__file__).parent / "data"
+# Events a second where a file is sent over and over. Producer, broker, worker and view share one process.
+RATE = 1000
+# Seconds into the sample at which the correction starts, and the least that the sample runs for.
+CORRECT_AT, DURATION = 3.0, 8.0
+# The embedded broker's producer takes no larger record.
+MOST_EVENT_BYTES = 900_000
+
+
+def run_demo(settings: Settings, events: str | None, follow: bool, console: Console) -> None:
+    """Send the sample for a few seconds, or `events` once; with `follow`, either until interrupted."""
+    sample_model = not (settings.dictionary or settings.references or settings.model)
+    if sample_model:
+        files = {"dictionary": str(DATA / "terms.yaml"), "references": str(DATA / "references.csv")}
+        settings = settings.model_copy(update=files | {"text_column": "text", "label_column": "label"})
+    with ExitStack() as stack:
+        feed, settings = _feed(stack, events or str(DATA / "events.jsonl"), settings)
+        correcting = sample_model and events is None and settings.knn == "fast"
+        print("siftline demo: the real worker, on a Kafka broker inside this process.")
+        if sample_model or events is None:
+            print("The sample support tickets and their terms are model-written and model-labelled.")
+        print(
+            "Starting. The first run on a machine compiles numba kernels, which takes tens of seconds.",
+            flush=True,
+        )
+        with console.status("Loading the model and joining the consumer group"):
+            rig = stack.enter_context(running(settings, correcting))
+
+        repeated = follow or events is None
+        if repeated:
+            print(
+                f"Sending the events over and over, {RATE:,} a second.{' Ctrl-C stops.' * follow}", flush=True
+            )
+        tally, codec = Tally(), Codec(settings)
+
+        def text_of(event: bytes) -> str:
+            return codec.decode([event]).texts[0]
+
+        view: View = Lines(tally, text_of)
+        if console.is_terminal and not console.is_dumb_terminal:
+            view = Screen(tally, text_of, stack.enter_context(Live(console=console, auto_refresh=False)))
+        correction = Correction(rig, time.monotonic() + CORRECT_AT) if correcting else None
+        with suppress(KeyboardInterrupt) if follow else nullcontext():
+            until = time.monotonic() + DURATION if repeated and not follow else None
+            _play(
+                rig,
+                cycle(feed) if repeated else feed,
+                RATE if repeated else None,
+                until,
+                correction,
+                tally,
+                view,
+            )
+        view.finish(correction.story if correction else [])
+
+
+def _feed(stack: ExitStack, uri: str, settings: Settings) -> tuple[Iterator[bytes], Settings]:
+    """The file's events, and settings under which the worker finds their text."""
+    source = stack.enter_context(open_source(uri))
+    events = read_events(source, settings.text_fields, settings.format == "text", settings.output_field)
+
+    def values() -> Iterator[bytes]:
+        for block, place in events.blocks:
+            for row, value in enumerate(block):
+                if len(value) > MOST_EVENT_BYTES:
+                    raise InputError(
+                        f"{place(row)}: the demo's broker takes events up to {MOST_EVENT_BYTES:,} bytes."
+                    )
+                if value.strip():
+                    yield value
+
+    feed = values()
+    if (first := next(feed, None)) is None:
+        raise InputError(f"{source.name}: the file has no events.")
+    form = {"text_fields": events.fields, "format": "text" if events.plain else "json"}
+    return chain([first], feed), settings.model_copy(update=form)
+
+
+def _play(
+    rig: Rig,
+    feed: Iterator[bytes],
+    rate: int | None,
+    until: float | None,
+    correction: Correction | None,
+    tally: Tally,
+    view: View,
+) -> None:
+    started, sent = time.monotonic(), 0
+    while True:
+        now = time.monotonic()
+        over = until is not None and now > until and (correction is None or correction.done)
+        due = 0 if over else MOST_EVENTS_ON_THE_WAY if rate is None else int((now - started) * rate) - sent
+        sent += len(rig.send(feed, due))
+        if not rig.busy and (over or due > 0):
+            return
+        results = rig.receive()
+        if correction:
+            results = correction.step(results)
+        tally.add(results)
+        view.show(results, correction.story if correction else [])

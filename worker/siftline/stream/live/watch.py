@@ -1,0 +1,63 @@
+"""Notice that the model's files have changed, and wait until they have stopped changing."""
+
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from fsspec.core import url_to_fs
+
+# Looks that must find a change unchanged. More outwait a slower copy, and delay every reload.
+QUIET_LOOKS = 2
+# An object store charges for each look, so files there are looked at this many times less often.
+REMOTE_SLOWDOWN = 15
+
+
+class FileWatcher:
+    """Polls, which also works on network mounts and sees a ConfigMap's links being swapped."""
+
+    def __init__(
+        self, uris: Iterable[str | None], interval: float, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._uris = [uri for uri in uris if uri]
+        self._interval, self._clock = interval, clock
+        self._remote = any("://" in uri for uri in self._uris)
+        self._read: object = None
+        self._seen: object = None
+        self._quiet = 0
+        self._next_look = 0.0
+
+    def begin_reading(self) -> None:
+        self._read = self._seen = self._look()
+
+    def changed(self) -> bool:
+        """Whether the files differ from what they were at `begin_reading`."""
+        return self._look() != self._read
+
+    def settled(self) -> bool:
+        """Whether they differ and have come to rest. Call it as often as you like."""
+        if not self._interval or self._clock() < self._next_look:
+            return False
+        before, self._seen = self._seen, self._look()
+        self._quiet = self._quiet + 1 if self._seen == before else 0
+        differs = self._seen != self._read
+        self._next_look = self._clock() + self._interval * (
+            REMOTE_SLOWDOWN if self._remote and not differs else 1
+        )
+        return differs and self._quiet >= QUIET_LOOKS
+
+    def _look(self) -> object:
+        return [_fingerprint(uri) for uri in self._uris]
+
+
+def _fingerprint(uri: str) -> object:
+    try:
+        if "://" in uri:
+            filesystem, path = url_to_fs(uri, use_listings_cache=False)
+            return [filesystem.ukey(name) for name in sorted(filesystem.find(path, maxdepth=1) or [path])]
+        path = Path(uri).expanduser()
+        states = [
+            file.stat() for file in (sorted(path.iterdir()) if path.is_dir() else [path]) if not file.is_dir()
+        ]
+    except Exception:  # Each of fsspec's back ends has exceptions of its own; the reader will name the cause.
+        return None
+    return [(state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]
