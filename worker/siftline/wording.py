@@ -1,10 +1,15 @@
 """Small pieces that messages share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from pydantic_core import ErrorDetails
+
+UNCALIBRATED = (
+    "Confidence is a plain score, not calibrated: that takes fast mode and enough references "
+    "that a person labelled."
+)
 
 # Control characters, lone surrogates, and the marks that reverse the direction of what follows.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -33,3 +38,13 @@ def shorten(text: str, width: int = 60) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """The first few names, quoted, and the count of the rest."""
+    shown = ", ".join(map(repr, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"

@@ -76,9 +76,12 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: 0 done, 1 failed while running, 2 a wrong call, setting or file."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    logging.basicConfig(handlers=[_Notices()], force=True)
+    logging.basicConfig(handlers=[_Notices(logging.WARNING)], force=True)
     try:
         application()(arguments, prog_name="siftline")
     except SiftlineError as error:
         print("siftline:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         sys.exit(error.exit_status)
+    except OSError as error:  # A full disk, most often.
+        print("siftline:", printable(str(error)), file=sys.stderr)
+        sys.exit(1)

@@ -14,9 +14,12 @@ log = logging.getLogger(__name__)
 
 
 def read_labelled(
-    uri: Uri, text_column: str = "text", label_column: str = "label"
+    uri: Uri, text_column: str = "text", label_column: str = "label", *, unlabelled: bool = False
 ) -> Iterator[tuple[str, Reference]]:
-    """Every row with its place in the file, those with a blank text too."""
+    """Every row with its place in the file, those with a blank text too.
+
+    A row without a label is refused, unless `unlabelled` lets it through with the label "".
+    """
     if column_key(text_column) == column_key(label_column):
         raise UsageError(f"--text-column and --label-column both name {text_column!r}.")
     with open_source(uri) as source:
@@ -25,7 +28,7 @@ def read_labelled(
             text, label = text_cell(row, text_column), text_cell(row, label_column).strip()
             if not label and not text.strip():
                 continue
-            if not label:
+            if not label and not unlabelled:
                 raise InputError(
                     f"{row.place}: {label_column!r} is empty. Give the row a label, or delete it."
                 )

@@ -31,6 +31,8 @@ class Source:
     suffix: str
     stream: io.BufferedReader
     head: bytes
+    size: int | None
+    """In bytes; None for a pipe."""
 
     def encoding(self, candidates: tuple[str, ...] = UNICODE) -> str:
         import chardet
@@ -94,10 +96,14 @@ def open_source(uri: Uri) -> Iterator[Source]:
             raw = filesystem.open(path, "rb")
         else:
             raw = _local(uri).open("rb", buffering=0)
+        size = None
+        if raw.seekable():
+            start, size = raw.tell(), raw.seek(0, os.SEEK_END)
+            raw.seek(start)
         stream = io.BufferedReader(raw, HEAD_BYTES)
         head = stream.peek()
     with stream:
-        yield Source(display_name(uri), suffix_of(uri), stream, head)
+        yield Source(display_name(uri), suffix_of(uri), stream, head, size)
 
 
 @contextmanager

@@ -1,0 +1,86 @@
+"""What a model's files hold that their owner may not have meant."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from siftline.api import Classifier
+from siftline.model.dictionary import Dictionary
+from siftline.model.inputs import Reference
+from siftline.model.text import label_key, text_key
+from siftline.wording import UNCALIBRATED, counted, listed, nearest, shorten
+
+# A label with fewer references than this rarely wins a text that is not a close paraphrase.
+FEW_REFERENCES = 5
+
+
+def describe(model: Classifier) -> Iterator[str]:
+    """What was read, a line each."""
+    if model.dictionary:
+        terms = [term for terms in model.dictionary.terms.values() for term in terms]
+        yield (
+            f"dictionary: {counted(len(terms), 'term')} ({sum(term.pin for term in terms):,} pinned), "
+            f"{counted(len(model.dictionary.labels), 'label')}"
+        )
+    if model.references:
+        yield (
+            f"references: {len(model.references):,} kept "
+            f"({sum(row.machine for row in model.references):,} labelled by machine), "
+            f"{counted(len({row.label for row in model.references}), 'label')}, "
+            f"{counted(model.reference_bytes, 'byte')}"
+        )
+    calibrated = "calibrated" if model.calibrated else "not calibrated"
+    yield f"model: {model.version}, {counted(len(model.labels), 'label')}, confidence {calibrated}"
+
+
+def doubts(model: Classifier, rows: Iterable[tuple[str, Reference]]) -> Iterator[str]:
+    """What deserves a look, though the model works. `rows` are the references with their places."""
+    yield from _conflicts(rows)
+    counts = Counter(row.label for row in model.references)
+    if model.dictionary:
+        yield from _shared_terms(model.dictionary)
+        if counts:
+            yield from _labels_without_references(model.dictionary, counts)
+    if few := sorted(label for label, count in counts.items() if count < FEW_REFERENCES):
+        yield f"Fewer than {FEW_REFERENCES} references for {listed(few)}. Add some."
+    if not model.calibrated:
+        yield UNCALIBRATED
+
+
+def _conflicts(rows: Iterable[tuple[str, Reference]]) -> Iterator[str]:
+    texts: dict[str, dict[str, tuple[str, Reference]]] = defaultdict(dict)
+    for place, row in rows:
+        if row.text.strip() and not row.machine:
+            texts[text_key(row.text)].setdefault(label_key(row.label), (place, row))
+    for first, *others in map(dict.values, texts.values()):
+        if others:
+            where = " and ".join(f"{row.label!r} in {place}" for place, row in (first, *others))
+            yield f"One text, {shorten(first[1].text)!r}, is {where}. Keep the right one."
+
+
+def _shared_terms(dictionary: Dictionary) -> Iterator[str]:
+    if dictionary.mode == "multi_label":
+        return
+    owners: dict[str, dict[str, str]] = defaultdict(dict)
+    for label, terms in dictionary.terms.items():
+        for term in terms:
+            if term.weight > 0:
+                owners[term.term if term.case_sensitive else text_key(term.term)][label] = term.term
+    for spellings in owners.values():
+        if len(spellings) > 1:
+            written = next(iter(spellings.values()))
+            yield f"The term {written!r} is under {listed(list(spellings))}, so it speaks for each."
+
+
+def _labels_without_references(dictionary: Dictionary, counts: Counter[str]) -> Iterator[str]:
+    spellings = {label_key(label): label for label in counts}
+    unclaimed = spellings.keys() - set(map(label_key, dictionary.labels))
+    alone = []
+    for label in dictionary.labels:
+        if label_key(label) in spellings:
+            continue
+        if near := nearest(label_key(label), unclaimed, cutoff=0.8):
+            yield f"The dictionary has {label!r} and the references {spellings[near]!r}. Are they one label?"
+        else:
+            alone.append(label)
+    if alone:
+        yield f"No references for {listed(alone)}: written terms alone decide there."

@@ -1,0 +1,259 @@
+"""Score a model against labelled rows, or against its own references by cross-validation."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from siftline.analysis.pace import Pace
+from siftline.api import Classifier
+from siftline.errors import InputError
+from siftline.model.inputs import Reference
+from siftline.model.results import STAGES
+from siftline.model.text import label_key, text_key
+from siftline.wording import UNCALIBRATED, counted, listed
+
+Advance = Callable[[float, float | None], None]
+
+CALIBRATION_BINS = 10
+THRESHOLDS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+
+class Outcome(NamedTuple):
+    """What the model made of one labelled row."""
+
+    text: str
+    label: str
+    predicted: str | None
+    confidence: float
+    stage: str
+    right: bool
+    in_top_2: bool
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some of the rows: their number, their share of all, and how many of them are right."""
+
+    rows: int
+    share: float
+    accuracy: float | None
+
+
+@dataclass(frozen=True)
+class LabelScore:
+    rows: int
+    predicted: int
+    precision: float | None
+    recall: float | None
+    f1: float
+
+
+@dataclass(frozen=True)
+class Confusion:
+    label: str
+    predicted: str | None
+    rows: int
+
+
+@dataclass(frozen=True)
+class Bin:
+    """The labelled rows whose confidence is from `low` to `high`."""
+
+    low: float
+    high: float
+    rows: int
+    confidence: float
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The share of rows that keep a label at a `min_confidence`, and the accuracy among those."""
+
+    min_confidence: float
+    coverage: float
+    accuracy: float | None
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The rows that are references too, and the accuracy on the rest."""
+
+    rows: int
+    share: float
+    accuracy_without: float | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The figures of `siftline eval --json`, under the same names."""
+
+    model: str
+    rows: int
+    folds: int | None
+    accuracy: float
+    top2_accuracy: float
+    macro_f1: float
+    ece: float
+    calibrated: bool
+    overlap: Overlap
+    stages: dict[str, Part]
+    labels: dict[str, LabelScore]
+    confusions: list[Confusion]
+    calibration: list[Bin]
+    coverage: list[Coverage]
+    notes: list[str]
+
+
+def evaluate(
+    model: Classifier, rows: Sequence[Reference], advance: Advance
+) -> tuple[Evaluation, list[Outcome]]:
+    outcomes = []
+    for outcome in _outcomes(model, rows, _spellings(model)):
+        outcomes += outcome
+        advance(len(outcomes), len(rows))
+    known = {text_key(reference.text) for reference in model.references}
+    unseen = [outcome for outcome in outcomes if text_key(outcome.text) not in known]
+    return _summary(model, outcomes, unseen, None, sum(row.machine for row in rows)), outcomes
+
+
+def cross_validate(model: Classifier, folds: int, advance: Advance) -> tuple[Evaluation, list[Outcome]]:
+    """Label each reference with a model built without it. Rows labelled by machine are never scored."""
+    keyed = [(text_key(row.text), row) for row in model.references]
+    # Dealing out the texts label by label spreads each label evenly, and keeps duplicates in one fold.
+    texts = dict.fromkeys(key for _, key in sorted((row.label, key) for key, row in keyed if not row.machine))
+    if len(texts) < 2:
+        raise InputError(
+            "Cross-validation needs references that a person labelled, two at the least. "
+            "Add some, or give a file of labelled rows: siftline eval FILE"
+        )
+    folds = min(folds, len(texts))
+    fold_of = {key: number % folds for number, key in enumerate(texts)}
+    total, spellings = sum(not row.machine for row in model.references), _spellings(model)
+    outcomes: list[Outcome] = []
+    for fold in range(folds):
+        rest = [row for key, row in keyed if fold_of.get(key) != fold]
+        held_out = [row for key, row in keyed if fold_of.get(key) == fold and not row.machine]
+        partial = Classifier.build(model.dictionary, rest, **model.options.model_dump())
+        for batch in _outcomes(partial, held_out, spellings):
+            outcomes += batch
+            advance(len(outcomes), total)
+    return _summary(model, outcomes, outcomes, folds, 0), outcomes
+
+
+def _spellings(model: Classifier) -> dict[str, str]:
+    return {label_key(label): label for label in model.labels}
+
+
+def _outcomes(
+    model: Classifier, rows: Sequence[Reference], spellings: dict[str, str]
+) -> Iterator[list[Outcome]]:
+    for part in Pace().slices(len(rows)):
+        predictions, candidates = model.classify_with_candidates([row.text for row in rows[part]], 2)
+        batch = []
+        for row, answer, best in zip(rows[part], predictions, candidates, strict=True):
+            label = spellings.setdefault(label_key(row.label), row.label)
+            right = answer.label == label
+            in_top_2 = right or any(candidate.label == label for candidate in best)
+            batch.append(
+                Outcome(row.text, label, answer.label, answer.confidence, answer.stage, right, in_top_2)
+            )
+        yield batch
+
+
+def _summary(
+    model: Classifier, outcomes: list[Outcome], unseen: list[Outcome], folds: int | None, by_machine: int
+) -> Evaluation:
+    total = len(outcomes)
+    labelled = [outcome for outcome in outcomes if outcome.predicted is not None]
+    labels, bins = _label_scores(outcomes), _calibration(labelled)
+    overlap = Overlap(total - len(unseen), 1 - len(unseen) / total, _accuracy(unseen))
+    by_stage = {stage: [outcome for outcome in outcomes if outcome.stage == stage] for stage in STAGES}
+    mistakes = Counter((outcome.label, outcome.predicted) for outcome in outcomes if not outcome.right)
+    kept = {least: [row for row in labelled if row.confidence >= least] for least in THRESHOLDS}
+    return Evaluation(
+        model=model.version,
+        rows=total,
+        folds=folds,
+        accuracy=sum(outcome.right for outcome in outcomes) / total,
+        top2_accuracy=sum(outcome.in_top_2 for outcome in outcomes) / total,
+        macro_f1=sum(score.f1 for score in labels.values()) / len(labels),
+        ece=sum(each.rows * abs(each.accuracy - each.confidence) for each in bins) / max(len(labelled), 1),
+        calibrated=model.calibrated,
+        overlap=overlap,
+        stages={
+            stage: Part(len(rows), len(rows) / total, _accuracy(rows)) for stage, rows in by_stage.items()
+        },
+        labels=labels,
+        confusions=[Confusion(*pair, rows) for pair, rows in mistakes.most_common()],
+        calibration=bins,
+        coverage=[Coverage(least, len(rows) / total, _accuracy(rows)) for least, rows in kept.items()],
+        notes=list(_notes(model, labels, overlap, by_machine)),
+    )
+
+
+def _accuracy(outcomes: Sequence[Outcome]) -> float | None:
+    return _ratio(sum(outcome.right for outcome in outcomes), len(outcomes))
+
+
+def _ratio(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
+def _label_scores(outcomes: list[Outcome]) -> dict[str, LabelScore]:
+    """Every label that a row has or got, the lowest F1 first."""
+    has = Counter(outcome.label for outcome in outcomes)
+    got = Counter(outcome.predicted for outcome in outcomes if outcome.predicted is not None)
+    right = Counter(outcome.label for outcome in outcomes if outcome.right)
+    scores = {
+        label: LabelScore(
+            rows=has[label],
+            predicted=got[label],
+            precision=_ratio(right[label], got[label]),
+            recall=_ratio(right[label], has[label]),
+            f1=2 * right[label] / (has[label] + got[label]),
+        )
+        for label in has.keys() | got.keys()
+    }
+    return dict(sorted(scores.items(), key=lambda item: (item[1].f1, item[0])))
+
+
+def _calibration(labelled: list[Outcome]) -> list[Bin]:
+    bins = defaultdict(list)
+    for outcome in labelled:
+        bins[min(int(outcome.confidence * CALIBRATION_BINS), CALIBRATION_BINS - 1)].append(outcome)
+    return [
+        Bin(
+            low=number / CALIBRATION_BINS,
+            high=(number + 1) / CALIBRATION_BINS,
+            rows=len(rows),
+            confidence=float(np.mean([row.confidence for row in rows])),
+            accuracy=float(np.mean([row.right for row in rows])),
+        )
+        for number, rows in sorted(bins.items())
+    ]
+
+
+def _notes(
+    model: Classifier, labels: dict[str, LabelScore], overlap: Overlap, by_machine: int
+) -> Iterator[str]:
+    """What makes the figures mean less than they seem to."""
+    if overlap.rows:
+        yield (
+            f"Overlap: {counted(overlap.rows, 'row')} ({overlap.share:.1%}) also among the references, "
+            "which inflates the score. "
+        ) + (
+            "Leave the file out to cross-validate instead."
+            if overlap.accuracy_without is None
+            else f"Accuracy on the others is {overlap.accuracy_without:.1%}."
+        )
+    if unknown := sorted(labels.keys() - set(model.labels)):
+        rows = counted(sum(labels[label].rows for label in unknown), "row")
+        yield f"The model has no label {listed(unknown)}, so {rows} cannot be right."
+    if by_machine:
+        yield f"{counted(by_machine, 'row')} marked source=machine: no person checked those labels."
+    if not model.calibrated:
+        yield UNCALIBRATED

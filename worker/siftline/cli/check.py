@@ -1,0 +1,37 @@
+"""`siftline check`"""
+
+from siftline.cli.options import with_settings
+from siftline.errors import UsageError
+from siftline.settings import Settings
+from siftline.wording import counted, printable
+
+
+@with_settings(Settings)
+def command(settings: Settings) -> None:
+    """Validate settings, files and topics, without consuming.
+
+    Takes the flags of `run`. Warnings leave the exit status at 0.
+    """
+    has_model = settings.dictionary or settings.references or settings.model
+    if not has_model and not settings.brokers:
+        raise UsageError("Nothing to check. Give --dictionary, --references, --model or --brokers.")
+    warnings = 0
+    if has_model:
+        from siftline.analysis.check import describe, doubts
+        from siftline.api import Classifier
+        from siftline.files.references import read_labelled
+
+        model = Classifier.from_settings(settings)
+        columns = settings.text_column, settings.label_column
+        found = list(
+            doubts(model, read_labelled(settings.references, *columns) if settings.references else ())
+        )
+        warnings = len(found)
+        for line in (*describe(model), *(f"warning: {doubt}" for doubt in found)):
+            print(printable(line), flush=True)
+    if settings.brokers:
+        from siftline.stream.topics import check_topics
+
+        for line in check_topics(settings):
+            print(printable(line))
+    print(f"Usable, with {counted(warnings, 'warning')}." if warnings else "All is well.")

@@ -1,0 +1,110 @@
+"""`siftline classify`"""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from siftline.cli.options import To, with_settings
+from siftline.errors import InputError
+from siftline.files.storage import Source, open_source, replacing, suffix_of
+from siftline.settings import EventSettings, ModelOptions, Settings, SourceSettings
+from siftline.wording import counted
+
+if TYPE_CHECKING:
+    from siftline.api import Classifier
+
+log = logging.getLogger(__name__)
+
+# Rows that cannot be labelled are named up to this many, and counted beyond it.
+NAMED_FAILURES = 20
+
+
+@with_settings(SourceSettings, ModelOptions, EventSettings)
+def command(
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE",
+            help="JSON Lines, a table, or a .txt with a text on each line. - is standard input.",
+        ),
+    ],
+    settings: Settings,
+    to: To = None,
+) -> None:
+    """Label a file or standard input.
+
+    Prints JSON Lines in the worker's output form. A row that cannot be labelled is named on standard
+    error, the others are labelled, and the exit status is 2.
+    """
+    from siftline.api import Classifier
+    from siftline.cli.display import progress
+
+    # A wrong path should not wait for the model, nor a wrong model for a silent pipe.
+    model = Classifier.from_settings(settings) if file == "-" else None
+    with open_source(file) as source, progress("Labelling", bool(to) or not sys.stdout.isatty()) as advance:
+        job = _Job(model or Classifier.from_settings(settings), settings, advance)
+        _write(job.batches(source), to, settings.output_field)
+    if job.failed:
+        raise InputError(
+            f"{source.name}: {counted(job.failed, 'row')} could not be labelled; {job.done:,} were."
+        )
+    if to:
+        print(f"Wrote {counted(job.done, 'row')}.", file=sys.stderr)
+
+
+class _Job:
+    """The worker's steps, decode, classify and encode, over a file."""
+
+    def __init__(
+        self, model: "Classifier", settings: Settings, advance: Callable[[float, float | None], None]
+    ):
+        self.model, self.settings, self.advance = model, settings, advance
+        self.done = self.failed = 0
+
+    def batches(self, source: Source) -> Iterator[list[bytes]]:
+        from siftline.analysis.pace import Pace
+        from siftline.files.events import read_events
+        from siftline.stream.codec import Codec
+
+        model, settings = self.model, self.settings
+        fields = (
+            settings.text_fields if "text_fields" in settings.model_fields_set else [settings.text_column]
+        )
+        events = read_events(source, fields, settings.format == "text", settings.output_field)
+        form = {"text_fields": events.fields, "format": "text" if events.plain else "json"}
+        codec, pace, before = Codec(settings.model_copy(update=form)), Pace(), 0
+        for values, place in events.blocks:
+            after = source.stream.tell() if source.size else 0
+            for part in pace.slices(len(values)):
+                decoded = codec.decode(values[part])
+                for row, failure in decoded.failures.items():
+                    if values[part.start + row].strip():
+                        self._fail(place(part.start + row), failure.detail)
+                if decoded.texts:
+                    yield codec.encode(decoded, model.classify(decoded.texts), model.version)
+                self.done += len(decoded.texts)
+                self.advance(before + (after - before) * part.stop / len(values), source.size)
+            before = after
+
+    def _fail(self, place: str, detail: str) -> None:
+        self.failed += 1
+        if self.failed <= NAMED_FAILURES:
+            log.warning("%s: %s", place, detail)
+
+
+def _write(batches: Iterator[list[bytes]], to: str | None, output_field: str) -> None:
+    from siftline.files.events import write_event_table
+
+    blocks = (b"\n".join([*batch, b""]) for batch in batches)
+    if to is None:
+        for block in blocks:
+            sys.stdout.buffer.write(block)
+            sys.stdout.buffer.flush()
+    elif suffix_of(to) == ".jsonl":
+        with replacing(to) as draft, draft.open("wb") as file:
+            file.writelines(blocks)
+    else:
+        write_event_table(to, (event for batch in batches for event in batch), output_field)

@@ -1,0 +1,100 @@
+"""`siftline eval`"""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from siftline.cli.options import Json, To, with_settings
+from siftline.settings import ModelOptions, Settings, SourceSettings
+from siftline.wording import counted, percent
+
+if TYPE_CHECKING:
+    from siftline.analysis.evaluate import Evaluation
+
+# What fits a screen; --json and --report hold the rest.
+SHOWN_LABELS = 20
+SHOWN_CONFUSIONS = 10
+
+
+@with_settings(SourceSettings, ModelOptions)
+def command(
+    settings: Settings,
+    file: Annotated[
+        str | None,
+        typer.Argument(metavar="FILE", help="Labelled rows. Without it, the references are cross-validated."),
+    ] = None,
+    as_json: Json = False,
+    report: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write one self-contained HTML page.")
+    ] = None,
+    to: To = None,
+    folds: Annotated[int, typer.Option(min=2, metavar="NUMBER", help="Folds of the cross-validation.")] = 5,
+) -> None:
+    """Score a model against labelled rows."""
+    from siftline.analysis.evaluate import Outcome, cross_validate, evaluate
+    from siftline.analysis.report import write_report
+    from siftline.api import Classifier
+    from siftline.cli.display import progress, show_json
+    from siftline.files.output import write_rows
+    from siftline.files.references import read_labelled
+
+    rows = (
+        [row for _, row in read_labelled(file, settings.text_column, settings.label_column)] if file else []
+    )
+    with progress("Scoring") as advance:
+        model = Classifier.from_settings(settings)
+        result, outcomes = evaluate(model, rows, advance) if rows else cross_validate(model, folds, advance)
+    if as_json:
+        show_json(asdict(result))
+    else:
+        _show(result)
+    if report:
+        write_report(report, result, outcomes, file)
+    if to:
+        write_rows(to, Outcome._fields, outcomes)
+
+
+def _show(result: "Evaluation") -> None:
+    from siftline.cli.display import show, show_table
+
+    method = f"{result.folds}-fold cross-validation of " if result.folds else ""
+    show(
+        f"Model {result.model}, {method}{counted(result.rows, 'row')}",
+        f"accuracy {percent(result.accuracy)}   macro F1 {percent(result.macro_f1)}   "
+        f"top-2 accuracy {percent(result.top2_accuracy)}   calibration error {result.ece:.3f}",
+        *(f"Note: {note}" for note in result.notes),
+    )
+    show_table(
+        "Stages",
+        ["stage", ">rows", ">share", ">accuracy"],
+        [
+            (name, s.rows, percent(s.share), percent(s.accuracy))
+            for name, s in result.stages.items()
+            if s.rows
+        ],
+    )
+    labels = list(result.labels.items())
+    show_table(
+        "Labels, weakest first" + (f" ({SHOWN_LABELS} of {len(labels):,})" if labels[SHOWN_LABELS:] else ""),
+        ["label", ">rows", ">precision", ">recall", ">F1"],
+        [(name, s.rows, *map(percent, (s.precision, s.recall, s.f1))) for name, s in labels[:SHOWN_LABELS]],
+    )
+    show_table(
+        "Most frequent confusions",
+        ["label", "predicted", ">rows"],
+        [(c.label, c.predicted or "(no label)", c.rows) for c in result.confusions[:SHOWN_CONFUSIONS]],
+    )
+    show_table(
+        "Calibration",
+        ["confidence", ">rows", ">mean", ">accuracy"],
+        [
+            (f"{b.low} to {b.high}", b.rows, percent(b.confidence), percent(b.accuracy))
+            for b in result.calibration
+        ],
+    )
+    show_table(
+        "Choosing min_confidence",
+        [">min_confidence", ">coverage", ">accuracy"],
+        [(f"{c.min_confidence:.2f}", percent(c.coverage), percent(c.accuracy)) for c in result.coverage],
+    )

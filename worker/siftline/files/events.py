@@ -1,0 +1,144 @@
+"""A file as events, the bytes that a worker would get from a topic, and labelled events as a table."""
+
+import json
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import msgspec
+
+from siftline.errors import InputError
+from siftline.files.output import write_rows
+from siftline.files.references import is_plain_text
+from siftline.files.rows import TABLES, is_json_array, parse_json
+from siftline.files.storage import SPREADSHEET, UNICODE, Source, Uri
+from siftline.files.tables import column_key, read_table, starts_with_header
+
+# How much is read at a time. More spreads the cost of a call, and falls out of the processor's cache.
+BLOCK_BYTES = 2**18
+BLOCK_ROWS = 2_000
+
+
+class Block(NamedTuple):
+    """Some events, and the place in the file of the one at an index."""
+
+    values: list[bytes]
+    place: Callable[[int], str]
+
+
+class Events(NamedTuple):
+    """A file's events, and how to find their text."""
+
+    blocks: Iterator[Block]
+    plain: bool
+    fields: list[str]
+
+
+def read_events(source: Source, fields: Sequence[str], plain: bool, output_field: str) -> Events:
+    """`fields` are the columns or dotted paths that hold the text; `plain` makes each line a text."""
+    if not plain and (source.suffix in TABLES or starts_with_header(source, fields)):
+        # A dot in a column's name would read as a step into a nested object.
+        keys = {field: field.replace(".", "_") for field in fields}
+        return Events(_table(source, keys, output_field), False, list(keys.values()))
+    if not plain and is_json_array(source):
+        return Events(_array(source), False, list(fields))
+    plain = plain or (source.suffix == ".txt" and is_plain_text(source, fields))
+    return Events(_lines(source, plain), plain, list(fields))
+
+
+def _numbered(source: Source, noun: str, groups: Iterable[list[bytes]]) -> Iterator[Block]:
+    def counting_from(first: int) -> Callable[[int], str]:
+        return lambda index: f"{source.name}, {noun} {first + index}"
+
+    first = 1
+    for values in groups:
+        yield Block(values, counting_from(first))
+        first += len(values)
+
+
+def _lines(source: Source, plain: bool) -> Iterator[Block]:
+    def as_they_are() -> Iterator[list[bytes]]:
+        # read1 returns what a pipe holds now, so a line is answered without waiting for the next.
+        while block := source.stream.read1(BLOCK_BYTES):
+            yield (block if block.endswith(b"\n") else block + source.stream.readline()).splitlines()
+
+    if source.encoding(SPREADSHEET if plain else UNICODE).startswith("utf-8"):
+        return _numbered(source, "line", as_they_are())
+    lines = (line.rstrip("\r\n").encode() for line in source.lines(SPREADSHEET))
+    return _numbered(source, "line", iter(lambda: list(islice(lines, BLOCK_ROWS)), []))
+
+
+def _array(source: Source) -> Iterator[Block]:
+    text = source.text()
+    try:
+        items = msgspec.json.decode(text, type=list[msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError) as error:
+        parse_json(text, source.name)  # Names the line, where it can.
+        raise InputError(f"{source.name}: {error}") from None
+    return _numbered(source, "item", [[msgspec.json.format(bytes(item), indent=-1) for item in items]])
+
+
+def _table(source: Source, keys: dict[str, str], output_field: str) -> Iterator[Block]:
+    encode = msgspec.json.Encoder().encode
+    renamed = any(column != key for column, key in keys.items())
+    rows = read_table(source, list(keys))
+    while block := list(islice(rows, BLOCK_ROWS)):
+        places, events = zip(*block, strict=True)
+        if renamed:
+            events = tuple({keys.get(name, name): cell for name, cell in cells.items()} for cells in events)
+        for cells in events:
+            if cells.get(output_field) == "":
+                cells[output_field] = None
+        yield Block(list(map(encode, events)), places.__getitem__)
+
+
+def write_event_table(uri: Uri, events: Iterable[bytes], output_field: str) -> None:
+    """Write labelled events with a column for each of their fields, and for each part of the label."""
+    with tempfile.TemporaryFile() as spool:
+        # Any event may bring a new field, so the header is known only after the last.
+        own: dict[str, Any] = {}
+        added: dict[str, Any] = dict.fromkeys(["label", "confidence", "stage", "model"])
+        for event in events:
+            fields = _WITH_NUMBERS_AS_WRITTEN.decode(event.decode())
+            added |= fields.pop(output_field)
+            own |= fields
+            spool.write(event + b"\n")
+        taken = not added.keys().isdisjoint(map(column_key, own))
+        columns = [*own, *(f"{output_field}.{name}" if taken else name for name in added)]
+        spool.seek(0)
+        parsed = (_WITH_NUMBERS_AS_WRITTEN.decode(line.decode()) for line in spool)
+        rows = (
+            [
+                *(_cell(fields.get(name)) for name in own),
+                *(_cell(fields[output_field][name]) for name in added),
+            ]
+            for fields in parsed
+        )
+        write_rows(uri, columns, rows)
+
+
+class _Number(str):
+    """A JSON number that would not survive as a float, such as 1.10."""
+
+
+def _number(kind: type[float]) -> Callable[[str], object]:
+    def parse(written: str) -> object:
+        return kind(written) if len(written) < 20 and repr(kind(written)) == written else _Number(written)
+
+    return parse
+
+
+_WITH_NUMBERS_AS_WRITTEN = json.JSONDecoder(parse_int=_number(int), parse_float=_number(float))
+
+
+def _cell(value: Any) -> Any:
+    return _as_json(value) if isinstance(value, list | dict) else value
+
+
+def _as_json(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_json, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_as_json(key)}: {_as_json(item)}" for key, item in value.items()) + "}"
+    return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,120 @@
+"""The classifier as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+
+from siftline.api import Classifier
+from siftline.errors import UsageError
+from siftline.model.options import Matching, ModelOptions, Ties
+from siftline.model.text import label_key
+
+_DEFAULT = ModelOptions()
+
+
+class SiftlineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Takes raw texts, so it needs no vectoriser before it. The parameters are `Classifier.build`'s.
+
+    `predict` returns only members of `classes_`, as scikit-learn's metrics require. Where siftline would
+    answer null, it gives the most frequent class; `model_.classify` has the nulls.
+    """
+
+    def __init__(
+        self,
+        dictionary: Any = None,
+        *,
+        knn: str = _DEFAULT.knn,
+        k: int = _DEFAULT.k,
+        ties: Ties = _DEFAULT.ties,
+        seed: int = _DEFAULT.seed,
+        learn: bool = _DEFAULT.learn,
+        match: Matching | None = _DEFAULT.match,
+        min_lead: float = _DEFAULT.min_lead,
+        min_confidence: float = _DEFAULT.min_confidence,
+        max_references: int = _DEFAULT.max_references,
+        max_reference_bytes: int = _DEFAULT.max_reference_bytes,
+        max_labels: int = _DEFAULT.max_labels,
+    ) -> None:
+        self.dictionary = dictionary
+        self.knn = knn
+        self.k = k
+        self.ties = ties
+        self.seed = seed
+        self.learn = learn
+        self.match = match
+        self.min_lead = min_lead
+        self.min_confidence = min_confidence
+        self.max_references = max_references
+        self.max_reference_bytes = max_reference_bytes
+        self.max_labels = max_labels
+
+    def fit(self, X: Any, y: Any) -> Self:
+        texts, y = _texts(X), column_or_1d(y, warn=True)
+        check_consistent_length(texts, y)
+        check_classification_targets(y)
+        references = list(zip(texts, map(str, y), strict=True))
+        self.model_ = Classifier.build(references=references, **self.get_params(deep=False))
+
+        classes, counts = np.unique(y, return_counts=True)
+        seen = {label_key(str(each)) for each in classes}
+        written_only = [label for label in self.model_.labels if label_key(label) not in seen]
+        try:
+            extra = np.array(written_only, str if classes.dtype.kind == "U" else classes.dtype)
+        except ValueError:
+            raise UsageError(f"The dictionary's labels {written_only} are not of y's type.") from None
+        self.classes_ = np.unique(np.concatenate([classes, extra]))
+        self._commonest = int(np.searchsorted(self.classes_, classes[counts.argmax()]))
+        columns = {label_key(str(each)): column for column, each in enumerate(self.classes_)}
+        self._columns = {label: columns[label_key(label)] for label in self.model_.labels}
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        check_is_fitted(self)
+        predictions = self.model_.classify(_texts(X))
+        columns = np.array([*(self._columns[name] for name in predictions.names), self._commonest])
+        return np.asarray(self.classes_[columns[predictions.codes]])
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Each row sums to 1 and is highest at the class that `predict` gives.
+
+        That class gets siftline's confidence wherever this keeps it on top; the others share the rest by
+        their scores as candidates.
+        """
+        check_is_fitted(self)
+        classes = len(self.classes_)
+        predictions, candidates = self.model_.classify_with_candidates(_texts(X), classes)
+        # Above zero, so that labels which are no candidates share what is left.
+        shares = np.full((len(predictions), classes), 1e-9)
+        for row, answer, running in zip(shares, predictions, candidates, strict=True):
+            for candidate in running:
+                row[self._columns[candidate.label]] += candidate.score
+            best = self._commonest if answer.label is None else self._columns[answer.label]
+            row[best] = 0
+            row /= row.sum() or 1
+            on_top = row.max() / (1 + row.max()) + 1e-6 if classes > 1 else 1
+            confidence = max(on_top, 0 if answer.label is None else answer.confidence)
+            row *= 1 - confidence
+            row[best] = confidence
+        return shares
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+def _texts(X: Any) -> list[str]:
+    """A sequence of texts, or a table of one column."""
+    cells = np.asarray(X, dtype=object)
+    if cells.ndim == 0 or cells.shape[1:] not in ((), (1,)):
+        raise UsageError("X should be a sequence of raw texts, or one column of them. Use no vectoriser.")
+    texts: list[str] = cells.ravel().tolist()
+    for row, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise UsageError(f"X[{row}] is {type(text).__name__}, not text. Fill or drop missing values.")
+    return texts
