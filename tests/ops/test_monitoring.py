@@ -126,7 +126,8 @@ def test_every_panel_of_the_dashboard_gets_data_from_a_running_worker(kafka, tmp
             ),
         ),
     ):
-        eventually(lambda: fetch(worker_port, "/readyz"), "a ready worker", 200)
+        eventually(lambda: worker.poll() or fetch(worker_port, "/readyz"), "a ready worker", 200)
+        assert worker.poll() is None
         eventually(all_have_data, queries)
         worker.send_signal(signal.SIGHUP)
         eventually(

@@ -59,10 +59,10 @@ def test_history_and_its_compacted_form_give_what_an_unbounded_reader_would_keep
     assert keep(files + roomy, *limits) == keep(files + [r for r in latest.values() if r.label], *limits)
 
 
-def test_a_long_feed_hands_over_little_more_than_the_bound_and_spares_a_rare_label():
+def test_a_long_feed_hands_over_no_more_than_the_bound_and_spares_a_rare_label():
     feed = [record("the only one", "rare"), *(record(f"text {n}", "common") for n in range(5000))]
     selected, _ = filled(numbered(feed)).select(ModelOptions(max_references=100), set())
-    assert {each.text for each in selected} == {"the only one", *(f"text {n}" for n in range(4900, 5000))}
+    assert {each.text for each in selected} == {"the only one", *(f"text {n}" for n in range(4901, 5000))}
 
 
 def test_long_texts_of_one_label_do_not_crowd_out_the_short_ones_of_another():

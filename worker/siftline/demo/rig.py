@@ -2,12 +2,12 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 from threading import Thread
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -31,7 +31,7 @@ STALL_SECONDS = 120.0
 # Seconds that one look at the output waits, which is also how often events are sent.
 TICK_SECONDS = 0.005
 # The embedded broker holds an empty fetch for its whole wait, even if a record comes meanwhile.
-_CLIENT_PROPERTIES = {"fetch.wait.max.ms": 2}
+_CLIENT_PROPERTIES: dict[str, str | int | float | bool] = {"fetch.wait.max.ms": 2}
 
 
 class Result(NamedTuple):
@@ -58,7 +58,7 @@ class Rig:
             for name in (OUTPUT, DEAD_LETTERS)
         )
         labelled = msgspec.defstruct("Labelled", [("verdict", dict)], rename={"verdict": output_field})
-        self._read = msgspec.json.Decoder(labelled).decode
+        self._read: Callable[[bytes], Any] = msgspec.json.Decoder(labelled).decode
         self._numbers = count()
         self._on_the_way: dict[int, tuple[bytes, float]] = {}
         self._bytes = 0
@@ -70,7 +70,8 @@ class Rig:
 
     def send(self, events: Iterator[bytes], most: int) -> list[int]:
         """Send up to `most` events, as far as there is room, and give their numbers."""
-        numbers, records, stamp = [], [], time.time_ns() // 10**6
+        records: list[Record] = []
+        numbers, stamp = [], time.time_ns() // 10**6
         most = min(most, MOST_EVENTS_ON_THE_WAY - len(self._on_the_way))
         while len(records) < most and self._bytes < MOST_BYTES_ON_THE_WAY:
             if (event := next(events, None)) is None:
@@ -125,7 +126,7 @@ def running(settings: Settings, corrections: bool) -> Iterator[Rig]:
             **settings.model_dump(include=kept, exclude_unset=True),
             brokers=stack.enter_context(embedded_broker(INPUT, OUTPUT, DEAD_LETTERS, REFERENCES)),
             client="librdkafka",
-            client_properties=dict(_CLIENT_PROPERTIES),
+            client_properties=_CLIENT_PROPERTIES,
             input=INPUT,
             output=OUTPUT,
             references_topic=REFERENCES if corrections else None,
@@ -137,7 +138,8 @@ def running(settings: Settings, corrections: bool) -> Iterator[Rig]:
 
         def work() -> None:
             try:
-                outcome.set_result(worker.run())
+                worker.run()
+                outcome.set_result(None)
             except Exception as error:
                 outcome.set_exception(error)
 

@@ -95,7 +95,7 @@ class Screen:
             self.finish(story)
 
     def finish(self, story: Sequence[str]) -> None:
-        parts = [
+        parts: list[RenderableType] = [
             Text(self._tally.figures(), "bold"),
             _panel("Events", self._events()),
             _panel("Labels and stages", self._mix()),

@@ -108,7 +108,7 @@ class ModelSource:
 
     def _topic_state(self) -> tuple[object, int] | None:
         """None while the model has everything that the follower has."""
-        store, build = self._follower and self._follower.store, self._build
+        store, build = self._follower.store if self._follower else None, self._build
         if store is None or build is None or (store is build.store and not build.behind):
             return None
         return store, store.arrival

@@ -169,7 +169,7 @@ class ReferenceStore:
         return [Reference(text, label, bool(machine), place) for place, text, label, machine in rows]
 
     def _rows(self, columns: str, source: str, *parameters: object) -> _Rows:
-        """All rows as one value: a cursor would give up the interpreter at each, and queue behind the loop."""
+        """All rows as one value: a cursor gives up the interpreter at each, and queues behind the loop."""
         query = f"SELECT json_group_array(json_array({columns})) FROM (SELECT {columns} {source})"
         rows: _Rows = json.loads(self._database.execute(query, parameters).fetchone()[0])
         return rows
