@@ -49,11 +49,11 @@ class KafkaPythonCluster:
         return {name: Topic(name, count, configs.get(name, {})) for name, count in counts.items()}
 
     def _configs(self, names: Collection[str]) -> dict[str, dict[str, str]]:
-        resources = [ConfigResource("topic", name, list(TOPIC_CONFIG)) for name in names]
-        try:
-            described = self._admin.describe_configs(resources, config_filter="all").get("topic", {})
-        except errors.IncompatibleBrokerVersion:
+        # The embedded broker has no controller, and no configuration to describe.
+        if not self._admin._manager.cluster.controller:
             return {}
+        resources = [ConfigResource("topic", name, list(TOPIC_CONFIG)) for name in names]
+        described = self._admin.describe_configs(resources, config_filter="all").get("topic", {})
         return {
             name: {key: entry["value"] for key, entry in config.items()} for name, config in described.items()
         }

@@ -27,20 +27,34 @@ _MISCONFIGURED = (
 )
 
 
-class _Complaints(logging.Handler):
-    """Takes the library's log, which repeats every retry and is the only place to say why a bootstrap failed."""
-
-    connection_error: BaseException | None = None
+class _Demoted(logging.Handler):
+    """Takes the library's warnings, which repeat every retry. What matters of them is raised as well."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if str(record.msg).startswith("Bootstrap connection") and isinstance(record.args, tuple):
-            self.connection_error = next((a for a in record.args if isinstance(a, BaseException)), None)
         log.debug("%s", record.getMessage())
 
 
-_complaints = _Complaints(logging.WARNING)
-logging.getLogger("kafka").addHandler(_complaints)
+logging.getLogger("kafka").addHandler(_Demoted(logging.WARNING))
 logging.getLogger("kafka").propagate = False
+
+
+class _Network(KafkaNetClient):  # type: ignore[misc]
+    """Notes why connections fail until it has bootstrapped: the library only says that time ran out."""
+
+    def __init__(self, **config: object) -> None:
+        super().__init__(**config)
+        # The library takes this setting and forgets to pass it on.
+        self.cluster.config["allow_auto_create_topics"] = False
+        self.causes: list[Exception] = []
+        connection_to = self._manager.get_connection
+
+        def watched(*node: object, **options: object) -> Any:
+            connection = connection_to(*node, **options)
+            if not self._manager.bootstrapped:
+                connection.close_future.add_errback(self.causes.append)
+            return connection
+
+        self._manager.get_connection = watched
 
 
 class Opener:
@@ -53,7 +67,6 @@ class Opener:
             "bootstrap_servers": [address.strip() for address in str(settings.brokers).split(",")],
             "client_id": "siftline",
             "metrics_enabled": False,
-            "allow_auto_create_topics": False,
             "request_timeout_ms": int(REQUEST_TIMEOUT * 1000),
             "reconnect_backoff_max_ms": properties.RECONNECT_MAX_MS,
             "security_protocol": security.protocol,
@@ -72,12 +85,11 @@ class Opener:
         networks = []
 
         def network(**config: object) -> Any:
-            networks.append(KafkaNetClient(**config))
+            networks.append(_Network(**config))
             return networks[0]
 
         config = {**self._shared, "bootstrap_timeout_ms": timeout * 1000, **config, **self._users}
         known = {name: value for name, value in config.items() if name in kind.DEFAULT_CONFIG}
-        _complaints.connection_error = None
         try:
             return kind(**known, kafka_client=network)
         except Exception as error:
@@ -85,17 +97,17 @@ class Opener:
             for abandoned in networks:
                 with suppress(Exception):
                     abandoned.close()
-            raise self._why_not_open(error) from None
+            raise self._why_not_open(error, networks[0].causes if networks else []) from None
 
-    def _why_not_open(self, error: Exception) -> SiftlineError:
+    def _why_not_open(self, error: Exception, causes: list[Exception]) -> SiftlineError:
         if isinstance(error, ValueError | TypeError | errors.KafkaConfigurationError):
             return UsageError(f"kafka-python refuses brokers or client_properties: {error}")
-        cause = _complaints.connection_error
-        if isinstance(cause, _REFUSED_LOGIN):
-            return properties.login_refused(self._brokers, cause)
-        if any(sign in str(cause) for sign in ("CERTIFICATE", "ALERT")):
-            return properties.tls_refused(self._brokers, cause)
-        return properties.unreachable(self._brokers, cause)
+        for cause in causes:
+            if isinstance(cause, _REFUSED_LOGIN):
+                return properties.login_refused(self._brokers, cause)
+            if any(sign in str(cause) for sign in ("CERTIFICATE", "ALERT")):
+                return properties.tls_refused(self._brokers, cause)
+        return properties.unreachable(self._brokers, next(iter(causes), None))
 
 
 def _typed(item: tuple[str, str]) -> tuple[str, object]:

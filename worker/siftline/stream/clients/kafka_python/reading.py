@@ -185,8 +185,15 @@ class KafkaPythonMember(KafkaPythonReader):
         self._fetched.clear()
         self._unpacked = Batch(self.topic)
         self._join_over.clear()
-        self._join = self._consumer._manager.call_soon(self._coordinator.ensure_active_group_async)
+        self._join = self._consumer._manager.call_soon(self._joining)
         self._join.add_both(lambda _: self._join_over.set())
+
+    async def _joining(self) -> None:
+        # A leader that has not yet heard of the topic would hand out no partitions.
+        cluster = self._consumer._cluster
+        while not cluster.partitions_for_topic(self.topic):
+            await cluster.request_update()
+        await self._coordinator.ensure_active_group_async()
 
     def _end_join(self) -> None:
         join, self._join = self._join, None

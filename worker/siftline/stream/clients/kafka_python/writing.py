@@ -18,6 +18,7 @@ from siftline.stream.records import Batch
 _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 _INVALID = (errors.InvalidRecordError, errors.InvalidTimestampError)
 _ABORT_SECONDS = 2.0
+_SLICE_SECONDS = 0.1
 # Nearly every transaction starts while the broker is still closing the last one, and waits this long.
 _RETRY_MS = 10
 
@@ -58,7 +59,7 @@ class KafkaPythonWriter:
     def send(self, batch: Batch) -> None:
         self._raise_failure()
         with translated(f"write to topic {batch.topic!r}"):
-            self._producer.partitions_for(batch.topic)
+            self._sender.add_topic(batch.topic)
             self._begin()
             batches = [self._batch(batch.topic, packed) for packed in wire.pack(batch, self._batch_bytes)]
             if self._transactions:
@@ -99,8 +100,12 @@ class KafkaPythonWriter:
 
     def flush(self, timeout: float) -> bool:
         deadline = time.monotonic() + timeout
-        while self._waiting and self._waiting[-1].wait(max(deadline - time.monotonic(), 0)):
-            self._waiting.pop()
+        while self._waiting and not self._failure:
+            # In slices, since a sender that has stopped on a failure leaves later batches unanswered.
+            if self._waiting[-1].wait(min(max(deadline - time.monotonic(), 0), _SLICE_SECONDS)):
+                self._waiting.pop()
+            elif time.monotonic() >= deadline:
+                break
         self._raise_failure()
         return not self._waiting
 

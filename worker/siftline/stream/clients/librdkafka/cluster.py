@@ -23,8 +23,6 @@ from siftline.stream.clients.librdkafka.common import Opener, translate, transla
 from siftline.stream.clients.librdkafka.reading import LibrdkafkaMember, LibrdkafkaReader
 from siftline.stream.clients.librdkafka.writing import LibrdkafkaWriter
 
-_CONFIG_HIDDEN = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError._UNSUPPORTED_FEATURE}
-
 
 class LibrdkafkaCluster:
     def __init__(self, settings: ConnectionSettings) -> None:
@@ -55,17 +53,20 @@ class LibrdkafkaCluster:
             raise properties.tls_refused(self._brokers, tls)
 
     def describe(self, names: Collection[str]) -> dict[str, Topic]:
-        counts = {}
+        found = {}
         self._admin.poll(0)
         for name in names:
             action = f"describe topic {name!r}"
             with translated(action):
-                topic = self._admin.list_topics(name, timeout=REQUEST_TIMEOUT / 2).topics[name]
+                cluster = self._admin.list_topics(name, timeout=REQUEST_TIMEOUT / 2)
+            topic = cluster.topics[name]
             if topic.error is None:
-                counts[name] = len(topic.partitions)
+                # The embedded broker has no controller, and no configuration to describe.
+                config = self._config(name) if cluster.controller_id in cluster.brokers else {}
+                found[name] = Topic(name, len(topic.partitions), config)
             elif topic.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise translate(action, topic.error)
-        return {name: Topic(name, count, self._config(name)) for name, count in counts.items()}
+        return found
 
     def _config(self, name: str) -> dict[str, str]:
         resource = ConfigResource(ResourceType.TOPIC, name)
@@ -73,7 +74,7 @@ class LibrdkafkaCluster:
             entries = self._admin.describe_configs([resource], request_timeout=REQUEST_TIMEOUT / 2)
             config = entries[resource].result()
         except KafkaException as error:
-            if error.args[0].code() in _CONFIG_HIDDEN:
+            if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
                 return {}
             raise translate(f"describe topic {name!r}", error.args[0]) from None
         return {key: config[key].value for key in TOPIC_CONFIG if key in config}

@@ -91,5 +91,15 @@ def translate(action: str, error: KafkaError) -> SiftlineError:
 def translated(action: str) -> Iterator[None]:
     try:
         yield
-    except KafkaException as error:
-        raise translate(action, error.args[0]) from None
+    except (KafkaException, SystemError) as error:
+        raise translate(action, kafka_error(error)) from None
+
+
+def kafka_error(error: Exception) -> KafkaError:
+    """The binding goes on calling back after it has raised a fatal error, which Python then wraps."""
+    cause: BaseException = error
+    while not isinstance(cause, KafkaException):
+        if cause.__cause__ is None:
+            raise error
+        cause = cause.__cause__
+    return cause.args[0]  # type: ignore[no-any-return]

@@ -1,5 +1,6 @@
 """Writing with confluent-kafka."""
 
+import time
 from collections import deque
 from contextlib import suppress
 from itertools import repeat
@@ -7,13 +8,15 @@ from itertools import repeat
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from siftline.stream.clients.interface import REQUEST_TIMEOUT, Member, Offsets, Rejected
-from siftline.stream.clients.librdkafka.common import Opener, translate, translated
+from siftline.stream.clients.librdkafka.common import Opener, kafka_error, translate, translated
 from siftline.stream.clients.librdkafka.reading import LibrdkafkaMember
 from siftline.stream.records import BATCH_OVERHEAD, Batch
 
 _TOO_LARGE = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE}
 _INVALID = {KafkaError.INVALID_RECORD, KafkaError.INVALID_TIMESTAMP}
 _ABORT_SECONDS = 2.0
+# After a fatal error a flush waits out its time before it says so.
+_SLICE_SECONDS = 0.1
 # Long enough to gather a batch as it is handed over. A flush does not wait for it.
 _LINGER_MS = 20
 
@@ -22,11 +25,7 @@ class LibrdkafkaWriter:
     def __init__(
         self, opener: Opener, batch_bytes: int, transactional_id: str | None, transaction_timeout: float
     ) -> None:
-        failures: dict[int, tuple[str, KafkaError]] = {}
-
-        def failed(error: KafkaError, message: Message) -> None:
-            failures.setdefault(error.code(), (str(message.topic()), error))
-
+        failures: list[tuple[KafkaError, Message]] = []
         config: dict[str, object] = {
             "enable.idempotence": True,
             "acks": "all",
@@ -36,7 +35,7 @@ class LibrdkafkaWriter:
             "message.max.bytes": 10**9,
             "queue.buffering.max.messages": 0,
             "delivery.report.only.error": True,
-            "on_delivery": failed,
+            "on_delivery": lambda *report: failures.append(report),
         }
         if transactional_id:
             config["transactional.id"] = transactional_id
@@ -49,6 +48,8 @@ class LibrdkafkaWriter:
         self._producer = opener.open(Producer, config)
         self._transactional = bool(transactional_id)
         self._in_transaction = False
+        self._fatal: KafkaError | None = None
+        self._topics: set[str] = set()
         if transactional_id:
             with translated(f"use transactional id {transactional_id!r}"):
                 self._producer.init_transactions(REQUEST_TIMEOUT)
@@ -57,34 +58,51 @@ class LibrdkafkaWriter:
         # Positional, for speed: two callbacks stand between the partition and the timestamp.
         none = repeat(None)
         columns = batch.values, batch.keys, batch.partitions, none, none, batch.timestamps, batch.headers
+        if batch.topic not in self._topics:
+            self._topics.add(batch.topic)
+            # Unasked, the library takes up to a second to look a new topic up.
+            with suppress(KafkaException):
+                self._producer.list_topics(batch.topic, timeout=_ABORT_SECONDS)
         try:
             self._begin()
             deque(map(self._producer.produce, repeat(batch.topic), *columns), maxlen=0)
         except KafkaException as error:
             # An earlier record's failure is the cause, if there is one.
-            self.flush(_ABORT_SECONDS)
+            self.flush(_SLICE_SECONDS)
             raise translate(f"write to topic {batch.topic!r}", error.args[0]) from None
 
     def flush(self, timeout: float) -> bool:
-        try:
-            waiting = self._producer.flush(timeout)
-        except KafkaException as error:
-            # A fatal error interrupts the reports that tell which topic it came from.
-            with suppress(KafkaException):
-                self._producer.flush(_ABORT_SECONDS)
+        deadline = time.monotonic() + timeout
+        while True:
+            done = self._flush(min(timeout, _SLICE_SECONDS))
+            if self._fatal and not self._failures:
+                # The report that names the topic comes just after the error.
+                self._flush(_SLICE_SECONDS)
             self._raise_failure()
-            raise translate("write", error.args[0]) from None
-        self._raise_failure()
-        return waiting == 0
+            if done or time.monotonic() >= deadline:
+                return done
+
+    def _flush(self, timeout: float) -> bool:
+        try:
+            return self._producer.flush(timeout) == 0
+        except (KafkaException, SystemError) as error:
+            self._fatal = kafka_error(error)
+            return False
 
     def _raise_failure(self) -> None:
-        if not self._failures:
-            return
-        # The brokers' codes are positive; the library's own mark the records that it dropped in consequence.
-        topic, error = self._failures[max(self._failures)]
-        if error.code() in _TOO_LARGE | _INVALID:
-            raise Rejected(topic, error.name(), too_large=error.code() in _TOO_LARGE)
-        raise translate(f"write to topic {topic!r}", error)
+        if self._failures:
+            # The brokers' codes are positive; the library's own mark records dropped in consequence.
+            error, message = max(self._failures, key=lambda report: report[0].code())
+            if error.code() in _TOO_LARGE | _INVALID:
+                raise Rejected(str(message.topic()), error.name(), too_large=error.code() in _TOO_LARGE)
+            action = f"write to topic {message.topic()!r}"
+            if self._in_transaction and error.code() < 0:
+                # A transaction that has failed gives its cause to whichever call comes next.
+                with translated(action):
+                    self._producer.begin_transaction()
+            raise translate(action, error)
+        if self._fatal:
+            raise translate("write", self._fatal)
 
     def commit(self, member: Member | None = None, offsets: Offsets | None = None) -> None:
         with translated("commit a transaction"):
