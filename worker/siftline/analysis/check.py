@@ -1,5 +1,6 @@
 """What a model's files hold that their owner may not have meant."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -40,6 +41,7 @@ def doubts(model: Classifier, rows: Iterable[tuple[str, Reference]]) -> Iterator
         yield from _shared_terms(model.dictionary)
         if counts:
             yield from _labels_without_references(model.dictionary, counts)
+    yield from _lookalikes(model.labels)
     if few := sorted(label for label, count in counts.items() if count < FEW_REFERENCES):
         yield f"Fewer than {FEW_REFERENCES} references for {listed(few)}. Add some."
     if not model.calibrated:
@@ -55,6 +57,15 @@ def _conflicts(rows: Iterable[tuple[str, Reference]]) -> Iterator[str]:
         if others:
             where = " and ".join(f"{row.label!r} in {place}" for place, row in (first, *others))
             yield f"One text, {shorten(first[1].text)!r}, is {where}. Keep the right one."
+
+
+def _lookalikes(labels: Iterable[str]) -> Iterator[str]:
+    alike = defaultdict(list)
+    for label in labels:
+        alike[re.sub(r"[\s_.,;:-]", "", label_key(label))].append(label)
+    for key, spellings in alike.items():
+        if len(spellings) > 1 and not key.isdigit():
+            yield f"The labels {listed(spellings)} differ only in punctuation. Are they one label?"
 
 
 def _shared_terms(dictionary: Dictionary) -> Iterator[str]:

@@ -170,7 +170,7 @@ def _summary(
     total = len(outcomes)
     labelled = [outcome for outcome in outcomes if outcome.predicted is not None]
     labels, bins = _label_scores(outcomes), _calibration(labelled)
-    overlap = Overlap(total - len(unseen), 1 - len(unseen) / total, _accuracy(unseen))
+    overlap = Overlap(total - len(unseen), (total - len(unseen)) / total, _accuracy(unseen))
     by_stage = {stage: [outcome for outcome in outcomes if outcome.stage == stage] for stage in STAGES}
     mistakes = Counter((outcome.label, outcome.predicted) for outcome in outcomes if not outcome.right)
     kept = {least: [row for row in labelled if row.confidence >= least] for least in THRESHOLDS}
@@ -244,7 +244,7 @@ def _notes(
     if overlap.rows:
         yield (
             f"Overlap: {counted(overlap.rows, 'row')} ({overlap.share:.1%}) also among the references, "
-            "which inflates the score. "
+            "which tends to inflate the score. "
         ) + (
             "Leave the file out to cross-validate instead."
             if overlap.accuracy_without is None

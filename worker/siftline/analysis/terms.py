@@ -19,6 +19,8 @@ LEAST_PRECISION = 0.5
 LEAST_PIN_PRECISION = 0.95
 # How much less precise than the word the rows that a prefix adds may be. More finds more, and noisier, stems.
 PREFIX_SLACK = 0.1
+# What a prefix must add to the word's own rows to be worth an edit.
+LEAST_PREFIX_GAIN = 0.1
 
 
 class TermScore(NamedTuple):
@@ -53,14 +55,14 @@ def score_terms(dictionary: Dictionary, rows: Sequence[Reference]) -> list[TermS
     spellings = {label_key(label): label for label in dictionary.labels}
     rows = [row._replace(label=spellings.get(label_key(row.label), row.label)) for row in rows]
     judged = {row.label for row in rows if not row.machine}
-    words = {
-        label: [term for term in terms if (term.match or dictionary.match) == "word" and term.term[-1] != "*"]
-        for label, terms in dictionary.terms.items()
-    }
     as_prefixes = {
-        label: [term.model_copy(update={"match": "prefix"}) if term in own else term for term in terms]
+        label: [
+            term.model_copy(update={"match": "prefix"})
+            if (term.match or dictionary.match) == "word"
+            else term
+            for term in terms
+        ]
         for label, terms in dictionary.terms.items()
-        for own in [set(words[label])]
     }
     hits = _count(dictionary, rows)
     wider = _count(Dictionary(as_prefixes, dictionary.mode, dictionary.match, dictionary.lowercase), rows)
@@ -99,7 +101,8 @@ def _judge(label: str, term: Term, own: _Hits, precision: float | None, added: _
         return "misleads", f"{'pinned, but ' * term.pin}matches {counted(rows, 'row')} of {other!r}"
     gained = added.precision(label, term)
     worthwhile = gained is not None and gained >= max(LEAST_PRECISION, (precision or 0) - PREFIX_SLACK)
-    if worthwhile and added.labels.total() >= (LEAST_EVIDENCE if own.rows else 1):
+    least = max(LEAST_EVIDENCE, LEAST_PREFIX_GAIN * own.labels.total()) if own.rows else 1
+    if worthwhile and added.labels.total() >= least:
         return "better as a prefix", f"{term.term}* adds {counted(added.rows, 'row')}, {gained:.0%} right"
     if not own.rows:
         return "never fires", ""

@@ -55,7 +55,7 @@ def application() -> typer.Typer:
         context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
     )
     for name in COMMANDS:
-        if not find_spec(f"siftline.cli.{name}"):
+        if name == "bootstrap" and not find_spec(f"siftline.cli.{name}"):
             continue
         module = import_module(f"siftline.cli.{name}")
         if hasattr(module, "app"):

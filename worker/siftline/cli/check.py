@@ -30,7 +30,7 @@ def command(settings: Settings) -> None:
         for line in (*describe(model), *(f"warning: {doubt}" for doubt in found)):
             print(printable(line), flush=True)
     if settings.brokers:
-        from siftline.stream.topics import check_topics
+        from siftline.stream.preflight import check_topics
 
         for line in check_topics(settings):
             print(printable(line))

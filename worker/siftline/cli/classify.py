@@ -1,13 +1,15 @@
 """`siftline classify`"""
 
+import gc
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from siftline.cli.options import To, with_settings
+from siftline.cli.options import To, beside_a_file, with_settings
 from siftline.errors import InputError
 from siftline.files.storage import Source, open_source, replacing, suffix_of
 from siftline.settings import EventSettings, ModelOptions, Settings, SourceSettings
@@ -42,10 +44,14 @@ def command(
     from siftline.api import Classifier
     from siftline.cli.display import progress
 
+    sources = (
+        settings if "text_fields" in settings.model_fields_set else beside_a_file(settings, "text_column")
+    )
     # A wrong path should not wait for the model, nor a wrong model for a silent pipe.
-    model = Classifier.from_settings(settings) if file == "-" else None
+    model = Classifier.from_settings(sources) if file == "-" else None
     with open_source(file) as source, progress("Labelling", bool(to) or not sys.stdout.isatty()) as advance:
-        job = _Job(model or Classifier.from_settings(settings), settings, advance)
+        job = _Job(model or Classifier.from_settings(sources), settings, advance)
+        gc.freeze()  # Or each full collection walks numba's objects: a tenth of a table's time.
         _write(job.batches(source), to, settings.output_field)
     if job.failed:
         raise InputError(
@@ -100,9 +106,13 @@ def _write(batches: Iterator[list[bytes]], to: str | None, output_field: str) ->
 
     blocks = (b"\n".join([*batch, b""]) for batch in batches)
     if to is None:
-        for block in blocks:
-            sys.stdout.buffer.write(block)
-            sys.stdout.buffer.flush()
+        try:
+            for block in blocks:
+                sys.stdout.buffer.write(block)
+                sys.stdout.buffer.flush()
+        except BrokenPipeError:
+            # The reader, such as head, has what it wants. Python would flush again as it exits, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     elif suffix_of(to) == ".jsonl":
         with replacing(to) as draft, draft.open("wb") as file:
             file.writelines(blocks)

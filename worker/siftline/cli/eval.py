@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from siftline.cli.options import Json, To, with_settings
+from siftline.cli.options import Json, To, beside_a_file, with_settings
 from siftline.settings import ModelOptions, Settings, SourceSettings
 from siftline.wording import counted, percent
 
@@ -43,16 +43,21 @@ def command(
         [row for _, row in read_labelled(file, settings.text_column, settings.label_column)] if file else []
     )
     with progress("Scoring") as advance:
-        model = Classifier.from_settings(settings)
+        model = Classifier.from_settings(
+            beside_a_file(settings, "text_column", "label_column") if file else settings
+        )
         result, outcomes = evaluate(model, rows, advance) if rows else cross_validate(model, folds, advance)
-    if as_json:
-        show_json(asdict(result))
-    else:
-        _show(result)
-    if report:
-        write_report(report, result, outcomes, file)
-    if to:
-        write_rows(to, Outcome._fields, outcomes)
+    # The files come first, as the reader of a pipe may leave early; the figures come even if a file fails.
+    try:
+        if report:
+            write_report(report, result, outcomes, file)
+        if to:
+            write_rows(to, Outcome._fields, outcomes)
+    finally:
+        if as_json:
+            show_json(asdict(result))
+        else:
+            _show(result)
 
 
 def _show(result: "Evaluation") -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 
-from siftline.cli.options import Json, To, with_settings
+from siftline.cli.options import Json, To, beside_a_file, with_settings
 from siftline.settings import ModelOptions, Settings, SourceSettings
 from siftline.wording import counted, percent
 
@@ -55,11 +55,15 @@ def command(
     from siftline.files.references import read_references
 
     given = list(read_references(file, settings.text_column, settings.label_column)) if file else None
-    model = Classifier.from_settings(settings)
+    model = Classifier.from_settings(
+        beside_a_file(settings, "text_column", "label_column") if file else settings
+    )
     rows = given or model.references
     written = score_terms(model.dictionary, rows) if model.dictionary and only != "learned" else []
     learned = model.learned_terms(top) if only != "written" else []
     if to:
+        # ^ stands for the start of a text, which a written term cannot ask for.
+        learned = [each for each in learned if not each.term.startswith("^")]
         write_rows(to, COLUMNS, _rows(written, learned))
     if as_json:
         show_json(_rows(written, learned))

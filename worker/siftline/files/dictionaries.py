@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, get_args
+from unicodedata import normalize
 
 import yaml
 from pydantic import ValidationError
@@ -44,7 +45,7 @@ def _clear_bow(folder: str) -> Dictionary:
     terms = _read_terms(f"{folder}/label_dictionary.json")
     with open_source(f"{folder}/config.json") as source:
         config = parse_json(source.text(), source.name)
-    mode = config.get("classifier_type") if isinstance(config, dict) else None
+    mode: Any = config.get("classifier_type") if isinstance(config, dict) else None
     if mode not in get_args(Mode):
         raise InputError(f"{source.name}: 'classifier_type' should be 'multi_class' or 'multi_label'.")
     return Dictionary(terms, mode=mode, match="substring")
@@ -159,9 +160,13 @@ def _term(place: str, members: Iterable[tuple[str, Any]]) -> Term:
         if name == "term":
             options[name] = as_text(value, f"{place}: the term")
         elif value not in (None, ""):
-            options[name] = _DECIMAL_COMMA.sub(r"\1.\2", as_text(value, f"{place}: {name!r}").strip().lower())
+            options[name] = as_text(value, f"{place}: {name!r}").strip().lower()
     if not options.get("term", "").strip():
         raise InputError(f"{place}: the term is empty. Write one, or delete the entry.")
+    if "weight" in options:
+        options["weight"] = _DECIMAL_COMMA.sub(
+            r"\1.\2", normalize("NFKC", options["weight"]).replace("−", "-")
+        )
     try:
         return Term.model_validate(options)
     except ValidationError as error:

@@ -1,6 +1,7 @@
 """A file as events, the bytes that a worker would get from a topic, and labelled events as a table."""
 
 import json
+import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -13,11 +14,10 @@ from siftline.files.output import write_rows
 from siftline.files.references import is_plain_text
 from siftline.files.rows import TABLES, is_json_array, parse_json
 from siftline.files.storage import SPREADSHEET, UNICODE, Source, Uri
-from siftline.files.tables import column_key, read_table, starts_with_header
+from siftline.files.tables import BLOCK_ROWS, column_key, read_blocks, starts_with_header
 
-# How much is read at a time. More spreads the cost of a call, and falls out of the processor's cache.
+# About BLOCK_ROWS short events, for the same reason.
 BLOCK_BYTES = 2**18
-BLOCK_ROWS = 2_000
 
 
 class Block(NamedTuple):
@@ -38,8 +38,8 @@ class Events(NamedTuple):
 def read_events(source: Source, fields: Sequence[str], plain: bool, output_field: str) -> Events:
     """`fields` are the columns or dotted paths that hold the text; `plain` makes each line a text."""
     if not plain and (source.suffix in TABLES or starts_with_header(source, fields)):
-        # A dot in a column's name would read as a step into a nested object.
-        keys = {field: field.replace(".", "_") for field in fields}
+        # A column's name may hold what a path to the text cannot, such as a dot.
+        keys = {field: re.sub(r'[."\\\x00-\x1f]', "_", field) for field in fields}
         return Events(_table(source, keys, output_field), False, list(keys.values()))
     if not plain and is_json_array(source):
         return Events(_array(source), False, list(fields))
@@ -81,16 +81,14 @@ def _array(source: Source) -> Iterator[Block]:
 
 def _table(source: Source, keys: dict[str, str], output_field: str) -> Iterator[Block]:
     encode = msgspec.json.Encoder().encode
-    renamed = any(column != key for column, key in keys.items())
-    rows = read_table(source, list(keys))
-    while block := list(islice(rows, BLOCK_ROWS)):
-        places, events = zip(*block, strict=True)
-        if renamed:
-            events = tuple({keys.get(name, name): cell for name, cell in cells.items()} for cells in events)
-        for cells in events:
-            if cells.get(output_field) == "":
-                cells[output_field] = None
-        yield Block(list(map(encode, events)), places.__getitem__)
+    for block in read_blocks(source, list(keys)):
+        columns: dict[str, list[Any]] = {keys.get(name, name): cells for name, cells in block.columns.items()}
+        if output_field in columns:
+            columns[output_field] = [cell or None for cell in columns[output_field]]
+        # Filling a template is three times as fast as encoding a dict for each row.
+        template = b"{%b}" % b",".join(encode(key).replace(b"%", b"%%") + b":%b" for key in columns)
+        rows = zip(*(map(encode, cells) for cells in columns.values()), strict=True)
+        yield Block(list(map(template.__mod__, rows)), block.place)
 
 
 def write_event_table(uri: Uri, events: Iterable[bytes], output_field: str) -> None:

@@ -2,15 +2,18 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from siftline.errors import InputError, UsageError
 from siftline.files.rows import TABLES, is_json, read_rows, text_cell
-from siftline.files.storage import SPREADSHEET, Source, Uri, open_source
-from siftline.files.tables import column_key, starts_with_header
+from siftline.files.storage import SPREADSHEET, Source, Uri, is_remote, open_source
+from siftline.files.tables import MissingColumn, column_key, starts_with_header
 from siftline.model.inputs import Reference
 from siftline.wording import counted
 
 log = logging.getLogger(__name__)
+
+_FORMULA_ERRORS = {"#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!"}
 
 
 def read_labelled(
@@ -32,6 +35,8 @@ def read_labelled(
                 raise InputError(
                     f"{row.place}: {label_column!r} is empty. Give the row a label, or delete it."
                 )
+            if label in _FORMULA_ERRORS:
+                raise InputError(f"{row.place}: {label_column!r} is {label}. Mend the formula that gave it.")
             machine = any(
                 str(value).lower() == "machine" and column_key(key) == "source"
                 for key, value in row.cells.items()
@@ -45,14 +50,29 @@ def read_labelled(
 
 def read_references(uri: Uri, text_column: str = "text", label_column: str = "label") -> Iterator[Reference]:
     """The rows that can serve as references. `source=machine` marks those that no person labelled."""
-    blank, first_blank = 0, ""
+    usable, blank, first_blank = False, 0, ""
     for place, reference in read_labelled(uri, text_column, label_column):
         if reference.text.strip():
+            usable = True
             yield reference
         else:
             blank, first_blank = blank + 1, first_blank or place
+    if not usable:
+        raise InputError(f"{first_blank}: {text_column!r} is empty, here and in every other row.")
     if blank:
         log.warning("%s: the text is empty; %s like this left out", first_blank, counted(blank, "row"))
+
+
+def lacks_column(uri: Uri, column: str) -> bool:
+    """False for a pipe, which a look would use up."""
+    if not (is_remote(uri) or Path(uri).expanduser().is_file()):
+        return False
+    with open_source(uri) as source:
+        try:
+            next(read_rows(source, [column]), None)
+        except MissingColumn:
+            return True
+    return False
 
 
 def is_plain_text(source: Source, columns: Sequence[str]) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from siftline.errors import InputError
 from siftline.files.storage import Source
-from siftline.files.tables import WORKBOOKS, Row, column_key, read_table
+from siftline.files.tables import WORKBOOKS, MissingColumn, Row, column_key, read_table
 from siftline.wording import shorten
 
 TABLES = (".csv", ".tsv", *WORKBOOKS)
@@ -55,7 +55,11 @@ def parse_json(text: str, name: str, line: int = 1, decoder: json.JSONDecoder | 
         return (decoder or _VERBATIM).decode(text)
     except json.JSONDecodeError as error:
         place = f"{name}, line {line + error.lineno - 1}"
-        raise InputError(f"{place}: not valid JSON at column {error.colno}: {error.msg}.") from None
+        found = shorten(text[error.pos : error.pos + 100], 20)
+        raise InputError(
+            f"{place}: not valid JSON at column {error.colno}: {error.msg}, "
+            f"found {repr(found) if found else 'nothing more'}."
+        ) from None
     except RecursionError:
         raise InputError(f"{name}, line {line}: the JSON is nested too deeply.") from None
 
@@ -82,7 +86,7 @@ def _spelling(place: str, cells: dict[str, Any], column: str) -> str:
     for key in cells:
         if column_key(key) == column_key(column):
             return key
-    raise InputError(
+    raise MissingColumn(
         f"{place}: no {column!r} among the keys ({shorten(', '.join(cells))}). "
         "Add it; --text-column and --label-column choose other names for text and label."
     )

@@ -60,6 +60,9 @@ class Source:
                 f"{self.name}, line {number}: not valid {encoding.removesuffix('-sig').upper()}. "
                 "Save the file as UTF-8."
             ) from None
+        finally:
+            if not text.closed:
+                text.detach()  # Or it would close the stream, which is not its own.
 
     def text(self) -> str:
         return "".join(self.lines())
@@ -70,7 +73,7 @@ def display_name(uri: Uri) -> str:
     name = os.fspath(uri)
     if name == "-":
         return "standard input"
-    return re.sub(r"(?<=://)[^/]*@|\?.*", "", name) if _is_remote(uri) else name
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", name) if is_remote(uri) else name
 
 
 def suffix_of(uri: Uri) -> str:
@@ -78,21 +81,21 @@ def suffix_of(uri: Uri) -> str:
 
 
 def is_folder(uri: Uri) -> bool:
-    with _translated(uri, "read"):
-        if not _is_remote(uri):
+    with translated(uri, "read"):
+        if not is_remote(uri):
             return _local(uri).is_dir()
-        filesystem, path = _remote(uri)
+        filesystem, path = remote(uri)
         return suffix_of(uri) == "" and bool(filesystem.isdir(path))
 
 
 @contextmanager
 def open_source(uri: Uri) -> Iterator[Source]:
-    with _translated(uri, "read"):
+    with translated(uri, "read"):
         if uri == "-":
             raw: Any = sys.stdin.buffer
             raw = getattr(raw, "raw", raw)
-        elif _is_remote(uri):
-            filesystem, path = _remote(uri)
+        elif is_remote(uri):
+            filesystem, path = remote(uri)
             raw = filesystem.open(path, "rb")
         else:
             raw = _local(uri).open("rb", buffering=0)
@@ -109,17 +112,17 @@ def open_source(uri: Uri) -> Iterator[Source]:
 @contextmanager
 def replacing(uri: Uri) -> Iterator[Path]:
     """A path to write to. It takes the place of `uri` only if the block succeeds."""
-    target = None if _is_remote(uri) else _local(uri).resolve()
-    with _translated(uri, "write"):
+    target = None if is_remote(uri) else _local(uri).resolve()
+    with translated(uri, "write"):
         if target and target.exists() and not target.is_file():
             raise InputError(f"{display_name(uri)}: cannot write: it is not a regular file")
         scratch = tempfile.TemporaryDirectory(prefix=".siftline-", dir=target and target.parent)
     with scratch as folder:
         draft = Path(folder, "draft")
         yield draft
-        with _translated(uri, "write"):
+        with translated(uri, "write"):
             if target is None:
-                filesystem, path = _remote(uri)
+                filesystem, path = remote(uri)
                 filesystem.put_file(str(draft), path)
                 return
             if target.exists():
@@ -127,7 +130,7 @@ def replacing(uri: Uri) -> Iterator[Path]:
             draft.replace(target)
 
 
-def _is_remote(uri: Uri) -> bool:
+def is_remote(uri: Uri) -> bool:
     return "://" in os.fspath(uri)
 
 
@@ -135,7 +138,8 @@ def _local(uri: Uri) -> Path:
     return Path(uri).expanduser()
 
 
-def _remote(uri: Uri) -> tuple[Any, str]:
+def remote(uri: Uri) -> tuple[Any, str]:
+    """The fsspec file system behind a URI, and the path within it."""
     from fsspec.core import url_to_fs
 
     filesystem, path = url_to_fs(os.fspath(uri), use_listings_cache=False)
@@ -143,7 +147,8 @@ def _remote(uri: Uri) -> tuple[Any, str]:
 
 
 @contextmanager
-def _translated(uri: Uri, action: str) -> Iterator[None]:
+def translated(uri: Uri, action: str) -> Iterator[None]:
+    """Turn a file system's failure to "read" or "write" into one `InputError`."""
     name = display_name(uri)
     try:
         yield
@@ -155,3 +160,6 @@ def _translated(uri: Uri, action: str) -> Iterator[None]:
     except Exception as error:  # Each of fsspec's back ends has exceptions of its own.
         cause = getattr(error, "strerror", None) or str(error).replace(os.fspath(uri), name)
         raise InputError(f"{name}: cannot {action}: {cause}") from None
+
+
+_translated = translated

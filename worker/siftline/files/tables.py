@@ -5,20 +5,29 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from itertools import chain, compress, islice
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from siftline.errors import InputError
 from siftline.files.storage import SPREADSHEET, Source
 from siftline.wording import shorten
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 SEPARATORS = ",;\t|"
 # How far down the header may stand. More allows a longer title, and finds a missing header later.
 HEADER_ROWS = 50
+# Rows handled at a time. More spreads the cost of a call, and falls out of the processor's cache.
+BLOCK_ROWS = 2_000
 MAX_CELL_CHARACTERS = 16 * 2**20
 # What a spreadsheet would run as a formula, after any apostrophes. Writers add one, and readers drop it.
 FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+
+class MissingColumn(InputError):
+    """A file lacks a column that is needed."""
 
 
 class Row(NamedTuple):
@@ -28,6 +37,26 @@ class Row(NamedTuple):
     cells: dict[str, Any]
 
 
+class Block(NamedTuple):
+    """Some rows of a table, as its columns by name."""
+
+    where: str
+    numbers: Sequence[int]
+    columns: dict[str, list[str]]
+
+    def place(self, index: int) -> str:
+        return f"{self.where}, row {self.numbers[index]}"
+
+
+class _Grid(NamedTuple):
+    """The header, which is row `number`, and the rows below it. `escaped` formulas have an apostrophe."""
+
+    where: str
+    number: int
+    rows: Iterator[list[str]]
+    escaped: bool
+
+
 def column_key(name: str) -> str:
     """What two spellings of one column name share."""
     return "_".join(name.casefold().replace("-", " ").split())
@@ -35,21 +64,44 @@ def column_key(name: str) -> str:
 
 def read_table(source: Source, columns: Sequence[str]) -> Iterator[Row]:
     """The rows below the first that names all of `columns`. Those keep the caller's spelling."""
-    rows = _sheet(source, columns) if source.suffix in WORKBOOKS else _delimited(source, columns)
-    place, header = next(rows)
-    names = _column_names(place, header, columns)
-    last_named = max(index for index, name in enumerate(header) if name)
-    for place, cells in rows:
-        if not any(cells) or cells == header:
-            continue
-        if len(cells) > len(header) and any(cells[last_named + 1 :]):
+    for block in read_blocks(source, columns):
+        for index, cells in enumerate(zip(*block.columns.values(), strict=True)):
+            yield Row(block.place(index), dict(zip(block.columns, cells, strict=True)))
+
+
+def read_blocks(source: Source, columns: Sequence[str]) -> Iterator[Block]:
+    """The same rows, many at a time and by column, which takes a third of the time."""
+    where, number, rows, escaped = (_sheet if source.suffix in WORKBOOKS else _delimited)(source, columns)
+    header = [cell.strip() for cell in next(rows)]
+    names = _column_names(f"{where}, row {number}", list(map(_unescaped, header)), columns)
+    needed = names.index(columns[0])
+    while block := list(islice(rows, BLOCK_ROWS)):
+        numbers: Sequence[int] = range(number + 1, number + 1 + len(block))
+        number += len(block)
+        if set(map(len, block)) != {len(header)}:
+            block = [_fitted(f"{where}, row {n}", row, header) for n, row in zip(numbers, block, strict=True)]
+        cells = [list(map(str.strip, column)) for column in zip(*block, strict=True)]
+        if "" in cells[needed] or header[needed] in cells[needed]:
+            kept = [any(row) and list(row) != header for row in zip(*cells, strict=True)]
+            numbers, cells = list(compress(numbers, kept)), [list(compress(each, kept)) for each in cells]
+        if escaped:
+            cells = [
+                list(map(_unescaped, each)) if "\n'" in "\n".join(["", *each]) else each for each in cells
+            ]
+        by_name = zip(names, header, cells, strict=True)
+        yield Block(where, numbers, {name: each for name, written, each in by_name if written or any(each)})
+
+
+def _fitted(place: str, row: list[str], header: list[str]) -> list[str]:
+    """The row at the header's width, unless that would drop a value or hide a text that was split."""
+    if len(row) > len(header):
+        last_named = max(index for index, name in enumerate(header) if name)
+        if "".join(row[last_named + 1 :]).strip():
             raise InputError(
-                f"{place}: {len(cells)} cells under a header of {len(header)}. "
+                f"{place}: {len(row)} cells under a header of {len(header)}. "
                 "Put double quotes around a text that holds the separator."
             )
-        cells += [""] * (len(names) - len(cells))
-        named = zip(names, header, cells, strict=False)
-        yield Row(place, {name: cell for name, written, cell in named if written or cell})
+    return row[: len(header)] + [""] * (len(header) - len(row))
 
 
 def starts_with_header(source: Source, columns: Sequence[str]) -> bool:
@@ -83,7 +135,7 @@ def _no_header(source: Source, columns: Sequence[str], top: Iterable[str]) -> In
     lines = [line for line in top if line.strip(SEPARATORS + " \r\n")]
     if not lines:
         return InputError(f"{source.name}: the file is empty.")
-    return InputError(
+    return MissingColumn(
         f"{source.name}: no header row names {' and '.join(map(repr, columns))}; the file starts with "
         f"{shorten(lines[0])!r}. Add or rename the header; --text-column and --label-column choose "
         "other names for text and label."
@@ -99,10 +151,10 @@ def _leniently(lines: list[str], separator: str) -> Iterator[list[str]]:
         yield cells
 
 
-def _delimited(source: Source, columns: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-    """The header and the rows below it, split by the separator under which the header has its names."""
+def _delimited(source: Source, columns: Sequence[str]) -> _Grid:
+    """Split by the separator under which the header has its names."""
     if source.head.startswith(b"PK\x03\x04"):
-        raise InputError(f"{source.name}: this is a workbook or a zip archive, not text. Name it .xlsx.")
+        raise InputError(f"{source.name}: this is a workbook or a zip archive, not text. Save it as .xlsx.")
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     lines = source.lines(SPREADSHEET)
     top = list(islice(lines, HEADER_ROWS))
@@ -118,10 +170,14 @@ def _delimited(source: Source, columns: Sequence[str]) -> Iterator[tuple[str, li
     if separator not in top[number]:
         separator = "\x1f"  # A table of one column has none, so its commas are text.
     rows = csv.reader(chain(top[number:], lines), delimiter=separator, skipinitialspace=True, strict=True)
+    return _Grid(source.name, number + 1, _naming_faults(source, rows, number), escaped=True)
+
+
+def _naming_faults(source: Source, rows: Iterator[list[str]], number: int) -> Iterator[list[str]]:
     try:
         for cells in rows:
             number += 1
-            yield f"{source.name}, row {number}", [_unescaped(cell.strip()) for cell in cells]
+            yield cells
     except csv.Error as error:
         cause = (
             f"a cell is longer than {MAX_CELL_CHARACTERS:,} characters, or its quote is never closed."
@@ -136,14 +192,14 @@ def _unescaped(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell
 
 
-def _sheet(source: Source, columns: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-    """The header and the rows below it, from the one visible sheet that has such a header."""
+def _sheet(source: Source, columns: Sequence[str]) -> _Grid:
+    """The one visible sheet that has such a header."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
         book = CalamineWorkbook.from_filelike(source.stream)
         sheets = {
-            sheet.name: book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            sheet.name: _values(book.get_sheet_by_name(sheet.name, load_merged_cells=True))
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
         }
@@ -162,12 +218,23 @@ def _sheet(source: Source, columns: Sequence[str]) -> Iterator[tuple[str, list[s
         )
     [(name, index)] = found.items()
     where = source.name if len(sheets) == 1 else f"{source.name}, sheet {name!r}"
-    for number, row in enumerate(sheets[name][index:], index + 1):
-        yield f"{where}, row {number}", list(map(_shown, row))
+    return _Grid(where, index + 1, (list(map(_shown, row)) for row in sheets[name][index:]), escaped=False)
+
+
+def _values(sheet: "CalamineSheet") -> list[list[Any]]:
+    """A cell merged downwards, as a label is beside its terms, counts in each row that is not empty."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+        for row in rows[top + 1 : bottom + 1]:
+            if column < len(row) and any(cell != "" for cell in row):
+                row[column] = rows[top][column]
+    return rows
 
 
 def _shown(value: object) -> str:
     """A cell as a spreadsheet shows it: it holds every number as a float, and shows 15 digits."""
     if isinstance(value, bool):
         return str(value).upper()
-    return f"{value:.15g}" if isinstance(value, float) else str(value).strip()
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return str(getattr(value, "value", value)).strip()  # An error such as #N/A has its text in `value`.
