@@ -1,0 +1,125 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from siftline import Classifier
+from siftline.files import events
+from tests.commands import siftline
+
+pytestmark = pytest.mark.usefixtures("samples")
+TERMS = ["--dictionary", "terms.yaml"]
+COMMAND = [sys.executable, "-m", "siftline", "classify", *TERMS]
+
+
+def labels(result):
+    return [event["classification"]["label"] for event in result.events()]
+
+
+def test_events_leave_in_order_with_the_answers_of_the_api(monkeypatch):
+    monkeypatch.setattr(events, "BLOCK_BYTES", 1000)
+    result = siftline("classify", "events.jsonl", *TERMS, "--references", "references.csv")
+    given = [json.loads(line) for line in Path("events.jsonl").read_bytes().splitlines()]
+    model = Classifier.build("terms.yaml", "references.csv")
+    answers = model.classify([event["text"] for event in given])
+    assert result.status == 0
+    assert result.events() == [
+        event
+        | {
+            "classification": {
+                "label": a.label,
+                "confidence": a.confidence,
+                "stage": a.stage,
+                "model": model.version,
+            }
+        }
+        for event, a in zip(given, answers, strict=True)
+    ]
+
+
+def test_other_fields_leave_as_they_came():
+    event = '{"n": 1.10, "big": 123456789012345678901234567890, "half": "\\ud83d", "text": "refund"'
+    assert siftline("classify", "-", *TERMS, stdin=event.encode() + b"}").out.startswith(event)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "flags"),
+    [
+        ("a.jsonl", b'\xef\xbb\xbf{"text": "refund"}\r\n\r\n{"text": "invoice"}', []),
+        ("a.jsonl", '{"text": "refund"}\n{"text": "invoice"}\n'.encode("utf-16"), []),
+        ("a.json", b'[\n  {"text": "refund"},\n  {\n"text": "invoice"}\n]', []),
+        ("a.jsonl", b'{"a": {"b": "refund"}}\n{"c": "invoice"}\n', ["--text-fields", "a.b,c"]),
+        ("a.jsonl", b'{"body": "refund"}\n{"body": "invoice"}\n', ["--text-column", "body"]),
+        ("a.csv", "Export\nid;Text\n1;refund café\n2;invoice\n".encode("cp1252"), []),
+        ("a.csv", b'Q1. Why,"5% ""off""\\"\nrefund,1\ninvoice,2\n', ["--text-column", "Q1. Why"]),
+        ("a.txt", b"refund\ninvoice\n", []),
+        ("-", b"refund\ninvoice\n", ["--format", "text"]),
+        ("-", b"id,text\n1,refund\n2,invoice\n", []),
+    ],
+)
+def test_every_kind_of_input_is_labelled(name, content, flags):
+    Path(name).write_bytes(content)
+    result = siftline("classify", name, *TERMS, *flags, stdin=content)
+    assert (result.status, labels(result)) == (0, ["refunds", "payments"]), result.err
+
+
+def test_a_bad_line_is_named_and_its_neighbours_are_labelled(monkeypatch):
+    monkeypatch.setattr(events, "BLOCK_BYTES", 50)
+    lines = b'{"text": "refund"}\n' * 30 + b'oops\n{"text": 7}\n{"text": "invoice"}\n'
+    result = siftline("classify", "-", *TERMS, stdin=lines)
+    assert (result.status, labels(result)) == (2, ["refunds"] * 30 + ["payments"])
+    assert "standard input, line 31: not JSON" in result.err
+    assert "line 32: 'text' is a number" in result.err
+    assert "2 rows could not be labelled" in result.err
+
+
+def test_a_spreadsheet_gets_every_field_and_no_formula():
+    lines = b'{"id": 1, "text": "=refund()"}\n{"text": "zzz", "price": 1.10, "tags": [1.0e3, "a"]}\n'
+    assert siftline("classify", "-", *TERMS, "--to", "out.xlsx", stdin=lines).status == 0
+    sheet = openpyxl.load_workbook("out.xlsx").active
+    header, first, second = sheet.values
+    assert header == ("id", "text", "price", "tags", "label", "confidence", "stage", "model")
+    assert first[:5] == (1, "=refund()", None, None, "refunds")
+    assert second[:5] == (None, "zzz", "1.10", '[1.0e3, "a"]', None)
+    assert sheet["B2"].data_type == "s"
+
+
+def test_a_table_can_be_labelled_in_place_and_keeps_its_own_labels():
+    Path("a.csv").write_text("text,Label\nrefund,mine\n")
+    assert siftline("classify", "a.csv", *TERMS, "--to", "a.csv").status == 0
+    header, row = Path("a.csv").read_text(encoding="utf-8-sig").splitlines()
+    assert header.startswith("text,Label,classification.label,")
+    assert row.startswith("refund,mine,refunds,")
+
+
+def test_a_pipe_is_answered_line_by_line_and_may_be_closed_early():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "-"], bufsize=0, **pipes) as process:
+        for text, label in [(b"refund", b"refunds"), (b"invoice", b"payments")]:
+            process.stdin.write(b'{"text": "%b"}\n' % text)
+            assert b'"label":"%b"' % label in process.stdout.readline()
+        process.stdout.close()
+        process.stdin.write(b'{"text": "refund"}\n')
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_a_terminal_gets_a_progress_bar_and_the_output_stays_clean():
+    screen, terminal = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    with Path("out").open("wb") as out:
+        process = subprocess.Popen([*COMMAND, "events.jsonl"], stdout=out, stderr=terminal, env=environment)
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError):  # Linux reports the end of a terminal as an error.
+        while chunk := os.read(screen, 4096):
+            shown += chunk
+    os.close(screen)
+    assert process.wait() == 0
+    assert b"100%" in shown
+    assert Path("out").read_text(encoding="utf-8") == siftline("classify", "events.jsonl", *TERMS).out

@@ -1,0 +1,53 @@
+import csv
+
+import fsspec
+import openpyxl
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from siftline import UsageError
+from siftline.files.output import write_rows
+from siftline.files.references import read_references
+
+FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "{=1}", "<r><t>x</t></r>", "http://localhost/"]
+# Readers trim a cell's padding.
+CELLS = st.text("ab'=+-@\",;\t\n\r |é中\x1b<>&_", min_size=1).map(str.strip).filter(bool)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "jsonl"])
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(rows=st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=5))
+@example(rows=[("'=1", "007"), ("<r>a&</r>", "1.10"), ("_x000D_", "no")])
+def test_what_is_written_reads_back_unchanged(suffix, rows):
+    write_rows(f"memory://rows.{suffix}", ["text", "label"], rows)
+    assert [row[:2] for row in read_references(f"memory://rows.{suffix}")] == rows
+    fsspec.filesystem("memory").rm(f"rows.{suffix}")
+
+
+def test_a_workbook_holds_text_as_text_and_numbers_as_numbers(tmp_path):
+    write_rows(tmp_path / "a.xlsx", ["=name", "n"], [(text, -0.5) for text in FORMULAS])
+    rows = list(openpyxl.load_workbook(tmp_path / "a.xlsx").active)
+    assert [(text.value, text.data_type, text.hyperlink) for text, _ in rows] == [
+        (text, "s", None) for text in ["=name", *FORMULAS]
+    ]
+    assert rows[1][1].value == -0.5
+
+
+def test_no_csv_cell_starts_like_a_formula(tmp_path):
+    write_rows(tmp_path / "a.csv", ["=name", "n"], [{"=name": text, "n": -1} for text in FORMULAS[:5]])
+    with (tmp_path / "a.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert list(csv.reader(file)) == [["'=name", "n"], *(["'" + text, "-1"] for text in FORMULAS[:5])]
+
+
+def test_a_text_too_long_for_a_cell_is_refused_and_the_old_file_stays(tmp_path):
+    (tmp_path / "a.xlsx").write_text("old")
+    with pytest.raises(UsageError, match="row 3: a cell holds 32,767 characters"):
+        write_rows(tmp_path / "a.xlsx", ["text"], [["short"], ["x" * 40_000]])
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.xlsx", "old")]
+
+
+@pytest.mark.parametrize(("name", "message"), [("a.pdf", "should end in"), ("gone/a.csv", "folder does not")])
+def test_a_place_that_cannot_be_written_is_named(tmp_path, name, message):
+    with pytest.raises(UsageError, match=message):
+        write_rows(tmp_path / name, ["text"], [])

@@ -1,0 +1,159 @@
+import json
+
+import fsspec
+import openpyxl
+import pytest
+
+from siftline import InputError
+from siftline.files import storage
+from siftline.files.references import read_labelled, read_references, read_texts
+
+ROWS = [("café’s card, declined", "007"), ('two\nlines; one "quote"', "no"), ("null", "1.10"), ("NA", "NA")]
+CLEAN = 'text,label\n"café’s card, declined",007\n"two\nlines; one ""quote""",no\nnull,1.10\nNA,NA\n'
+
+
+def separated(separator):
+    return CLEAN.replace(", ", "\0").replace(",", separator).replace("\0", ", ")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="rows.csv", **columns):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return [row[:2] for row in read_references(tmp_path / name, **columns)]
+
+    return read
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("separator", [",", ";", "\t", "|", ", "])
+def test_every_usual_separator_and_encoding_gives_the_same_rows(read, encoding, separator):
+    assert read(separated(separator).encode(encoding)) == ROWS
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'Tickets, "spring\n\n' + CLEAN,
+        "sep=;\n" + separated(";"),
+        CLEAN.replace("text,label", " TEXT ,Label "),
+        CLEAN.replace("null,1.10", ",\n\n  \n  null , 1.10 ,,"),
+        CLEAN.replace("null", "text,label\nnull"),
+    ],
+    ids=["title", "sep line", "header case", "empty rows and padding", "two files joined"],
+)
+def test_a_table_as_people_type_it_gives_the_clean_rows(read, content):
+    assert read(content) == ROWS
+
+
+def test_a_windows_code_page_of_another_script_is_read(read):
+    rows = [("где мой заказ, он не пришёл", "доставка"), ("верните деньги за товар", "возврат")]
+    assert read(("text;label\r\n" + "\r\n".join(map(";".join, rows))).encode("cp1251")) == rows
+
+
+def test_a_cell_of_200_kib_is_read(read):
+    assert read("text,label\n" + "long " * 40_000 + "end,a\n") == [("long " * 40_000 + "end", "a")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "text,label\nfine,a\nhello, world,b\n", "a.csv, row 3: 3 cells under a header of 2"),
+        ("a.csv", 'text,label\nfine,a\n"open,b\nnext,c\n', "row 3: a cell opens with a double quote"),
+        ("a.csv", "text,label\nfine,a\nforgotten,\n", "row 3: 'label' is empty"),
+        ("a.csv", "text,label,Label\nx,a,b\n", "two columns are called 'label'"),
+        ("a.csv", "body,class\nx,a\n", "starts with 'body,class'.*--text-column"),
+        ("a.csv", "text,label\n", "no rows"),
+        ("a.csv", "", "empty"),
+        ("a.csv", "text,label\n,a\n", "row 2: 'text' is empty, here and in every other row"),
+        ("a.csv", b"PK\x03\x04", "Save it as .xlsx"),
+        ("a.xlsx", "text,label\n", "not a readable workbook"),
+        ("a.jsonl", '{"text": "x", "label": "a"}\n\n{"text": \n', "a.jsonl, line 3: not valid JSON"),
+        ("a.jsonl", '{"text": null, "label": "a"}', "line 1: 'text' is null"),
+        ("a.jsonl", '{"text": "x", "label": ["a"]}', "line 1: 'label' is"),
+        ("a.jsonl", '{"body": "x", "label": "a"}', r"no 'text' among the keys \(body, label\)"),
+        ("a.jsonl", b'{"text": "x", "label": "a"}\n{"text": "caf\xe9"}', "line 2: not valid UTF-8"),
+        pytest.param("a.jsonl", '{"text":' + "[" * 100_000, "nested too deeply", id="deep"),
+    ],
+)
+def test_a_broken_file_is_named_with_its_row_and_the_cause(read, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content, name)
+
+
+def test_an_encoding_that_shows_only_past_the_start_is_refused_at_its_line(read, monkeypatch):
+    monkeypatch.setattr(storage, "HEAD_BYTES", 1024)
+    with pytest.raises(InputError, match="line 5002: not valid UTF-8"):
+        read(("text,label\n" + "plain,a\n" * 5000 + "café,a\n").encode("cp1252"))
+
+
+def test_json_numbers_stay_as_typed(read):
+    lines = [
+        '{"text": "a\u2028b", "label": 1}',
+        '{"Text": 42, "LABEL": 1.10}',
+        '{"text": "c", "label": true}',
+    ]
+    expected = [("a\u2028b", "1"), ("42", "1.10"), ("c", "true")]
+    assert read("\n".join(lines), "rows.jsonl") == expected
+    assert read("[\n" + ",\n".join(lines) + "]", "rows.json") == expected
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_table(tmp_path):
+    table = [[], [None, "Tickets"], [None, "Text", "Label"], *([None, *row] for row in ROWS), [None, "x", 3]]
+    rows = list(read_labelled(workbook(tmp_path / "a.xlsx", Notes=[["read me"]], Data=table)))
+    assert [row[:2] for _, row in rows] == [*ROWS, ("x", "3")]
+    assert rows[-1][0].endswith("a.xlsx, sheet 'Data', row 8")
+
+
+def test_a_failed_lookup_is_not_a_label(tmp_path):
+    with pytest.raises(InputError, match="row 2: 'label' is #N/A"):
+        list(read_references(workbook(tmp_path / "a.xlsx", Data=[["text", "label"], ["x", "#N/A"]])))
+
+
+def test_two_sheets_of_rows_are_not_chosen_between_silently(tmp_path):
+    table = [["text", "label"], ["x", "a"]]
+    with pytest.raises(InputError, match="'May' and 'June'"):
+        list(read_references(workbook(tmp_path / "a.xlsx", May=table, June=table)))
+
+
+def test_other_column_names_and_the_machine_mark_are_honoured(tmp_path):
+    (tmp_path / "a.csv").write_text("Body,Topic,Source\nx,a,Machine\ny,b,email\n")
+    rows = read_references(tmp_path / "a.csv", text_column="body", label_column="topic")
+    assert [row[:3] for row in rows] == [("x", "a", True), ("y", "b", False)]
+
+
+def test_a_row_without_text_is_left_out_and_named(read, caplog):
+    assert read("text,label\n,a\nx,b\n") == [("x", "b")]
+    assert "row 2" in caplog.text
+
+
+def test_a_uri_is_read_and_its_password_stays_out_of_messages():
+    with fsspec.open("memory://bucket/rows.jsonl", "w") as file:
+        json.dump({"text": "x", "label": "a"}, file)
+    assert [row[:2] for row in read_references("memory://bucket/rows.jsonl")] == [("x", "a")]
+    with pytest.raises(InputError, match=r"^memory://bucket/gone.csv: no such file"):
+        list(read_references("memory://me:hunter2@bucket/gone.csv?signature=hunter2"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "hello, world\n\nbye; now\n"),
+        ("a.csv", 'text\nhello, world\n"bye; now"\n'),
+        ("a.txt", "id\ttext\n1\thello, world\n2\tbye; now\n"),
+        ("a.jsonl", '{"text": "hello, world"}\n{"text": "bye; now"}\n'),
+    ],
+)
+def test_unlabelled_texts_come_from_lines_or_a_column(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    assert list(read_texts(tmp_path / name)) == ["hello, world", "bye; now"]
