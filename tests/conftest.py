@@ -59,10 +59,14 @@ def _container():
 
 
 @pytest.fixture(scope="session")
-def apache_kafka(tmp_path_factory):
-    """A broker of our own making: it can be killed or cut off, and has TLS, SASL and ACLs."""
+def kafka_jars():
     if reason := _why_no_jars():
         _go_without(f"this needs Apache Kafka from its jars, to stop or secure it: {reason}")
+
+
+@pytest.fixture(scope="session")
+def apache_kafka(kafka_jars, tmp_path_factory):
+    """A broker of our own making: it can be killed or cut off, and has TLS, SASL and ACLs."""
     certificates, network = tmp_path_factory.mktemp("certificates"), Network()
     with secured_kafka(certificates, front=network.front) as cluster:
         yield SimpleNamespace(
@@ -77,7 +81,7 @@ def apache_kafka(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def broker(request):
-    """A `Witness` of the best broker to be had; `.address` is where it is, and `.real` whether it is Kafka."""
+    """A `Witness` of the best broker to be had; it has `.address`, and `.real` if it is Kafka."""
     with ExitStack() as stack:
         if _docker_answers():
             yield Witness(stack.enter_context(_container()).get_bootstrap_server())

@@ -72,7 +72,9 @@ class Node:
     def java(self, *arguments, jvm=QUICK_JVM):
         with (self.folder / "log").open("a") as log:
             command = ["java", *jvm, "-cp", f"{JARS}/*", *arguments]
-            return subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, stdin=subprocess.DEVNULL)
+            return subprocess.Popen(
+                command, cwd=self.folder, stdout=log, stderr=log, stdin=subprocess.DEVNULL
+            )
 
     def start(self):
         self.process = self.java("kafka.Kafka", "server.properties", jvm=self.jvm)
@@ -95,7 +97,9 @@ class ApacheKafka:
     def __init__(self, size=1, *, properties=None, listeners=None, format_with=(), front=None, jvm=QUICK_JVM):
         self._scratch = tempfile.TemporaryDirectory(prefix="kafka-")
         self._format_with = format_with
-        self.nodes = [Node(number, Path(self._scratch.name, str(number)), jvm) for number in range(1, size + 1)]
+        self.nodes = [
+            Node(number, Path(self._scratch.name, str(number)), jvm) for number in range(1, size + 1)
+        ]
         for node in self.nodes:
             node.ports |= {name: free_port() for name in listeners or {}}
             if front:
@@ -164,7 +168,9 @@ class ApacheKafka:
 
     def wait_until_up(self):
         """Wait until every node is a broker in good standing, and every replica is in sync."""
-        admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0, "reconnect.backoff.max.ms": 200})
+        admin = AdminClient(
+            {"bootstrap.servers": self.address, "log_level": 0, "reconnect.backoff.max.ms": 200}
+        )
         deadline = time.monotonic() + START_SECONDS
         while True:
             with suppress(KafkaException):

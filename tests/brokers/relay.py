@@ -12,7 +12,7 @@ class Network:
 
     def __init__(self):
         self._listeners, self._sockets = [], set()
-        self._requests, self._answers = Event(), Event()
+        self._requests, self._writes, self._answers = Event(), Event(), Event()
         self.mend()
 
     def front(self, target):
@@ -22,11 +22,10 @@ class Network:
         Thread(target=self._accept, args=(listener, target), daemon=True).start()
         return listener.getsockname()[1]
 
-    def hold(self, *, requests=True):
-        """Hold back the brokers' answers, and the clients' requests too unless told otherwise."""
-        self._answers.clear()
-        if requests:
-            self._requests.clear()
+    def hold(self, *kinds):
+        """Hold back "requests", "answers", or just "writes", the produce requests."""
+        for kind in kinds:
+            {"requests": self._requests, "answers": self._answers, "writes": self._writes}[kind].clear()
 
     def cut(self):
         """Drop every connection, with whatever was held back."""
@@ -35,6 +34,7 @@ class Network:
 
     def mend(self):
         self._requests.set()
+        self._writes.set()
         self._answers.set()
 
     def close(self):
@@ -54,17 +54,23 @@ class Network:
             for each in (client, broker):
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._sockets |= {client, broker}
-            back = Thread(target=_pump, args=(broker, client, self._answers), daemon=True)
+            back = Thread(target=_pump, args=(broker, client, lambda _: self._answers.wait()), daemon=True)
             back.start()
-            _pump(client, broker, self._requests)
+            _pump(client, broker, self._admit)
             back.join()
             self._sockets -= {client, broker}
 
+    def _admit(self, data):
+        self._requests.wait()
+        # A request starts with its length and its kind, and Produce is kind 0.
+        if data[4:6] == b"\0\0":
+            self._writes.wait()
 
-def _pump(source, target, gate):
+
+def _pump(source, target, admit):
     with suppress(OSError):
         while data := source.recv(2**18):
-            gate.wait()
+            admit(data)
             target.sendall(data)
     _drop(source)
     _drop(target)

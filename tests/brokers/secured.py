@@ -53,7 +53,9 @@ def _issue(folder, name, authority=None, host=None, password=None):
     if host:
         builder = builder.add_extension(x509.SubjectAlternativeName([host]), critical=False)
     certificate = builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
-    lock = serialization.BestAvailableEncryption(password.encode()) if password else serialization.NoEncryption()
+    lock = (
+        serialization.BestAvailableEncryption(password.encode()) if password else serialization.NoEncryption()
+    )
     private = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, lock)
     (folder / f"{name}.pem").write_bytes(certificate)
     (folder / f"{name}.key").write_bytes(private)

@@ -4,11 +4,11 @@ import time
 import uuid
 from contextlib import closing, suppress
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 # Generous, for a loaded machine. Only a failing test waits this long.
-PATIENCE = 90
+PATIENCE = 60
 
 
 def eventually(condition, what="the condition", timeout=PATIENCE):
@@ -43,7 +43,7 @@ class Witness:
         return Consumer(self._config | defaults | {"fetch.wait.max.ms": 20} | _dotted(config))
 
     def topic(self, name=None, partitions=2, **config):
-        """Create a topic, and give its name. The embedded broker makes four partitions and takes no config."""
+        """Create a topic and give its name. The embedded broker takes no config, and makes 4 partitions."""
         name, admin = name or f"t{uuid.uuid4().hex[:10]}", self.admin()
         if self.real:
             config = {key: str(value) for key, value in _dotted(config).items()}
@@ -59,17 +59,19 @@ class Witness:
         return name
 
     def write(self, topic, records, **config):
-        """Write values, or mappings of `produce`'s arguments."""
-        errors = []
+        """Write values, or mappings of `produce`'s arguments, and give their count."""
+        errors, count = [], 0
         producer = self.producer(**config)
         producer.list_topics(topic, timeout=PATIENCE)
         for record in records:
             arguments = record if isinstance(record, dict) else {"value": record}
+            count += 1
             while len(producer) > 50_000:
                 producer.poll(0.01)
             producer.produce(topic, on_delivery=lambda error, _: error and errors.append(error), **arguments)
         assert producer.flush(PATIENCE) == 0
         assert not errors
+        return count
 
     def stream(self, topic):
         """The messages that a reader of committed records can reach now, in order within each partition."""
@@ -92,6 +94,19 @@ class Witness:
             f"{at_least} records in {topic}",
         )
         return messages
+
+    def has_open_transaction(self, topic):
+        admin = self.admin()
+        found = admin.list_topics(topic, timeout=PATIENCE).topics[topic].partitions
+        wanted = {TopicPartition(topic, partition): OffsetSpec.latest() for partition in found}
+        written, readable = (
+            sum(
+                answer.result().offset
+                for answer in admin.list_offsets(wanted, isolation_level=level).values()
+            )
+            for level in (IsolationLevel.READ_UNCOMMITTED, IsolationLevel.READ_COMMITTED)
+        )
+        return readable < written
 
     def committed(self, group, topic):
         """By partition; 0 where the group has no offset."""

@@ -1,7 +1,14 @@
 """`siftline run`"""
 
 from siftline.cli.options import with_settings
-from siftline.settings import EventSettings, LiveSettings, ModelOptions, Settings, SourceSettings, StreamSettings
+from siftline.settings import (
+    EventSettings,
+    LiveSettings,
+    ModelOptions,
+    Settings,
+    SourceSettings,
+    StreamSettings,
+)
 
 
 @with_settings(StreamSettings, SourceSettings, ModelOptions, EventSettings, LiveSettings)

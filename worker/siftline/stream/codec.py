@@ -104,7 +104,9 @@ class Codec:
         beyond = (sizes > self._settings.max_event_bytes) | (counts > irregular.MAX_DEPTH)
         suspects = set(np.flatnonzero(beyond).tolist())
         if not joined.isascii():
-            suspects.update(row for row, value in enumerate(values) if not (value.isascii() or _is_utf8(value)))
+            suspects.update(
+                row for row, value in enumerate(values) if not (value.isascii() or _is_utf8(value))
+            )
         return suspects
 
 

@@ -11,8 +11,9 @@ from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
 from siftline.stream.clients import Cluster, Interrupted, Member, Offsets, Rebalancing, Rejected, Writer
 from siftline.stream.clients.interface import REQUEST_TIMEOUT
+from siftline.stream.preflight import written_topics
 from siftline.stream.routing import Routed, Router
-from siftline.stream.topics import STALL_SECONDS, wire_bytes, written_topics
+from siftline.stream.topics import STALL_SECONDS, wire_bytes
 
 log = structlog.get_logger(__name__)
 

@@ -1,12 +1,9 @@
 """Which partition a record goes to. Decided here, so that it cannot depend on the client."""
 
 import numpy as np
-from numba import int64, njit, types, uint8, void
-from numpy.typing import NDArray
 
+from siftline.model.jit import Bytes, Longs, i64, kernel
 from siftline.stream.records import Batch, lengths
-
-BYTES = types.Array(uint8, 1, "C", readonly=True)
 
 _SEED, _MIX, _WORD = 0x9747B28C, 0x5BD1E995, 0xFFFFFFFF
 
@@ -19,9 +16,9 @@ def choose_partitions(batch: Batch, count: int) -> list[int]:
     return (choices % count).tolist()  # type: ignore[no-any-return]
 
 
-@njit(void(BYTES, int64[::1], int64[::1]), cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def _hash_keys(keys: NDArray[np.uint8], sizes: NDArray[np.int64], hashes: NDArray[np.int64]) -> None:
-    """Put each key's murmur2 in `hashes` (n), but for null keys. `keys` holds them end to end; `sizes` (n)."""
+@kernel
+def _hash_keys(keys: Bytes, sizes: Longs, hashes: Longs) -> None:
+    """Put the murmur2 of each key that is not null in `hashes` (n). `keys` lie end to end; `sizes` (n)."""
     start = 0
     for row, size in enumerate(sizes):
         if size < 0:
@@ -30,7 +27,7 @@ def _hash_keys(keys: NDArray[np.uint8], sizes: NDArray[np.int64], hashes: NDArra
         for at in range(0, size, 4):
             word = 0
             for byte in range(min(4, size - at)):
-                word |= int(keys[start + at + byte]) << 8 * byte
+                word |= i64(keys[start + at + byte]) << 8 * byte
             if size - at < 4:
                 state = (state ^ word) * _MIX & _WORD
             else:
@@ -39,3 +36,7 @@ def _hash_keys(keys: NDArray[np.uint8], sizes: NDArray[np.int64], hashes: NDArra
         state = (state ^ state >> 13) * _MIX & _WORD
         hashes[row] = (state ^ state >> 15) & 0x7FFFFFFF
         start += size
+
+
+# Compiled now, and not while the first batch waits.
+choose_partitions(Batch(""), 1)

@@ -58,7 +58,10 @@ def run_until_signalled(settings: Settings) -> None:
         loop = Thread(target=work, name="loop", daemon=True)
         loop.start()
         while loop.is_alive():
-            if signalled_at and time.monotonic() > signalled_at[0] + settings.shutdown_timeout - _WATCH_SECONDS:
+            if (
+                signalled_at
+                and time.monotonic() > signalled_at[0] + settings.shutdown_timeout - _WATCH_SECONDS
+            ):
                 log.error("shutdown_timeout has passed; exiting. Uncommitted events will be read again")
                 os._exit(1)
             loop.join(_WATCH_SECONDS)

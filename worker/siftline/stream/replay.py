@@ -16,7 +16,7 @@ from siftline.api import Classifier
 from siftline.errors import SiftlineError, UsageError
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
-from siftline.stream import topics
+from siftline.stream import preflight, topics
 from siftline.stream.clients import Cluster, Interrupted, Writer, connect
 from siftline.stream.events import REASON_HEADER, REPLAYED_HEADER, SOURCE_HEADER, TRUNCATED_HEADER
 from siftline.stream.limits import Pace
@@ -56,7 +56,7 @@ def replay(settings: Settings, reasons: Collection[str], *, dry_run: bool) -> Re
     """Replay the dead letters with one of `reasons`, or all if there are none."""
     if not settings.output:
         raise UsageError("replay needs --output, or SIFTLINE_OUTPUT")
-    topics.refuse_shared_topics(settings)
+    preflight.refuse_shared_topics(settings)
     with ModelSource(settings, Metrics()) as models:
         while not models.wait(1):
             pass
@@ -66,7 +66,9 @@ def replay(settings: Settings, reasons: Collection[str], *, dry_run: bool) -> Re
 
 
 class _Replay:
-    def __init__(self, settings: Settings, model: Classifier, cluster: Cluster, reasons: Collection[str]) -> None:
+    def __init__(
+        self, settings: Settings, model: Classifier, cluster: Cluster, reasons: Collection[str]
+    ) -> None:
         self._settings, self._model, self._cluster, self._reasons = settings, model, cluster, reasons
         found = topics.require_all(cluster, [str(settings.output), settings.dead_letters])
         self._output, self._dead_letters = found[str(settings.output)], found[settings.dead_letters]
@@ -93,7 +95,9 @@ class _Replay:
         return self._report
 
     def _open_writer(self) -> Writer:
-        transactional_id = f"{self._settings.group}-replay-{self._output.name}" if self._transactional else None
+        transactional_id = (
+            f"{self._settings.group}-replay-{self._output.name}" if self._transactional else None
+        )
         wire_bytes = topics.wire_bytes([self._output.max_bytes])
         return self._cluster.writer(wire_bytes, transactional_id, self._settings.transaction_timeout)
 
@@ -110,13 +114,17 @@ class _Replay:
                 elif not self._wanted(letter):
                     self._report.other_reasons += 1
                 elif letter.topic == self._output.name:
-                    raise UsageError(f"--output {letter.topic!r} is the topic that these dead letters came from")
+                    raise UsageError(
+                        f"--output {letter.topic!r} is the topic that these dead letters came from"
+                    )
                 else:
                     self._report.already_there += 1
                     due.add(letter.source)
         if due:
             for batch in topics.read_to_end(self._cluster, self._output):
-                due.difference_update(dict(headers).get(SOURCE_HEADER) for headers in batch.headers if headers)
+                due.difference_update(
+                    dict(headers).get(SOURCE_HEADER) for headers in batch.headers if headers
+                )
         return due
 
     def _restored(self, topic: str, letters: list[_Letter]) -> Iterator[Record]:

@@ -145,7 +145,9 @@ class Router:
         if refusal:
             yield 0, Failure(Reason.OUTPUT_REFUSED, refusal)
         if self._topics[name].compacted:
-            keyless = Failure(Reason.OUTPUT_REFUSED, f"topic {name!r} is compacted, and takes only keyed records")
+            keyless = Failure(
+                Reason.OUTPUT_REFUSED, f"topic {name!r} is compacted, and takes only keyed records"
+            )
             yield from ((row, keyless) for row, key in enumerate(batch.keys) if key is None)
         if limit is not None:
             for row in np.flatnonzero(batch.sizes() > limit).tolist():

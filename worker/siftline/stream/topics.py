@@ -4,16 +4,13 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from siftline.errors import UsageError
-from siftline.stream.clients import Cluster, Interrupted, Offsets, Topic, connect
+from siftline.stream.clients import Cluster, Interrupted, Offsets, Topic
 from siftline.stream.clients.interface import REQUEST_TIMEOUT
 from siftline.stream.partitioning import choose_partitions
 from siftline.stream.records import Batch, Record
-
-if TYPE_CHECKING:
-    from siftline.settings import Settings
 
 Answer = TypeVar("Answer")
 
@@ -25,8 +22,6 @@ STALL_SECONDS = 30.0
 BATCH_RECORDS = 4096
 # Bytes in one record batch on the wire: where the topic's limit is known, and where it has to be guessed.
 WIRE_BYTES, CAUTIOUS_WIRE_BYTES = 2**19, 2**16
-# What --create-topics allows an event to grow by: the label and our headers, or the review's candidates.
-HEADROOM_BYTES = 2**16
 
 
 class MissingTopic(UsageError):
@@ -74,68 +69,6 @@ def ensure(cluster: Cluster, name: str, partitions: int | None, config: Mapping[
     return require_all(cluster, [name], REQUEST_TIMEOUT)[name]
 
 
-def written_topics(settings: "Settings") -> list[str]:
-    """The topics that labelled events and dead letters go to."""
-    names = [settings.output, settings.output and settings.dead_letters, settings.review_topic]
-    return [name for name in names if name]
-
-
-def refuse_shared_topics(settings: "Settings") -> None:
-    """Two roles for one topic would feed the worker its own output, or mix what readers must tell apart."""
-    roles = {
-        "input": settings.input,
-        "output": settings.output,
-        "dead_letter_topic": settings.output and settings.dead_letters,
-        "review_topic": settings.review_topic,
-        "references_topic": settings.references_topic,
-    }
-    seen: dict[str, str] = {}
-    for role, name in roles.items():
-        if name and seen.setdefault(name, role) != role:
-            raise UsageError(f"{seen[name]} and {role} are the same topic, {name!r}: give each its own")
-
-
-def create_missing(cluster: Cluster, settings: "Settings") -> None:
-    """Give the worker's topics the input's partition count, and room for its largest event."""
-    source = ensure(cluster, str(settings.input), None, {})
-    room = {"max.message.bytes": str(source.max_bytes + HEADROOM_BYTES)} if source.max_bytes else {}
-    for name in written_topics(settings):
-        ensure(cluster, name, source.partitions, room)
-    if settings.references_topic:
-        ensure(cluster, settings.references_topic, 1, {"cleanup.policy": "compact"})
-
-
-def check_topics(settings: "Settings") -> list[str]:
-    """Describe the topics that the settings name, a line each. Nothing is created or consumed."""
-    refuse_shared_topics(settings)
-    names = [name for name in (settings.input, *written_topics(settings), settings.references_topic) if name]
-    with closing(connect(settings)) as cluster:
-        if settings.create_topics:
-            found = patiently(lambda: cluster.describe(names))
-        else:
-            found = require_all(cluster, names)
-    lines = [f"brokers {settings.brokers}: reached with {settings.client}"]
-    for name in names:
-        if name not in found:
-            lines.append(f"topic {name}: will be created")
-            continue
-        topic = found[name]
-        size = f"records up to {topic.max_bytes:,} bytes" if topic.max_bytes else "size limit not visible"
-        lines.append(f"topic {name}: {topic.partitions} partition(s), {size}{', compacted' * topic.compacted}")
-        if topic.compacted and name == settings.output and settings.delivery != "exactly-once":
-            lines.append(f"topic {name}: a repeated event can replace a newer one; use exactly-once")
-        if topic.compacted and name == settings.dead_letters:
-            raise compacted_dead_letters(name)
-    return lines
-
-
-def compacted_dead_letters(name: str) -> UsageError:
-    return UsageError(
-        f"the dead-letter topic {name!r} is compacted, which would drop dead letters that share a key: "
-        "set its cleanup.policy to delete"
-    )
-
-
 def wire_bytes(limits: Iterable[int | None]) -> int:
     """How large a record batch may be for topics with these size limits."""
     return min(WIRE_BYTES, *(limit or CAUTIOUS_WIRE_BYTES for limit in limits))
@@ -153,7 +86,9 @@ def read_spans(cluster: Cluster, topic: str, spans: Mapping[int, range]) -> Iter
     unread = {partition for partition, span in spans.items() if span}
     if not unread:
         return
-    with closing(cluster.reader(topic, {partition: spans[partition].start for partition in unread})) as reader:
+    with closing(
+        cluster.reader(topic, {partition: spans[partition].start for partition in unread})
+    ) as reader:
         positions, deadline = {}, time.monotonic() + STALL_SECONDS
         while unread:
             batch = reader.poll(BATCH_RECORDS, 0.2)
@@ -161,7 +96,9 @@ def read_spans(cluster: Cluster, topic: str, spans: Mapping[int, range]) -> Iter
             if rows := [row for row, (partition, offset) in places if offset in spans[partition]]:
                 yield batch if len(rows) == len(batch) else batch.take(rows)
             before, positions = positions, reader.positions()
-            unread -= {partition for partition, offset in positions.items() if offset >= spans[partition].stop}
+            unread -= {
+                partition for partition, offset in positions.items() if offset >= spans[partition].stop
+            }
             if batch or positions != before:
                 deadline = time.monotonic() + STALL_SECONDS
             elif time.monotonic() > deadline:

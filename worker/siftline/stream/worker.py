@@ -12,7 +12,7 @@ from siftline.errors import SiftlineError, UsageError
 from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
-from siftline.stream import topics
+from siftline.stream import preflight, topics
 from siftline.stream.clients import Cluster, Interrupted, Topic, connect
 from siftline.stream.events import Reason
 from siftline.stream.limits import DeadLetterLimit
@@ -32,7 +32,7 @@ class Worker:
         for name in ("brokers", "input", "output"):
             if not getattr(settings, name):
                 raise UsageError(f"the worker needs --{name}, or SIFTLINE_{name.upper()}")
-        topics.refuse_shared_topics(settings)
+        preflight.refuse_shared_topics(settings)
         self._settings, self._health = settings, health
         # Unique to the process: the group's generation fences a replaced worker, so the id need not.
         transactional_id = f"{settings.group}-{uuid.uuid4()}" if settings.delivery == "exactly-once" else None
@@ -58,7 +58,7 @@ class Worker:
         """Work until stopped. An outage at the start is an error; a later one is waited out."""
         if self._settings.create_topics:
             with closing(connect(self._settings)) as cluster:
-                topics.create_missing(cluster, self._settings)
+                preflight.create_missing(cluster, self._settings)
         with self._context.models as models:
             try:
                 with closing(connect(self._settings)) as cluster:
@@ -78,9 +78,8 @@ class Worker:
 
     def _describe(self, cluster: Cluster) -> dict[str, Topic]:
         settings = self._settings
-        found = topics.require_all(cluster, [str(settings.input), *topics.written_topics(settings)])
-        if found[settings.dead_letters].compacted:
-            raise topics.compacted_dead_letters(settings.dead_letters)
+        found = topics.require_all(cluster, [str(settings.input), *preflight.written_topics(settings)])
+        preflight.refuse_unfit_topics(settings, found)
         return found
 
     def _work(self) -> None:

@@ -119,7 +119,8 @@ def _check_certificates(settings: ConnectionSettings, password: str | None) -> N
 
 def login_refused(brokers: str | None, cause: object) -> Denied:
     return Denied(
-        f"authentication with {brokers} failed: check sasl_username, the password and sasl_mechanism ({cause})"
+        f"authentication with {brokers} failed: "
+        f"check sasl_username, the password and sasl_mechanism ({cause})"
     )
 
 

@@ -24,7 +24,7 @@ _CLOSE_MS = 2_000
 
 
 class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
-    """Iterates as one record at the batch's last offset, whose value is the batch and the offset asked for."""
+    """Iterates as one record at the batch's last offset, whose value is the batch and the wanted offset."""
 
     __slots__ = ("wanted_from",)
 
@@ -115,7 +115,7 @@ class KafkaPythonReader:
             room -= len(bodies[-1])
         try:
             return wire.unpack(self.topic, b"".join(bodies), batches)
-        except (IndexError, ValueError) as error:
+        except ValueError as error:
             raise errors.CorruptRecordError(error) from None
 
     def positions(self) -> Offsets:

@@ -10,15 +10,10 @@ from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64, njit, types, uint8
-from numpy.typing import NDArray
 
-from siftline.stream.partitioning import BYTES
-from siftline.stream.records import BATCH_OVERHEAD, Batch, Headers, lengths
+from siftline.model.jit import Bytes, Longs, i64, kernel, step
+from siftline.stream.records import BATCH_OVERHEAD, Batch, Headers, Record, lengths
 
-Bytes, Numbers = NDArray[np.uint8], NDArray[np.int64]
-_ROW, _TABLE = int64[::1], int64[:, ::1]
-_COLUMN = types.Tuple((BYTES, _ROW))
 # A record's length, attributes, timestamp, offset and three more lengths, each at its longest.
 _RECORD_OVERHEAD = 36
 
@@ -63,7 +58,7 @@ def unpack(topic: str, body: bytes, batches: Sequence[Fetched]) -> Batch:
 
 
 def pack(batch: Batch, batch_bytes: int) -> Iterator[Packed]:
-    """Write the records into batches of one partition each, none over `batch_bytes` unless it is one record."""
+    """Write the records into batches of one partition each; only a lone record exceeds `batch_bytes`."""
     headers = [pairs or () for pairs in batch.headers]
     pairs = list(chain.from_iterable(headers))
     names = list(map(itemgetter(0), pairs))
@@ -83,19 +78,21 @@ def pack(batch: Batch, batch_bytes: int) -> Iterator[Packed]:
     return (Packed(data.data[start:end], *rest) for start, end, *rest in table.tolist())
 
 
-def _column(entries: Sequence[bytes | None]) -> tuple[Bytes, Numbers]:
+def _column(entries: Sequence[bytes | None]) -> tuple[Bytes, Longs]:
     return np.frombuffer(b"".join(filter(None, entries)), np.uint8), lengths(entries)
 
 
-def _slices(body: bytes, spans: Numbers) -> list[bytes | None]:
+def _slices(body: bytes, spans: Longs) -> list[bytes | None]:
     return [body[start:end] if start <= end else None for start, end in zip(*spans.tolist(), strict=True)]
 
 
-@njit(cache=True, boundscheck=True)  # type: ignore[untyped-decorator]
+@step
 def _read_varint(data: Bytes, at: int) -> tuple[int, int]:
     zigzag = shift = 0
     while True:
-        byte = int(data[at])
+        if not 0 <= at < len(data):
+            raise ValueError("a record runs past its batch")
+        byte = i64(data[at])
         at += 1
         zigzag |= (byte & 0x7F) << shift
         shift += 7
@@ -103,16 +100,16 @@ def _read_varint(data: Bytes, at: int) -> tuple[int, int]:
             return (zigzag >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(zigzag & 1), at
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
-def _read_span(data: Bytes, at: int, span: Numbers) -> int:
+@step
+def _read_span(data: Bytes, at: int, span: Longs) -> int:
     """Put a field's start and end in `span` (2); a null field ends before it starts."""
     size, at = _read_varint(data, at)
     span[0], span[1] = at, at + size
-    return at + max(size, 0)  # type: ignore[no-any-return]
+    return at + max(size, 0)
 
 
-@njit(int64[:, :](BYTES, _TABLE), cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def _locate_records(data: Bytes, batches: Numbers) -> Numbers:
+@kernel
+def _locate_records(data: Bytes, batches: Longs) -> Longs:
     """For `batches` (b, 6) as in `Fetched`, a table (9, n).
 
     Its rows: timestamp, partition, offset, the key's span, the value's span, header count, headers' start.
@@ -137,8 +134,8 @@ def _locate_records(data: Bytes, batches: Numbers) -> Numbers:
     return table[:, :row]
 
 
-@njit(_TABLE(BYTES, _ROW, _ROW), cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def _locate_headers(data: Bytes, counts: Numbers, starts: Numbers) -> Numbers:
+@kernel
+def _locate_headers(data: Bytes, counts: Longs, starts: Longs) -> Longs:
     """For each record's header count and start (n), every header's name span and value span (4, h)."""
     spans = np.empty((4, np.abs(counts).sum()), np.int64)
     header = 0
@@ -149,7 +146,7 @@ def _locate_headers(data: Bytes, counts: Numbers, starts: Numbers) -> Numbers:
     return spans
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@step
 def _write_varint(data: Bytes, at: int, number: int) -> int:
     zigzag = number << 1 ^ number >> 63
     while zigzag & ~0x7F:
@@ -160,7 +157,7 @@ def _write_varint(data: Bytes, at: int, number: int) -> int:
     return at + 1
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@step
 def _copy(target: Bytes, source: Bytes) -> int:
     # A slice assignment checks for overlap and is not vectorised; this loop is.
     for at in range(len(source)):
@@ -168,29 +165,25 @@ def _copy(target: Bytes, source: Bytes) -> int:
     return len(source)
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
-def _write_field(data: Bytes, at: int, column: tuple[Bytes, Numbers], ends: Numbers, row: int) -> int:
+@step
+def _write_field(data: Bytes, at: int, column: tuple[Bytes, Longs], ends: Longs, row: int) -> int:
     size = column[1][row]
     at = _write_varint(data, at, size)
-    return at + _copy(data[at:], column[0][ends[row] - max(size, 0) : ends[row]])  # type: ignore[no-any-return]
+    return at + _copy(data[at:], column[0][ends[row] - max(size, 0) : ends[row]])
 
 
-@njit(  # type: ignore[untyped-decorator]
-    types.Tuple((uint8[::1], _TABLE))(_ROW, _ROW, _ROW, _COLUMN, _COLUMN, _ROW, _COLUMN, _COLUMN, int64),
-    cache=True,
-    nogil=True,
-)
+@kernel
 def _write_records(
-    partitions: Numbers,
-    order: Numbers,
-    timestamps: Numbers,
-    keys: tuple[Bytes, Numbers],
-    values: tuple[Bytes, Numbers],
-    header_counts: Numbers,
-    names: tuple[Bytes, Numbers],
-    header_values: tuple[Bytes, Numbers],
+    partitions: Longs,
+    order: Longs,
+    timestamps: Longs,
+    keys: tuple[Bytes, Longs],
+    values: tuple[Bytes, Longs],
+    header_counts: Longs,
+    names: tuple[Bytes, Longs],
+    header_values: tuple[Bytes, Longs],
     room: int,
-) -> tuple[Bytes, Numbers]:
+) -> tuple[Bytes, Longs]:
     """Write n records, taken in `order`. A column is its entries end to end, and their lengths.
 
     Returns the bytes, and a table (b, 6) of batches: start, end, and the numbers of `Packed`.
@@ -226,3 +219,12 @@ def _write_records(
             batch[1], batch[3], batch[5] = at, batch[3] + 1, max(batch[5], timestamps[row])
             done += 1
     return data, table[:batches]
+
+
+def _compile() -> None:
+    (packed,) = pack(Batch.of("", [Record(b"", b"", [("", b"")])]), 0)
+    unpack("", bytes(packed.body), [Fetched(1, 0, 0, 0, False, 0)])
+
+
+# Now, and not while the first batch waits.
+_compile()

@@ -34,7 +34,9 @@ class LibrdkafkaCluster:
         while not self._answers():
             self._raise_refusal()
             if time.monotonic() > deadline:
-                cause = self._complaints.get(KafkaError._TRANSPORT) or self._complaints.get(KafkaError._RESOLVE)
+                cause = self._complaints.get(KafkaError._TRANSPORT) or self._complaints.get(
+                    KafkaError._RESOLVE
+                )
                 raise properties.unreachable(self._brokers, cause)
 
     def _answers(self) -> bool:
@@ -45,12 +47,13 @@ class LibrdkafkaCluster:
     def _raise_refusal(self) -> None:
         """The library retries a refused login for ever, and tells only its error callback."""
         self._admin.poll(0)
-        login, tls = (self._complaints.pop(code, "") for code in (KafkaError._AUTHENTICATION, KafkaError._SSL))
-        # A connection cut in mid-handshake gets the same codes.
+        login = self._complaints.get(KafkaError._AUTHENTICATION, "")
+        # A connection cut in mid-handshake gets the same code.
         if login and "Local: " not in login and "Disconnected" not in login:
             raise properties.login_refused(self._brokers, login)
-        if "certificate" in tls or "alert" in tls:
-            raise properties.tls_refused(self._brokers, tls)
+        for complaint in self._complaints.values():
+            if "certificate" in complaint:
+                raise properties.tls_refused(self._brokers, complaint)
 
     def describe(self, names: Collection[str]) -> dict[str, Topic]:
         found = {}

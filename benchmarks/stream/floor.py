@@ -1,0 +1,36 @@
+"""Copies a topic unchanged through siftline's adapters: what a worker costs before it does any work.
+
+python -m benchmarks.stream.floor CLIENT BROKERS INPUT OUTPUT
+"""
+
+import gc
+import sys
+from types import SimpleNamespace
+
+from siftline.settings.stream import StreamSettings
+from siftline.stream.clients import connect
+from siftline.stream.process import GC_THRESHOLD
+from siftline.stream.topics import BATCH_RECORDS, STALL_SECONDS, WIRE_BYTES
+
+
+def main(client, brokers, source, target):
+    settings = StreamSettings(brokers=brokers, client=client, group=target)
+    cluster = connect(settings)
+    member = cluster.member(
+        source, settings, SimpleNamespace(releasing=lambda: None, assigned=lambda _: None)
+    )
+    writer, offsets = cluster.writer(WIRE_BYTES), {}
+    gc.freeze()
+    gc.set_threshold(GC_THRESHOLD)
+    while True:
+        batch = member.poll(BATCH_RECORDS, 0.1)
+        assert writer.flush(STALL_SECONDS)
+        if offsets:
+            member.commit(offsets)
+        offsets, batch.topic = batch.next_offsets(), target
+        if batch:
+            writer.send(batch)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

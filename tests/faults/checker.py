@@ -1,0 +1,39 @@
+"""Compares what came out with what went in. It uses nothing of siftline."""
+
+import json
+from typing import NamedTuple
+
+
+class Verdict(NamedTuple):
+    events: int
+    lost: int
+    duplicates: int
+    out_of_order: int
+    """First arrivals that came after a later event of the same key."""
+    wrong: int
+    """Altered, unlabelled, in the wrong topic, or never sent."""
+
+    def holds(self, delivery):
+        repeats_allowed = delivery == "at-least-once"
+        return not (self.lost or self.out_of_order or self.wrong) and (repeats_allowed or not self.duplicates)
+
+
+def check(sent, output, dead_letters):
+    """Each argument gives (key, value) in the order of its topic. An event without text is a dead letter."""
+    inputs = {json.loads(value)["id"]: (key, value) for key, value in sent}
+    arrived, duplicates, out_of_order, wrong = set(), 0, 0, 0
+    for records, labelled in ((output, True), (dead_letters, False)):
+        latest = {}
+        for key, value in records:
+            event = json.loads(value)
+            number = event["id"]
+            as_it_came = value.rpartition(b',"classification":')[0] + b"}" if labelled else value
+            if inputs.get(number) != (key, as_it_came) or ("text" in event) != labelled:
+                wrong += 1
+            elif number in arrived:
+                duplicates += 1
+            else:
+                arrived.add(number)
+                out_of_order += number < latest.get(key, -1)
+                latest[key] = max(number, latest.get(key, -1))
+    return Verdict(len(inputs), len(inputs) - len(arrived), duplicates, out_of_order, wrong)

@@ -1,0 +1,233 @@
+"""The fault run: workers label a stream while they, the brokers and the network fail.
+
+    python -m tests.faults.run [--seed N] [--faults N] [--events N] [--client C] [--delivery D] [--broken]
+
+The seed fixes the faults, their order and their victims; the timing is the machine's.
+"""
+
+import argparse
+import json
+import random
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from itertools import cycle, islice
+from pathlib import Path
+from threading import Event
+
+from tests.brokers import apache
+from tests.brokers.relay import Network
+from tests.brokers.witness import PATIENCE, Witness, eventually
+from tests.faults.checker import check
+from tests.stream.harness import Pipeline, event
+
+CLIENTS = ("kafka-python", "librdkafka")
+DELIVERIES = ("at-least-once", "exactly-once")
+FAULTS = ("kill_worker", "freeze_worker", "replace_worker", "kill_broker", "cut_connections")
+PARTITIONS, KEYS = 6, 1000
+SESSION_SECONDS = 4
+# Faults come so far apart, on average, that the feeder can spread its events over them.
+SECONDS_PER_FAULT = 5
+
+
+class Lane:
+    """One group of workers, with a client and a delivery mode, and topics of its own to write."""
+
+    def __init__(self, pipeline, size, module):
+        self.pipeline, self._module = pipeline, module
+        self.workers = [self.spawn() for _ in range(size)]
+        self.crashes = []
+
+    def spawn(self):
+        return self.pipeline.spawn(module=self._module)
+
+    def revive(self):
+        """Replace workers that ended by themselves. Only one that met an outage as it started may."""
+        for place, worker in enumerate(self.workers):
+            if worker.process.poll() is not None:
+                if "worker started" in worker.log() or "cannot " not in worker.log():
+                    self.crashes.append(worker.log()[-2000:])
+                self.workers[place] = self.spawn()
+
+    def wait_until_working(self):
+        def working():
+            self.revive()
+            return all(worker.get("/readyz")[0] == 200 for worker in self.workers)
+
+        eventually(working, "every worker to be ready", 3 * PATIENCE)
+
+
+class FaultRun(ExitStack):
+    """`kinds` gives each lane's client, delivery mode, number of workers, and whether it is broken."""
+
+    def __init__(self, cluster, network, folder, kinds, seed):
+        super().__init__()
+        self._cluster, self._network, self._random = cluster, network, random.Random(seed)
+        # The feeder and the checker bypass the relays.
+        self._witness = Witness(",".join(node.address("PEER") for node in cluster.nodes))
+        self._input = self._witness.topic(partitions=PARTITIONS)
+        self.lanes = [self._lane(folder, *kind) for kind in kinds]
+
+    def _lane(self, folder, client, delivery, size, broken):
+        pipeline = self.enter_context(Pipeline(self._witness, folder, client=client, delivery=delivery))
+        pipeline.input, pipeline.output = self._input, self._witness.topic(partitions=PARTITIONS)
+        pipeline.dead_letters = self._witness.topic(f"{pipeline.output}.dlq")
+        pipeline.settings |= {
+            "brokers": self._cluster.address,
+            "input": self._input,
+            "output": pipeline.output,
+            "group": pipeline.output,
+            "session_timeout": SESSION_SECONDS,
+            "transaction_timeout": SESSION_SECONDS + 1,
+        }
+        return Lane(pipeline, size, "tests.faults.early_commit" if broken else "siftline")
+
+    def run(self, faults, events, report=lambda fault: None):
+        """Inflict the faults while at least so many events flow, and give each lane's verdict.
+
+        A fault is a method's name and a number, from which that method picks its victim and its manner.
+        """
+        self._recover()
+        enough = Event()
+        with ThreadPoolExecutor(1) as pool:
+            feeding = pool.submit(self._feed, events, events / len(faults) / SECONDS_PER_FAULT, enough)
+            try:
+                for fault, pick in faults:
+                    report(fault)
+                    getattr(self, fault)(pick)
+                    # Most faults meet a working group; the others, one that is still recovering.
+                    if self._random.random() < 0.7:
+                        self._recover()
+                    time.sleep(self._random.random())
+            finally:
+                enough.set()
+            fed = feeding.result()
+        self._cluster.wait_until_up()
+        verdicts = [self._verdict(lane) for lane in self.lanes]
+        assert all(verdict.events == fed >= events for verdict in verdicts)
+        return verdicts
+
+    def kill_worker(self, pick):
+        """kill -9; every other time, with its writes stuck in the network while its commits get through."""
+        if pick % 2 == 0:
+            self._network.hold("writes")
+            time.sleep(2)
+        for lane, place in self._victims(pick):
+            lane.workers[place].kill()
+            lane.workers[place] = lane.spawn()
+        if pick % 2 == 0:
+            self._network.cut()
+            self._network.mend()
+
+    def freeze_worker(self, pick):
+        for order in (signal.SIGSTOP, signal.SIGCONT):
+            for lane, place in self._victims(pick):
+                lane.workers[place].process.send_signal(order)
+            time.sleep((SESSION_SECONDS + 1 + pick % 4) * (order == signal.SIGSTOP))
+
+    def replace_worker(self, pick):
+        """One more joins, and one leaves on SIGTERM."""
+        for lane in self.lanes:
+            lane.workers.append(lane.spawn())
+        self._recover()
+        leaving = [lane.workers.pop(place) for lane, place in self._victims(pick)]
+        for worker in leaving:
+            worker.process.terminate()
+        for worker in leaving:
+            worker.process.wait(PATIENCE)
+
+    def kill_broker(self, pick):
+        self._cluster.wait_until_up()
+        node = self._cluster.nodes[pick % len(self._cluster.nodes)]
+        node.kill()
+        time.sleep(pick % 5)
+        node.start()
+
+    def cut_connections(self, pick):
+        """Lose the answers to requests that were carried out, or the requests too; then disconnect."""
+        self._network.hold(*["answers", "requests"][: 1 + pick % 2])
+        time.sleep(0.5 + pick % 5)
+        self._network.cut()
+        self._network.mend()
+
+    def _victims(self, pick):
+        return [(lane, pick // 2 % len(lane.workers)) for lane in self.lanes]
+
+    def _recover(self):
+        for lane in self.lanes:
+            lane.wait_until_working()
+
+    def _feed(self, at_least, rate, enough):
+        def records():
+            started, number = time.monotonic(), 0
+            while number < at_least or not enough.is_set():
+                if number % 50 == 0:
+                    enough.wait(started + number / rate - time.monotonic())
+                value = event(number) if number % 97 else json.dumps({"id": number}).encode()
+                yield {"key": b"%d" % (number % KEYS), "value": value}
+                number += 1
+
+        return self._witness.write(self._input, records(), message_timeout_ms=0, linger_ms=10)
+
+    def _records(self, topic):
+        return ((message.key(), message.value()) for message in self._witness.stream(topic))
+
+    def _verdict(self, lane):
+        pipeline = lane.pipeline
+
+        def done():
+            lane.revive()
+            return not self._witness.lag(pipeline.output, self._input)
+
+        eventually(done, "the group to finish", 3 * PATIENCE)
+        for topic in (pipeline.output, pipeline.dead_letters):
+            eventually(lambda topic=topic: not self._witness.has_open_transaction(topic))
+        return check(*map(self._records, (self._input, pipeline.output, pipeline.dead_letters)))
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--faults", type=int, default=50)
+    parser.add_argument("--events", type=int, default=500_000)
+    parser.add_argument("--client", choices=CLIENTS)
+    parser.add_argument("--delivery", choices=DELIVERIES)
+    parser.add_argument("--broken", action="store_true", help="commit before the acknowledgement")
+    parser.add_argument("--logs", type=Path, help="keep the workers' logs in this folder")
+    asked = parser.parse_args()
+    if reason := apache.why_unavailable():
+        sys.exit(reason)
+    chance = random.Random(asked.seed)
+    faults = [(fault, chance.randrange(60)) for fault in islice(cycle(FAULTS), asked.faults)]
+    chance.shuffle(faults)
+    failed = False
+    with closing(Network()) as network, apache.ApacheKafka(3, front=network.front) as cluster:
+        for client in [asked.client] if asked.client else CLIENTS:
+            for delivery in [asked.delivery] if asked.delivery else DELIVERIES:
+                kind, started = (client, delivery, 3, asked.broken), time.monotonic()
+                with (
+                    tempfile.TemporaryDirectory() as scratch,
+                    FaultRun(cluster, network, asked.logs or Path(scratch), [kind], asked.seed) as run,
+                ):
+                    (verdict,) = run.run(faults, asked.events, lambda fault: print(fault, file=sys.stderr))
+                crashes, seconds = run.lanes[0].crashes, time.monotonic() - started
+                good = verdict.holds(delivery) and not crashes
+                failed |= not good
+                print(*crashes, sep="\n", file=sys.stderr)
+                print(
+                    "PASS" if good else "FAIL", client, delivery, verdict, f"crashes={len(crashes)}", end=" "
+                )
+                print(
+                    f"faults={dict(Counter(fault for fault, _ in faults))} seconds={seconds:.0f}", flush=True
+                )
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+"""Workers that come and go, and brokers that do."""
+
+import json
+import signal
+from contextlib import ExitStack
+
+import pytest
+
+from tests.brokers.witness import eventually
+from tests.stream.harness import Pipeline, events, ids
+
+
+def test_a_partition_that_moves_away_and_back_resumes_at_the_committed_offset(real_pipeline, delivery):
+    pipeline = real_pipeline.topics(2)
+    pipeline.settings |= {"delivery": delivery, "client_properties": {"heartbeat.interval.ms": 100}}
+    first = pipeline.start()
+    pipeline.feed(events(range(100)))
+    pipeline.drain(first)
+
+    second = pipeline.start()
+    eventually(lambda: len(first.partitions()) == len(second.partitions()) == 1)
+    pipeline.feed(events(range(100, 200)))
+    pipeline.drain(first, second)
+    second.stop()
+    assert (second.partitions(), second.total("events_total") > 0) == (set(), True)
+
+    pipeline.feed(events(range(200, 300)))
+    assert ids(pipeline.drain(first)[0]) == list(range(300))
+
+
+def test_a_spare_worker_is_ready_and_takes_over(real_pipeline):
+    pipeline = real_pipeline.topics(1)
+    pipeline.settings["client_properties"] = {"heartbeat.interval.ms": 100}
+    first = pipeline.start().wait_until_ready()
+    spare = pipeline.start().wait_until_ready()
+    assert spare.partitions() == set()
+    first.stop()
+    pipeline.feed(events(range(10)))
+    assert ids(pipeline.drain(spare)[0]) == list(range(10))
+
+
+def test_a_static_member_gets_its_partitions_back_and_a_twin_is_turned_out(real_pipeline):
+    pipeline = real_pipeline.topics(1)
+    # No session could run out within the test, so only static membership can hand the partition on.
+    pipeline.settings |= {"instance_id": "one", "session_timeout": 250}
+    first = pipeline.start().wait_until_ready()
+    twin = pipeline.start().wait_until_ready()
+    pipeline.feed(events(range(10)))
+    assert "instance_id" in str(first.failure())
+    assert set(ids(pipeline.drain(twin)[0])) == set(range(10))
+
+
+def test_sigterm_commits_what_was_sent_and_exits_cleanly(pipeline):
+    pipeline.topics()
+    worker = pipeline.spawn().wait_until_ready()
+    pipeline.feed(events(range(5000)))
+    pipeline.witness.read(pipeline.output, 1)
+    worker.process.send_signal(signal.SIGHUP)
+    assert worker.terminate()[0] == 0
+    assert pipeline.committed() == len(pipeline.witness.read(pipeline.output))
+    assert {json.loads(line)["level"] for line in worker.log().splitlines()} == {"info"}
+
+
+@pytest.fixture
+def every_kind(apache_kafka, tmp_path):
+    """A pipeline for each client and delivery mode, so that they can share one slow outage."""
+    with ExitStack() as stack:
+        yield [
+            stack.enter_context(
+                Pipeline(apache_kafka.witness, tmp_path, client=client, delivery=delivery)
+            ).topics()
+            for client in ("kafka-python", "librdkafka")
+            for delivery in ("at-least-once", "exactly-once")
+        ]
+
+
+def test_a_broker_outage_shows_in_readiness_is_waited_out_and_does_not_delay_sigterm(
+    apache_kafka, every_kind
+):
+    leaving = [
+        pipeline.spawn(shutdown_timeout=2, group=f"{pipeline.input}-leaving") for pipeline in every_kind[1:3]
+    ]
+    staying = [pipeline.start() for pipeline in every_kind]
+    for worker in leaving + staying:
+        worker.wait_until_ready()
+    for pipeline in every_kind:
+        pipeline.feed(events(range(3000)))
+    apache_kafka.node.kill()
+    try:
+        for worker in leaving:
+            worker.process.terminate()
+        assert [worker.process.wait(30) for worker in leaving] == [1, 1]
+        for worker in staying:
+            eventually(lambda worker=worker: worker.alive() and worker.health.why_not_ready())
+            assert not worker.health.why_not_alive()
+    finally:
+        apache_kafka.node.start()
+        apache_kafka.cluster.wait_until_up()
+    for pipeline in every_kind:
+        pipeline.feed(events(range(3000, 3100)))
+    for pipeline, worker in zip(every_kind, staying, strict=True):
+        assert set(ids(pipeline.drain(worker)[0])) == set(range(3100))
+        worker.wait_until_ready()

@@ -1,0 +1,179 @@
+"""What leaves a worker, for each kind of record that can enter it."""
+
+import json
+
+import pytest
+from confluent_kafka import TopicPartition
+from structlog.testing import capture_logs
+
+from siftline.errors import UsageError
+from siftline.settings import Settings
+from siftline.stream import limits, preflight
+from siftline.stream.events import DeadLetterHeaders, LabelledEvent, ReviewEvent
+from tests.brokers.witness import PATIENCE, eventually
+from tests.stream.harness import Running, event, events, header, ids
+
+HEADERS = [("trace", b"a"), ("trace", b"b"), ("empty", None)]
+BAD = {
+    "not_utf8": b'{"text": "refund", "name": "\xe9"}',
+    "not_json": b"refund",
+    "not_object": b'["refund"]',
+    "no_text": b'{"body": "refund"}',
+    "text_not_string": b'{"text": 7}',
+    "schema_registry": b'\0\0\0\0\x07{"text": "refund"}',
+    "too_deep": b'{"text": "refund", "a": ' + b"[" * 100_000 + b"]" * 100_000 + b"}",
+    "output_field_taken": b'{"text": "refund", "classification": "mine"}',
+    "no_value": None,
+}
+
+
+def test_events_leave_once_in_order_with_key_headers_and_timestamp(pipeline):
+    pipeline.topics(3, output={"partitions": 2})
+    pipeline.feed(
+        {
+            "key": b"k%d" % (n % 9) if n % 4 else None,
+            "value": event(n),
+            "headers": HEADERS,
+            "timestamp": 1000 + n,
+        }
+        for n in range(3000)
+    )
+    worker = pipeline.start()
+    output, dead_letters = pipeline.drain(worker)
+
+    assert (ids(output), dead_letters) == (list(range(3000)), [])
+    sources = {f"{m.topic()}/{m.partition()}/{m.offset()}": m for m in pipeline.witness.read(pipeline.input)}
+    count, latest = len({message.partition() for message in output}), {}
+    for message in output:
+        source = sources[header(message, "source")]
+        assert message.value().startswith(source.value()[:-1])
+        assert LabelledEvent.model_validate_json(message.value()).classification.label == "refunds"
+        assert (message.key(), message.timestamp()) == (source.key(), source.timestamp())
+        assert message.headers()[:-1] == HEADERS
+        if message.key() is None:
+            assert message.partition() == source.partition() % count
+        else:
+            assert latest.get(message.key(), -1) < source.offset()
+            latest[message.key()] = source.offset()
+    eventually(lambda: worker.total("events_total", label="refunds", stage="dictionary") == 3000)
+    assert worker.total("event_latency_seconds_count") == 3000
+    worker.stop()
+
+
+def test_a_bad_record_is_a_dead_letter_with_its_reason_and_the_next_flows(real_pipeline, delivery):
+    pipeline = real_pipeline.topics(1)
+    for number, value in enumerate(BAD.values()):
+        pipeline.feed([{"value": value, "key": value and b"k", "headers": HEADERS}, event(number)])
+    pipeline.feed([{"key": b"gone", "value": None}])
+    worker = pipeline.start(delivery=delivery)
+    (*output, tombstone), dead_letters = pipeline.drain(worker)
+
+    assert ids(output) == list(range(len(BAD)))
+    assert (tombstone.key(), tombstone.value()) == (b"gone", None)
+    assert [(header(letter, "reason"), letter.value()) for letter in dead_letters] == list(BAD.items())
+    for number, letter in enumerate(dead_letters):
+        assert letter.headers()[:3] == HEADERS
+        assert letter.key() == (letter.value() and b"k")
+        ours = DeadLetterHeaders.model_validate({name: text.decode() for name, text in letter.headers()[3:]})
+        assert ours.source == f"{pipeline.input}/0/{2 * number}"
+    eventually(lambda: worker.total("tombstones_total") == 1)
+    assert (worker.total("dead_letters_total"), worker.total("events_total")) == (len(BAD), len(BAD))
+
+
+def test_aborted_input_is_not_labelled_and_lag_reaches_zero(real_pipeline, delivery):
+    pipeline = real_pipeline.topics(1)
+    producer = pipeline.witness.producer(transactional_id=pipeline.input)
+    producer.init_transactions(PATIENCE)
+    producer.list_topics(pipeline.input, timeout=PATIENCE)
+    for number in range(4):
+        producer.begin_transaction()
+        producer.produce(pipeline.input, event(number))
+        producer.flush(PATIENCE)
+        (producer.abort_transaction if number % 2 else producer.commit_transaction)(PATIENCE)
+    eventually(lambda: not pipeline.witness.has_open_transaction(pipeline.input))
+    worker = pipeline.start(delivery=delivery)
+    assert ids(pipeline.drain(worker)[0]) == [0, 2]
+    eventually(lambda: [sample.value for sample in worker.samples("consumer_lag")] == [0])
+    assert worker.total("offset_gaps_total") == 0
+
+
+def test_an_offset_lost_to_retention_resumes_at_the_earliest_and_is_reported(real_pipeline):
+    pipeline = real_pipeline.topics(1)
+    pipeline.feed(events(range(10)))
+    pipeline.drain(first := pipeline.start())
+    first.stop()
+    pipeline.feed(events(range(10, 60)))
+    admin = pipeline.witness.admin()
+    for deleted in admin.delete_records([TopicPartition(pipeline.input, 0, 50)]).values():
+        deleted.result()
+    with capture_logs() as logs:
+        output, _ = pipeline.drain(second := pipeline.start())
+        eventually(lambda: [entry["gap"] for entry in logs if "gap" in entry] == [40])
+    assert ids(output) == [*range(10), *range(50, 60)]
+    assert second.total("offset_gaps_total") == 1
+
+
+def test_wrong_text_fields_pause_the_worker_before_the_topic_is_drained(real_pipeline):
+    pipeline = real_pipeline.topics()
+    pipeline.feed(events(range(10_500)))
+    worker = pipeline.start(text_fields=["body"])
+    eventually(lambda: worker.alive() and "text_fields" in " ".join(worker.health.why_not_ready()))
+    assert not worker.health.why_not_alive()
+    assert pipeline.committed() == len(pipeline.witness.read(pipeline.dead_letters)) == 10_000
+    assert len(pipeline.drain(pipeline.start(), worker)[0]) == 500, "a sound replica takes over"
+
+
+@pytest.mark.parametrize("client", ["kafka-python"])
+def test_a_slow_model_behind_a_backlog_gets_batches_bounded_by_time(real_pipeline, monkeypatch):
+    from time import sleep
+
+    from siftline.api import Classifier
+
+    classify, sizes = Classifier.classify, []
+
+    def slowly(model, texts):
+        sizes.append(len(texts))
+        sleep(len(texts) * limits.BATCH_SECONDS / 3.5)
+        return classify(model, texts)
+
+    monkeypatch.setattr(Classifier, "classify", slowly)
+    pipeline = real_pipeline.topics()
+    pipeline.feed(events(range(5000)))
+    worker = pipeline.start(delivery="exactly-once")
+    eventually(lambda: worker.alive() and worker.total("events_total") >= 15)
+    worker.stop()
+    assert max(sizes) <= 3
+    assert worker.total("commit_failures_total") == 0
+
+
+def test_doubtful_events_are_copied_for_review_and_missing_topics_created_on_request(real_pipeline):
+    pipeline = real_pipeline
+    source = pipeline.witness.topic(partitions=3, max_message_bytes=2000)
+    pipeline.input, pipeline.output, pipeline.dead_letters = source, f"{source}-out", f"{source}-out.dlq"
+    pipeline.settings |= {"input": source, "output": pipeline.output, "group": source}
+    assert "--create-topics" in str(pipeline.start().failure())
+
+    pipeline.feed([event(0, "refund money back"), event(1, "hello"), b"x" * 1900], batch_size=1000)
+    worker = pipeline.start(create_topics=True, review_topic=f"{source}-review")
+    output, (letter,) = pipeline.drain(worker)
+    assert (ids(output), letter.value()) == ([0, 1], b"x" * 1900)
+    (copy,) = pipeline.witness.read(f"{source}-review")
+    assert ReviewEvent.model_validate_json(copy.value()).classification.label is None
+    assert json.loads(copy.value())["id"] == 1
+    assert f"topic {pipeline.output}: 3 partition" in "\n".join(
+        preflight.check_topics(Settings(**pipeline.settings))
+    )
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"input": "a", "output": "a"},
+        {"input": "a.dlq", "output": "a"},
+        {"input": "a", "output": "b", "review_topic": "a"},
+        {"input": "a", "output": "b", "references_topic": "b"},
+    ],
+)
+def test_one_topic_in_two_roles_is_refused_at_the_start(names):
+    with pytest.raises(UsageError, match="same topic"):
+        Running(Settings(brokers="127.0.0.1:9092", **names))

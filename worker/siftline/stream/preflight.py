@@ -1,0 +1,80 @@
+"""The topics that a worker's settings name: whether they exist and suit their roles."""
+
+from collections.abc import Mapping
+from contextlib import closing
+
+from siftline.errors import UsageError
+from siftline.settings import Settings
+from siftline.stream.clients import Cluster, Topic, connect
+from siftline.stream.live.topic import check_references_topic, open_references_topic
+from siftline.stream.topics import ensure, patiently, require_all
+
+# What --create-topics allows an event to grow by: the label and our headers, or the review's candidates.
+HEADROOM_BYTES = 2**16
+
+
+def written_topics(settings: Settings) -> list[str]:
+    """The topics that labelled events and dead letters go to."""
+    names = [settings.output, settings.output and settings.dead_letters, settings.review_topic]
+    return [name for name in names if name]
+
+
+def refuse_shared_topics(settings: Settings) -> None:
+    """Two roles for one topic would feed the worker its own output, or mix what readers must tell apart."""
+    roles = {
+        "input": settings.input,
+        "output": settings.output,
+        "dead_letter_topic": settings.output and settings.dead_letters,
+        "review_topic": settings.review_topic,
+        "references_topic": settings.references_topic,
+    }
+    seen: dict[str, str] = {}
+    for role, name in roles.items():
+        if name and seen.setdefault(name, role) != role:
+            raise UsageError(f"{seen[name]} and {role} are the same topic, {name!r}: give each its own")
+
+
+def create_missing(cluster: Cluster, settings: Settings) -> None:
+    """Give the worker's topics the input's partition count, and room for its largest event."""
+    source = ensure(cluster, str(settings.input), None, {})
+    room = {"max.message.bytes": str(source.max_bytes + HEADROOM_BYTES)} if source.max_bytes else {}
+    for name in written_topics(settings):
+        ensure(cluster, name, source.partitions, room)
+    if settings.references_topic:
+        open_references_topic(cluster, settings.references_topic, create=True)
+
+
+def check_topics(settings: Settings) -> list[str]:
+    """Describe the topics that the settings name, a line each. Nothing is created or consumed."""
+    refuse_shared_topics(settings)
+    names = [name for name in (settings.input, *written_topics(settings), settings.references_topic) if name]
+    with closing(connect(settings)) as cluster:
+        if settings.create_topics:
+            found = patiently(lambda: cluster.describe(names))
+        else:
+            found = require_all(cluster, names)
+    lines = [f"brokers {settings.brokers}: reached with {settings.client}"]
+    for name in names:
+        if name not in found:
+            lines.append(f"topic {name}: will be created")
+            continue
+        topic = found[name]
+        size = f"records up to {topic.max_bytes:,} bytes" if topic.max_bytes else "size limit not visible"
+        lines.append(
+            f"topic {name}: {topic.partitions} partition(s), {size}{', compacted' * topic.compacted}"
+        )
+        if topic.compacted and name == settings.output and settings.delivery != "exactly-once":
+            lines.append(f"topic {name}: a repeated event can replace a newer one; use exactly-once")
+    refuse_unfit_topics(settings, found)
+    if settings.references_topic in found:
+        check_references_topic(found[settings.references_topic])
+    return lines
+
+
+def refuse_unfit_topics(settings: Settings, found: Mapping[str, Topic]) -> None:
+    name = settings.dead_letters
+    if name in found and found[name].compacted:
+        raise UsageError(
+            f"the dead-letter topic {name!r} is compacted, which would drop dead letters that share a key: "
+            "set its cleanup.policy to delete"
+        )
