@@ -79,6 +79,12 @@ def test_a_bad_line_is_named_and_its_neighbours_are_labelled(monkeypatch):
     assert "2 rows could not be labelled" in result.err
 
 
+def test_a_wrong_text_field_is_named_once():
+    result = siftline("classify", "events.jsonl", *TERMS, "--text-fields", "body")
+    assert (result.status, result.out, result.err.count("no text at 'body'")) == (2, "", 1)
+    assert "150 rows could not be labelled" in result.err
+
+
 def test_a_spreadsheet_gets_every_field_and_no_formula():
     lines = b'{"id": 1, "text": "=refund()"}\n{"text": "zzz", "price": 1.10, "tags": [1.0e3, "a"]}\n'
     assert siftline("classify", "-", *TERMS, "--to", "out.xlsx", stdin=lines).status == 0
@@ -96,6 +102,9 @@ def test_a_table_can_be_labelled_in_place_and_keeps_its_own_labels():
     header, row = Path("a.csv").read_text(encoding="utf-8-sig").splitlines()
     assert header.startswith("text,Label,classification.label,")
     assert row.startswith("refund,mine,refunds,")
+    siftline("classify", "a.csv", *TERMS, "--to", "a.csv")
+    names = Path("a.csv").read_text(encoding="utf-8-sig").splitlines()[0].split(",")
+    assert len(set(names)) == len(names) == 10
 
 
 def test_a_pipe_is_answered_line_by_line_and_may_be_closed_early():

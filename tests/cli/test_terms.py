@@ -13,7 +13,7 @@ def test_each_written_term_gets_its_hits_precision_and_verdict():
     Path("a.yaml").write_text(
         "Refunds: [refund, card, unicorn, money back,"
         " {term: please, pin: true}, {term: declined, weight: -1}]\n"
-        "legal: [lawyer]"
+        "legal: [lawyer, LAWYER]"
     )
     refunds = [
         "refund refund",
@@ -34,6 +34,7 @@ def test_each_written_term_gets_its_hits_precision_and_verdict():
         "please": (3, 2 / 3, "misleads"),
         "declined": (2, 1, "fine"),
         "lawyer": (1, None, "not judged"),
+        "LAWYER": (0, None, "never fires"),
     }
     assert "matches 2 rows of 'payments'" in siftline("terms", "a.csv", "--dictionary", "a.yaml").out
 

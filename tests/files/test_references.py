@@ -65,6 +65,7 @@ def test_a_cell_of_200_kib_is_read(read):
         ("a.csv", "body,class\nx,a\n", "starts with 'body,class'.*--text-column"),
         ("a.csv", "text,label\n", "no rows"),
         ("a.csv", "", "empty"),
+        ("a.csv.gz", b"\x1f\x8b\x08", "gunzip"),
         ("a.csv", "text,label\n,a\n", "row 2: 'text' is empty, here and in every other row"),
         ("a.csv", b"PK\x03\x04", "Save it as .xlsx"),
         ("a.xlsx", "text,label\n", "not a readable workbook"),

@@ -66,9 +66,12 @@ def score_terms(dictionary: Dictionary, rows: Sequence[Reference]) -> list[TermS
     }
     hits = _count(dictionary, rows)
     wider = _count(Dictionary(as_prefixes, dictionary.mode, dictionary.match, dictionary.lowercase), rows)
-    scores = []
+    scores, distinct = [], set(dictionary.entries)
     for label, terms in dictionary.terms.items():
         for term in terms:
+            if (label, term) not in distinct:
+                scores.append(TermScore(label, term, 0, None, "never fires", "repeats another term"))
+                continue
             own, key = hits[label, term.term], (label, term.term)
             # Where no row has the label, every hit would count as wrong whatever the term's worth.
             precision = own.precision(label, term) if label in judged else None

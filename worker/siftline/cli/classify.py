@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import sys
+from bisect import bisect
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +18,7 @@ from siftline.wording import counted
 
 if TYPE_CHECKING:
     from siftline.api import Classifier
+    from siftline.stream.events import Failure
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +71,7 @@ class _Job:
     ):
         self.model, self.settings, self.advance = model, settings, advance
         self.done = self.failed = 0
+        self._named: set[tuple[str, int]] = set()
 
     def batches(self, source: Source) -> Iterator[list[bytes]]:
         from siftline.analysis.pace import Pace
@@ -88,17 +91,20 @@ class _Job:
                 decoded = codec.decode(values[part])
                 for row, failure in decoded.failures.items():
                     if values[part.start + row].strip():
-                        self._fail(place(part.start + row), failure.detail)
+                        self._fail(place(part.start + row), failure, self.done + bisect(decoded.rows, row))
                 if decoded.texts:
                     yield codec.encode(decoded, model.classify(decoded.texts), model.version)
                 self.done += len(decoded.texts)
                 self.advance(before + (after - before) * part.stop / len(values), source.size)
             before = after
 
-    def _fail(self, place: str, detail: str) -> None:
+    def _fail(self, place: str, failure: "Failure", labelled_before: int) -> None:
+        """A run of rows with one fault, as a wrong setting gives, is named once."""
         self.failed += 1
-        if self.failed <= NAMED_FAILURES:
-            log.warning("%s: %s", place, detail)
+        run = (failure.reason, labelled_before)
+        if run not in self._named and len(self._named) < NAMED_FAILURES:
+            self._named.add(run)
+            log.warning("%s: %s", place, failure.detail)
 
 
 def _write(batches: Iterator[list[bytes]], to: str | None, output_field: str) -> None:

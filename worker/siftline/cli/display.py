@@ -6,25 +6,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from siftline.wording import printable
 
-# Off a terminal nothing is wrapped, so that grep sees whole rows.
-_UNLIMITED = 100_000
 
-
-def show(*parts: str | Text | Table) -> None:
-    """Print each part on a line of its own."""
-    console = Console(
-        markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _UNLIMITED
-    )
-    for part in parts:
-        console.print(
-            printable(part) if isinstance(part, str) else part, soft_wrap=not isinstance(part, Table)
-        )
+def show(*lines: str | Text) -> None:
+    """Print lines, and leave wrapping to the terminal, so that grep sees whole rows."""
+    for line in lines:
+        if isinstance(line, Text):
+            Console().print(line, soft_wrap=True)
+        else:
+            print(printable(line))
 
 
 def show_json(value: Any) -> None:
@@ -32,15 +27,26 @@ def show_json(value: Any) -> None:
 
 
 def show_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A titled table, or nothing where there are no rows. `>` before a name marks a column of numbers."""
-    table = Table(box=None, header_style="dim")
-    for name in columns:
-        numeric = name.startswith(">")
-        table.add_column(name.lstrip(">"), justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(_cell(value))) for value in row))
-    if table.row_count:
-        show("", Text(printable(title), style="bold"), table)
+    """A titled table, or nothing where there are no rows. `>` before a name marks a column of numbers.
+
+    rich's own tables take seconds over the 10,000 rows of a large dictionary.
+    """
+    lines = [
+        [name.lstrip(">") for name in columns],
+        *([printable(_cell(cell)) for cell in row] for row in rows),
+    ]
+    if len(lines) == 1:
+        return
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    show("", Text(printable(title), style="bold"))
+    for line in lines:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        cells = zip(columns, line, gaps, strict=True)
+        print(
+            "".join(
+                f"  {gap}{cell}" if name[:1] == ">" else f"  {cell}{gap}" for name, cell, gap in cells
+            ).rstrip()
+        )
 
 
 def _cell(value: object) -> str:

@@ -4,7 +4,7 @@ import json
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, count, islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -102,8 +102,10 @@ def write_event_table(uri: Uri, events: Iterable[bytes], output_field: str) -> N
             added |= fields.pop(output_field)
             own |= fields
             spool.write(event + b"\n")
-        taken = not added.keys().isdisjoint(map(column_key, own))
-        columns = [*own, *(f"{output_field}.{name}" if taken else name for name in added)]
+        taken = set(map(column_key, own))
+        prefixes = chain(["", f"{output_field}."], (f"{output_field}{number}." for number in count(2)))
+        prefix = next(p for p in prefixes if taken.isdisjoint(column_key(p + name) for name in added))
+        columns = [*own, *(prefix + name for name in added)]
         spool.seek(0)
         parsed = (_WITH_NUMBERS_AS_WRITTEN.decode(line.decode()) for line in spool)
         rows = (

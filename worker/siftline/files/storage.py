@@ -106,6 +106,8 @@ def open_source(uri: Uri) -> Iterator[Source]:
         stream = io.BufferedReader(raw, HEAD_BYTES)
         head = stream.peek()
     with stream:
+        if head.startswith(b"\x1f\x8b"):
+            raise InputError(f"{display_name(uri)}: this is gzip. Unpack it first, with gunzip or zcat.")
         yield Source(display_name(uri), suffix_of(uri), stream, head, size)
 
 

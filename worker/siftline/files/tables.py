@@ -205,7 +205,8 @@ def _sheet(source: Source, columns: Sequence[str]) -> _Grid:
         }
     except CalamineError as error:
         raise InputError(
-            f"{source.name}: not a readable workbook ({error}). Save it again as .xlsx, with no password."
+            f"{source.name}: not a readable workbook ({error}). "
+            "Copy the table into a new one, and save that with no password."
         ) from None
     tops = {name: [list(map(_shown, row)) for row in rows[:HEADER_ROWS]] for name, rows in sheets.items()}
     found = {name: index for name, top in tops.items() if (index := _header_index(top, columns)) is not None}
