@@ -65,6 +65,7 @@ def test_a_cell_of_200_kib_is_read(read):
         ("a.csv", "body,class\nx,a\n", "starts with 'body,class'.*--text-column"),
         ("a.csv", "text,label\n", "no rows"),
         ("a.csv", "", "empty"),
+        ("a.csv", b"text,label\ncaf\xe9 au lait,a\ncaf\xc3\xa9 noir,b\n", "line 3: this line is UTF-8"),
         ("a.csv.gz", b"\x1f\x8b\x08", "gunzip"),
         ("a.csv", "text,label\n,a\n", "row 2: 'text' is empty, here and in every other row"),
         ("a.csv", b"PK\x03\x04", "Save it as .xlsx"),
@@ -151,7 +152,7 @@ def test_a_uri_is_read_and_its_password_stays_out_of_messages():
     [
         ("a.txt", "hello, world\n\nbye; now\n"),
         ("a.csv", 'text\nhello, world\n"bye; now"\n'),
-        ("a.txt", "id\ttext\n1\thello, world\n2\tbye; now\n"),
+        ("a.txt", "Export\n\nid\ttext\n1\thello, world\n2\tbye; now\n"),
         ("a.jsonl", '{"text": "hello, world"}\n{"text": "bye; now"}\n'),
     ],
 )

@@ -21,6 +21,8 @@ HEAD_BYTES = 8 * 2**20
 # JSON, YAML and TOML are Unicode by their standards; spreadsheets also save in a Windows code page.
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le")
 SPREADSHEET = (*UNICODE, "cp1252", "cp1251", "gb18030", "cp932", "cp949")
+# An accented letter or a curly quote in UTF-8, which Windows-1252 would garble without an error.
+_UTF8_LATIN = re.compile(rb"\xc3[\xa1-\xbf]|\xe2\x80[\x90-\x9f]")
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,12 @@ class Source:
     def lines(self, candidates: tuple[str, ...] = UNICODE) -> Iterator[str]:
         """The lines with their ends."""
         encoding, number = self.encoding(candidates), 1
+        if encoding == "windows-1252" and (mixed := _UTF8_LATIN.search(self.head)):
+            number += self.head.count(b"\n", 0, mixed.start())
+            raise InputError(
+                f"{self.name}, line {number}: this line is UTF-8 and others are not, as when two exports "
+                "are joined. Save each as UTF-8 first."
+            )
         text = io.TextIOWrapper(self.stream, encoding, newline="")
         try:
             for line in text:
