@@ -2,6 +2,7 @@
 
     python -m tests.faults.run [--seed N] [--faults N] [--events N] [--client C] [--delivery D] [--broken]
 
+Each client and delivery mode has a group of three workers, and all groups meet the same faults.
 The seed fixes the faults, their order and their victims; the timing is the machine's.
 """
 
@@ -30,8 +31,8 @@ DELIVERIES = ("at-least-once", "exactly-once")
 FAULTS = ("kill_worker", "freeze_worker", "replace_worker", "kill_broker", "cut_connections")
 PARTITIONS, KEYS = 6, 1000
 SESSION_SECONDS = 4
-# Faults come so far apart, on average, that the feeder can spread its events over them.
-SECONDS_PER_FAULT = 5
+# Events a second: each fault strikes during a burst, and a trickle goes on between the bursts.
+BURST_RATE, TRICKLE_RATE = 4000, 200
 
 
 class Lane:
@@ -70,6 +71,7 @@ class FaultRun(ExitStack):
         # The feeder and the checker bypass the relays.
         self._witness = Witness(",".join(node.address("PEER") for node in cluster.nodes))
         self._input = self._witness.topic(partitions=PARTITIONS)
+        self._fed = self._burst_until = 0
         self.lanes = [self._lane(folder, *kind) for kind in kinds]
 
     def _lane(self, folder, client, delivery, size, broken):
@@ -94,15 +96,16 @@ class FaultRun(ExitStack):
         self._recover()
         enough = Event()
         with ThreadPoolExecutor(1) as pool:
-            feeding = pool.submit(self._feed, events, events / len(faults) / SECONDS_PER_FAULT, enough)
+            feeding = pool.submit(self._feed, enough)
             try:
                 for fault, pick in faults:
                     report(fault)
+                    self._burst_until = max(self._burst_until, self._fed) + -(-events // len(faults))
+                    time.sleep(self._random.random())
                     getattr(self, fault)(pick)
                     # Most faults meet a working group; the others, one that is still recovering.
                     if self._random.random() < 0.7:
                         self._recover()
-                    time.sleep(self._random.random())
             finally:
                 enough.set()
             fed = feeding.result()
@@ -161,17 +164,17 @@ class FaultRun(ExitStack):
         for lane in self.lanes:
             lane.wait_until_working()
 
-    def _feed(self, at_least, rate, enough):
+    def _feed(self, enough):
         def records():
-            started, number = time.monotonic(), 0
-            while number < at_least or not enough.is_set():
+            while (bursting := self._fed < self._burst_until) or not enough.is_set():
+                number = self._fed
                 if number % 50 == 0:
-                    enough.wait(started + number / rate - time.monotonic())
+                    time.sleep(50 / (BURST_RATE if bursting else TRICKLE_RATE))
                 value = event(number) if number % 97 else json.dumps({"id": number}).encode()
                 yield {"key": b"%d" % (number % KEYS), "value": value}
-                number += 1
+                self._fed += 1
 
-        return self._witness.write(self._input, records(), message_timeout_ms=0, linger_ms=10)
+        return self._witness.write(self._input, records(), message_timeout_ms=0, linger_ms=50)
 
     def _records(self, topic):
         return ((message.key(), message.value()) for message in self._witness.stream(topic))
@@ -206,26 +209,26 @@ def main():
     chance = random.Random(asked.seed)
     faults = [(fault, chance.randrange(60)) for fault in islice(cycle(FAULTS), asked.faults)]
     chance.shuffle(faults)
+    kinds = [
+        (client, delivery, 3, asked.broken)
+        for client in ([asked.client] if asked.client else CLIENTS)
+        for delivery in ([asked.delivery] if asked.delivery else DELIVERIES)
+    ]
+    with (
+        closing(Network()) as network,
+        apache.ApacheKafka(3, front=network.front) as cluster,
+        tempfile.TemporaryDirectory() as scratch,
+        FaultRun(cluster, network, asked.logs or Path(scratch), kinds, asked.seed) as run,
+    ):
+        verdicts = run.run(faults, asked.events, lambda fault: print(fault, file=sys.stderr))
+    print(dict(Counter(fault for fault, _ in faults)))
     failed = False
-    with closing(Network()) as network, apache.ApacheKafka(3, front=network.front) as cluster:
-        for client in [asked.client] if asked.client else CLIENTS:
-            for delivery in [asked.delivery] if asked.delivery else DELIVERIES:
-                kind, started = (client, delivery, 3, asked.broken), time.monotonic()
-                with (
-                    tempfile.TemporaryDirectory() as scratch,
-                    FaultRun(cluster, network, asked.logs or Path(scratch), [kind], asked.seed) as run,
-                ):
-                    (verdict,) = run.run(faults, asked.events, lambda fault: print(fault, file=sys.stderr))
-                crashes, seconds = run.lanes[0].crashes, time.monotonic() - started
-                good = verdict.holds(delivery) and not crashes
-                failed |= not good
-                print(*crashes, sep="\n", file=sys.stderr)
-                print(
-                    "PASS" if good else "FAIL", client, delivery, verdict, f"crashes={len(crashes)}", end=" "
-                )
-                print(
-                    f"faults={dict(Counter(fault for fault, _ in faults))} seconds={seconds:.0f}", flush=True
-                )
+    for (client, delivery, *_), lane, verdict in zip(kinds, run.lanes, verdicts, strict=True):
+        good = verdict.holds(delivery) and not lane.crashes
+        failed |= not good
+        print("PASS" if good else "FAIL", client, delivery, verdict, f"crashes={len(lane.crashes)}")
+        for log in lane.crashes:
+            print(log, file=sys.stderr)
     sys.exit(failed)
 
 

@@ -1,9 +1,14 @@
 import json
+from contextlib import closing
 
 import pytest
 from confluent_kafka import TopicPartition
 
 from siftline.cli import main
+from siftline.settings import Settings
+from siftline.stream import topics
+from siftline.stream.clients import connect
+from siftline.stream.records import Record
 from tests.stream.harness import event, header, ids
 
 LIMIT = {"max_message_bytes": 3000}
@@ -87,3 +92,17 @@ def test_replay_refuses_to_write_to_the_input_topic(real_pipeline, replay, capsy
         )
     assert "came from" in capsys.readouterr().err
     assert len(pipeline.witness.read(pipeline.input)) == 1
+
+
+@pytest.mark.parametrize("client", ["librdkafka"])
+def test_a_header_name_that_librdkafka_cannot_read_is_recovered_with_the_other_client(real_pipeline, replay):
+    pipeline, latin = real_pipeline.topics(1), ("caf\udce9", b"v")
+    with closing(connect(Settings(brokers=pipeline.witness.address))) as cluster:
+        records = [Record(b"k", event(0)), Record(b"k", event(1), [latin]), Record(b"k", event(2))]
+        topics.write(cluster, topics.require(cluster, pipeline.input), records)
+        output, (letter,) = pipeline.drain(pipeline.start())
+        assert (ids(output), header(letter, "reason")) == ([0, 2], "bad_header")
+        assert replay() == {"still_failing": {"bad_header": 1}}
+        assert replay("--client=kafka-python") == {"replayed": 1}
+        *_, last = topics.read_to_end(cluster, topics.require(cluster, pipeline.output))
+    assert last.headers[-1][0] == latin

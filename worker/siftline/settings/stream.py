@@ -13,6 +13,13 @@ def _topic_name(name: str) -> str:
     return name
 
 
+def _field_name(name: str) -> str:
+    if not name.isprintable() or '"' in name or "\\" in name:
+        raise ValueError("a field's name cannot hold a quote, a backslash or a control character")
+    return name
+
+
+FieldName = Annotated[str, AfterValidator(_field_name)]
 TopicName = Annotated[str, AfterValidator(_topic_name)]
 
 
@@ -22,10 +29,10 @@ class EventSettings(BaseModel):
     format: Literal["json", "text"] = Field(
         default="json", description="json reads an object; text takes the whole value as the text."
     )
-    text_fields: list[str] = Field(
+    text_fields: list[FieldName] = Field(
         default=["text"], min_length=1, description="Dotted paths of the fields whose text is labelled."
     )
-    output_field: str = Field(
+    output_field: FieldName = Field(
         default="classification", min_length=1, description="The top-level field that receives the label."
     )
     overwrite: bool = Field(
@@ -108,7 +115,9 @@ class StreamSettings(OutputSettings, ConnectionSettings):
     """The worker."""
 
     input: TopicName | None = Field(default=None, description="The topic of events to label.")
-    group: str = Field(default="siftline", min_length=1, description="The consumer group.")
+    group: str | None = Field(
+        default=None, min_length=1, description="The consumer group. Unset: siftline-<output>."
+    )
     create_topics: bool = Field(default=False, description="Create the topics that are missing.")
     instance_id: str | None = Field(
         default=None,
@@ -133,3 +142,14 @@ class StreamSettings(OutputSettings, ConnectionSettings):
     shutdown_timeout: float = Field(
         default=15.0, gt=0, description="Seconds from SIGTERM to exit, whatever the brokers do."
     )
+
+    @property
+    def group_id(self) -> str:
+        """The group in effect. Two outputs that shared one would each get a part of the events."""
+        return self.group or f"siftline-{self.output}"
+
+    @model_validator(mode="after")
+    def _transactions_end_in_time(self) -> Self:
+        if self.delivery == "exactly-once" and self.transaction_timeout < 2 * self.commit_interval:
+            raise ValueError("transaction_timeout must be at least twice commit_interval")
+        return self

@@ -44,7 +44,9 @@ class Codec:
     def __init__(self, settings: EventSettings) -> None:
         self._settings = settings
         paths = [path.split(".") for path in settings.text_fields]
-        self._parse = msgspec.json.Decoder(_event_type(paths, settings.output_field)).decode
+        self._parse: Callable[[bytes], Any] = msgspec.json.Decoder(
+            _event_type(paths, settings.output_field)
+        ).decode
         self._text = _text_getter(paths)
 
     def decode(self, values: Sequence[bytes]) -> Decoded:
@@ -140,9 +142,10 @@ def _event_type(paths: list[list[str]], output_field: str) -> type:
         for key in dict.fromkeys(path[0] for path in paths):
             rests = [path[1:] for path in paths if path[0] == key]
             fields[key] = text if [] in rests else (struct(rests, {}),)
+        declared: list[Any] = [(_attribute(key), *field) for key, field in fields.items()]
         return msgspec.defstruct(
             "Event",
-            [(_attribute(key), *field) for key, field in fields.items()],
+            declared,
             rename={_attribute(key): key for key in fields},
             kw_only=True,
             gc=False,
@@ -152,7 +155,7 @@ def _event_type(paths: list[list[str]], output_field: str) -> type:
 
 
 def _text_getter(paths: list[list[str]]) -> Callable[[Any], str]:
-    getter = attrgetter(*(".".join(map(_attribute, path)) for path in paths))
+    getter: Callable[[Any], Any] = attrgetter(*(".".join(map(_attribute, path)) for path in paths))
     if len(paths) == 1:
         return getter
 

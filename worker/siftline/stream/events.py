@@ -18,6 +18,7 @@ class Reason(StrEnum):
     """Why a record is a dead letter. Stored in topics, so a value never changes its meaning."""
 
     NO_VALUE = "no_value"
+    BAD_HEADER = "bad_header"
     TOO_LARGE = "too_large"
     SCHEMA_REGISTRY = "schema_registry"
     NOT_UTF8 = "not_utf8"

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 Headers = list[tuple[str, bytes | None]]
 
+# Stands for the headers of a record, where one's name is not UTF-8 and the client cannot read that.
+UNREADABLE_HEADERS: Headers = [("siftline.unreadable", b"headers")]
+
 # The header of a record batch, which counts towards a topic's size limit.
 BATCH_OVERHEAD = 61
 

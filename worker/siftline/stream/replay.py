@@ -21,7 +21,7 @@ from siftline.stream.clients import Cluster, Interrupted, Writer, connect
 from siftline.stream.events import REASON_HEADER, REPLAYED_HEADER, SOURCE_HEADER, TRUNCATED_HEADER
 from siftline.stream.limits import Pace
 from siftline.stream.live.source import ModelSource
-from siftline.stream.records import Batch, Record
+from siftline.stream.records import UNREADABLE_HEADERS, Batch, Record
 from siftline.stream.routing import Router
 
 _SOURCE = re.compile(rb"([A-Za-z0-9._-]+)/(\d{1,9})/(\d{1,18})")
@@ -95,9 +95,7 @@ class _Replay:
         return self._report
 
     def _open_writer(self) -> Writer:
-        transactional_id = (
-            f"{self._settings.group}-replay-{self._output.name}" if self._transactional else None
-        )
+        transactional_id = f"siftline-replay-{self._output.name}" if self._transactional else None
         wire_bytes = topics.wire_bytes([self._output.max_bytes])
         return self._cluster.writer(wire_bytes, transactional_id, self._settings.transaction_timeout)
 
@@ -121,7 +119,9 @@ class _Replay:
                     self._report.already_there += 1
                     due.add(letter.source)
         if due:
-            for batch in topics.read_to_end(self._cluster, self._output):
+            # To the very end: a worker's open transaction must not hide an earlier replay.
+            written = topics.patiently(lambda: self._cluster.bounds(self._output, committed=False))
+            for batch in topics.read_spans(self._cluster, self._output.name, written):
                 due.difference_update(
                     dict(headers).get(SOURCE_HEADER) for headers in batch.headers if headers
                 )
@@ -132,6 +132,8 @@ class _Replay:
             record = self._fetch(topic, letter.record) if letter.truncated else letter.record
             if record is None:
                 self._report.expired += 1
+            elif record.headers is UNREADABLE_HEADERS:
+                yield record
             else:
                 yield record._replace(headers=[*(record.headers or ()), (REPLAYED_HEADER, b"true")])
 

@@ -23,9 +23,10 @@ from siftline.stream.events import (
 )
 from siftline.stream.live.review import doubtful
 from siftline.stream.partitioning import choose_partitions
-from siftline.stream.records import Batch, Headers, Record
+from siftline.stream.records import UNREADABLE_HEADERS, Batch, Headers, Record
 
 _NO_VALUE = Failure(Reason.NO_VALUE, "the record has neither key nor value")
+_BAD_HEADER = Failure(Reason.BAD_HEADER, "a header's name is not UTF-8: replay with --client kafka-python")
 
 
 @dataclass(slots=True)
@@ -119,6 +120,10 @@ class Router:
             values = list(map(by_row.get, range(len(batch))))
         output = replace(batch, topic=self._output, values=values, headers=_with_sources(batch))
         failures = dict(self._unfit(output, refusal)) | failures
+        if UNREADABLE_HEADERS in batch.headers:
+            failures |= {
+                row: _BAD_HEADER for row, each in enumerate(batch.headers) if each is UNREADABLE_HEADERS
+            }
         if failures:
             output = output.take([row for row in range(len(batch)) if row not in failures])
         self._time_step("decode", decoded_at - started)
@@ -162,7 +167,7 @@ class Router:
         ours = {REASON_HEADER: failure.reason.value, DETAIL_HEADER: failure.detail, SOURCE_HEADER: source}
         headers: Headers = [*(record.headers or ()), *((key, text.encode()) for key, text in ours.items())]
         letter = record._replace(headers=headers)
-        if limit is not None and letter.wire_size() > limit:
+        if failure is _BAD_HEADER or (limit is not None and letter.wire_size() > limit):
             letter = record._replace(value=None, headers=[*headers, (TRUNCATED_HEADER, b"true")])
         if name in refusals or (limit is not None and letter.wire_size() > limit):
             why = refusals.get(name, f"it is too large for topic {name!r} even without its value")

@@ -56,6 +56,7 @@ class Session:
         self._pace = Pace(settings.max_in_flight_bytes)
         self._committed_at = 0.0
         self._behind = False
+        self._partitions: frozenset[int] | None = None
 
     def run(self) -> None:
         """Label events until the worker is stopped or the dead-letter limit is reached; then commit."""
@@ -126,10 +127,12 @@ class Session:
         self._delivery.settle()
 
     def assigned(self, partitions: frozenset[int]) -> None:
-        self._progress.assign(partitions)
-        self._context.metrics.rebalances.inc()
         self._context.health.clear("group")
-        log.info("partitions assigned", topic=self._context.settings.input, partitions=sorted(partitions))
+        if partitions != self._partitions:
+            self._partitions = partitions
+            self._progress.assign(partitions)
+            self._context.metrics.rebalances.inc()
+            log.info("partitions assigned", topic=self._context.settings.input, partitions=sorted(partitions))
 
     def _connected(self) -> ExitStack:
         context, source = self._context, str(self._context.settings.input)

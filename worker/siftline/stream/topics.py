@@ -89,7 +89,8 @@ def read_spans(cluster: Cluster, topic: str, spans: Mapping[int, range]) -> Iter
     with closing(
         cluster.reader(topic, {partition: spans[partition].start for partition in unread})
     ) as reader:
-        positions, deadline = {}, time.monotonic() + STALL_SECONDS
+        positions: Offsets = {}
+        deadline = time.monotonic() + STALL_SECONDS
         while unread:
             batch = reader.poll(BATCH_RECORDS, 0.2)
             places = enumerate(zip(batch.partitions, batch.offsets, strict=True))

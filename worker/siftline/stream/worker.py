@@ -35,7 +35,9 @@ class Worker:
         preflight.refuse_shared_topics(settings)
         self._settings, self._health = settings, health
         # Unique to the process: the group's generation fences a replaced worker, so the id need not.
-        transactional_id = f"{settings.group}-{uuid.uuid4()}" if settings.delivery == "exactly-once" else None
+        transactional_id = (
+            f"{settings.group_id}-{uuid.uuid4()}" if settings.delivery == "exactly-once" else None
+        )
         self._context = Context(
             settings,
             metrics,
@@ -86,7 +88,8 @@ class Worker:
         settings, stopping, limit = self._settings, self._context.stopping, self._context.dead_letter_limit
         log.info(
             "worker started",
-            **settings.model_dump(include={"input", "output", "group", "client", "delivery"}),
+            **settings.model_dump(include={"input", "output", "client", "delivery"}),
+            group=settings.group_id,
             model=self._context.models.current.version,
         )
         backoff = FIRST_BACKOFF

@@ -114,8 +114,8 @@ class Cluster(Protocol):
     def create(self, name: str, partitions: int | None, config: Mapping[str, str]) -> None:
         """Create a topic unless it exists. Replicas, and partitions if None, are the brokers' default."""
 
-    def bounds(self, topic: Topic) -> dict[int, range]:
-        """By partition, the offsets that a reader of committed records can reach."""
+    def bounds(self, topic: Topic, *, committed: bool = True) -> dict[int, range]:
+        """By partition, the offsets up to the first open transaction, or else up to the very end."""
 
     def reader(self, topic: str, start: Offsets) -> Reader:
         """Read the given partitions, outside any group."""

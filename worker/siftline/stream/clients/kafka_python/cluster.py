@@ -62,11 +62,12 @@ class KafkaPythonCluster:
         with translated(f"create topic {name!r}"), suppress(errors.TopicAlreadyExistsError):
             self._admin.create_topics({name: {"num_partitions": partitions or -1, "configs": config}})
 
-    def bounds(self, topic: Topic) -> dict[int, range]:
+    def bounds(self, topic: Topic, *, committed: bool = True) -> dict[int, range]:
+        level = "read_committed" if committed else "read_uncommitted"
         partitions = [TopicPartition(topic.name, partition) for partition in range(topic.partitions)]
         with translated(f"list the offsets of topic {topic.name!r}"):
             first, end = (
-                self._admin.list_partition_offsets(dict.fromkeys(partitions, which), "read_committed")
+                self._admin.list_partition_offsets(dict.fromkeys(partitions, which), level)
                 for which in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
             )
         return {each.partition: range(first[each].offset, end[each].offset) for each in partitions}

@@ -105,7 +105,7 @@ class Opener:
         for cause in causes:
             if isinstance(cause, _REFUSED_LOGIN):
                 return properties.login_refused(self._brokers, cause)
-            if any(sign in str(cause) for sign in ("CERTIFICATE", "ALERT")):
+            if any(sign in str(cause) for sign in ("CERTIFICATE", "UNKNOWN_CA")):
                 return properties.tls_refused(self._brokers, cause)
         return properties.unreachable(self._brokers, next(iter(causes), None))
 

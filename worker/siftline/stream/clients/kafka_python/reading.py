@@ -150,14 +150,14 @@ class KafkaPythonMember(KafkaPythonReader):
     def __init__(self, opener: Opener, topic: str, settings: StreamSettings, listener: Listener) -> None:
         session_ms = int(settings.session_timeout * 1000)
         config = {
-            "group_id": settings.group,
+            "group_id": settings.group_id,
             "group_instance_id": settings.instance_id,
             "session_timeout_ms": session_ms,
             "heartbeat_interval_ms": min(properties.HEARTBEAT_MS, session_ms // 3),
             "partition_assignment_strategy": [CooperativeStickyAssignor],
         }
         super().__init__(opener, topic, config)
-        self._group, self._listener = settings.group, listener
+        self._group, self._listener = settings.group_id, listener
         self._coordinator = self._consumer._coordinator
         self._coordinator.ensure_active_group = _announce_join
         self._member_id: str | None = None

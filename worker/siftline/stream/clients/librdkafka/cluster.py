@@ -5,7 +5,13 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec, ResourceType
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    ConfigResource,
+    NewTopic,
+    OffsetSpec,
+    ResourceType,
+)
 
 from siftline.settings.stream import ConnectionSettings, StreamSettings
 from siftline.stream.clients import properties
@@ -52,7 +58,7 @@ class LibrdkafkaCluster:
         if login and "Local: " not in login and "Disconnected" not in login:
             raise properties.login_refused(self._brokers, login)
         for complaint in self._complaints.values():
-            if "certificate" in complaint:
+            if "certificate" in complaint or "unknown ca" in complaint:
                 raise properties.tls_refused(self._brokers, complaint)
 
     def describe(self, names: Collection[str]) -> dict[str, Topic]:
@@ -90,17 +96,19 @@ class LibrdkafkaCluster:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise translate(f"create topic {name!r}", error.args[0]) from None
 
-    def bounds(self, topic: Topic) -> dict[int, range]:
+    def bounds(self, topic: Topic, *, committed: bool = True) -> dict[int, range]:
         def offsets(which: OffsetSpec) -> Offsets:
             answers = self._admin.list_offsets(
                 {TopicPartition(topic.name, partition): which for partition in range(topic.partitions)},
-                isolation_level=IsolationLevel.READ_COMMITTED,
+                isolation_level=IsolationLevel.READ_COMMITTED
+                if committed
+                else IsolationLevel.READ_UNCOMMITTED,
                 request_timeout=REQUEST_TIMEOUT / 2,
             )
             return {each.partition: answer.result().offset for each, answer in answers.items()}
 
         with translated(f"list the offsets of topic {topic.name!r}"):
-            first, end = offsets(OffsetSpec.earliest()), offsets(OffsetSpec.latest())
+            first, end = offsets(OffsetSpec.earliest()), offsets(OffsetSpec.latest())  # type: ignore[no-untyped-call]
         return {partition: range(first[partition], end[partition]) for partition in first}
 
     def reader(self, topic: str, start: Offsets) -> Reader:

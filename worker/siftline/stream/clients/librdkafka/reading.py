@@ -1,6 +1,6 @@
 """Reading with confluent-kafka."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +10,19 @@ from siftline.settings.stream import StreamSettings
 from siftline.stream.clients import properties
 from siftline.stream.clients.interface import Interrupted, Listener, Offsets
 from siftline.stream.clients.librdkafka.common import Opener, translate, translated
-from siftline.stream.records import Batch
+from siftline.stream.records import UNREADABLE_HEADERS, Batch
+
+
+def _headers(messages: list[Message]) -> list[Any]:
+    # One pass only: asked again, a message with a bad header name returns a half-built list.
+    headers: list[Any] = []
+    remaining = map(Message.headers, messages)
+    while len(headers) < len(messages):
+        try:
+            headers.extend(remaining)
+        except (SystemError, UnicodeDecodeError):
+            headers.append(UNREADABLE_HEADERS)
+    return headers
 
 
 class LibrdkafkaReader:
@@ -57,12 +69,18 @@ class LibrdkafkaReader:
         return [message for message in messages if not message.error()] if errors else messages
 
     def _batch(self, messages: list[Message]) -> Batch:
-        keys, values, headers, partitions, offsets = (
-            list(map(field, messages))
-            for field in (Message.key, Message.value, Message.headers, Message.partition, Message.offset)
+        def column(field: Callable[[Message], object]) -> list[Any]:
+            return list(map(field, messages))
+
+        return Batch(
+            self.topic,
+            column(Message.key),
+            column(Message.value),
+            _headers(messages),
+            [stamp for _, stamp in map(Message.timestamp, messages)],
+            column(Message.partition),
+            column(Message.offset),
         )
-        timestamps = [stamp for _, stamp in map(Message.timestamp, messages)]
-        return Batch(self.topic, keys, values, headers, timestamps, partitions, offsets)
 
     def positions(self) -> Offsets:
         with translated(f"read topic {self.topic!r}"):
@@ -86,7 +104,7 @@ class LibrdkafkaMember(LibrdkafkaReader):
     def __init__(self, opener: Opener, topic: str, settings: StreamSettings, listener: Listener) -> None:
         session_ms = int(settings.session_timeout * 1000)
         config = {
-            "group.id": settings.group,
+            "group.id": settings.group_id,
             "session.timeout.ms": session_ms,
             "heartbeat.interval.ms": min(properties.HEARTBEAT_MS, session_ms // 3),
             "max.poll.interval.ms": max(300_000, session_ms),
@@ -95,7 +113,7 @@ class LibrdkafkaMember(LibrdkafkaReader):
         if settings.instance_id:
             config["group.instance.id"] = settings.instance_id
         super().__init__(opener, topic, config)
-        self._group, self._listener = settings.group, listener
+        self._group, self._listener = settings.group_id, listener
         self._revoked: set[int] = set()
         # What went wrong in a callback. Raised there, it would leave the rebalance half done.
         self._failure: Exception | None = None
