@@ -22,7 +22,6 @@ from siftline.model.labels import label_text
 from siftline.model.letters import FOLDED
 from siftline.model.options import ModelOptions
 from siftline.model.results import Candidate, Explanation, LearnedTerm, Predictions
-from siftline.model.scan import Hits
 
 if TYPE_CHECKING:
     from siftline.settings import Settings
@@ -97,7 +96,7 @@ class Classifier:
     ) -> tuple[Predictions, list[list[Candidate]]]:
         """The predictions and, for each, up to `count` labels that were in the running, best first."""
         chunks = list(self._answer(texts))
-        listed = [row for chunk in chunks for row in explain.candidates(self._cascade, *chunk, count)]
+        listed = [row for chunk in chunks for row in explain.candidates(self._cascade, chunk, count)]
         return self._predictions(chunks), listed
 
     def candidates(self, texts: Iterable[str], count: int = 3) -> list[list[Candidate]]:
@@ -105,15 +104,15 @@ class Classifier:
 
     def explain(self, text: str) -> Explanation:
         """The prediction, the step that made it, and the terms and references behind it."""
-        cascade, [(answers, hits)] = self._cascade, self._answer([text])
+        cascade, [answers] = self._cascade, self._answer([text])
         return Explanation(
             text=text,
-            prediction=self._predictions([(answers, hits)])[0],
-            step=explain.STEPS[answers.steps[0]],
+            prediction=self._predictions([answers])[0],
+            step=explain.STEPS[answers.verdicts["step"][0]],
             matches=cascade.dictionary.matches(text) if cascade.dictionary else [],
-            learned_terms=explain.telling_terms(cascade, text, answers.ranked[0, 0]),
+            learned_terms=explain.telling_terms(cascade, text, answers.verdicts["codes"][0, 0]),
             neighbours=explain.neighbours(cascade, text),
-            candidates=explain.candidates(cascade, answers, hits, len(cascade.names))[0],
+            candidates=explain.candidates(cascade, answers, len(cascade.names))[0],
         )
 
     def learned_terms(self, count: int = 20) -> list[LearnedTerm]:
@@ -123,6 +122,13 @@ class Classifier:
     def with_known(self, references: Iterable[Reference]) -> Self:
         """This model, but with these exact texts under these labels. It takes milliseconds: nothing is refitted."""
         return type(self)(assembly.with_known(self._cascade, list(references)))
+
+    def refitted(self, references: Iterable[Reference]) -> Self:
+        """A model of other references that borrows this one's gate and calibration, for a third of the work.
+
+        Its version is not that of a full build from the same sources.
+        """
+        return type(self)(assembly.refit(self._cascade, list(references)))
 
     @property
     def version(self) -> str:
@@ -158,25 +164,25 @@ class Classifier:
     @property
     def calibrated(self) -> bool:
         """Whether confidence was measured on held-out references. If not, it is a plain score."""
-        return self._cascade.fast is not None and self._cascade.fast.calibrated
+        return self._cascade.calibrated
 
     def __repr__(self) -> str:
         return f"<Classifier {self.version}: {len(self.labels)} labels, {len(self.references)} references>"
 
-    def _answer(self, texts: Iterable[str]) -> Iterator[tuple[Answers, Hits | None]]:
+    def _answer(self, texts: Iterable[str]) -> Iterator[Answers]:
         if isinstance(texts, str | bytes):
             raise TypeError("Give a list of texts, not one text: classify([text]).")
         for chunk, batch in FOLDED.chunks(texts if isinstance(texts, list) else list(texts)):
             yield self._cascade.answer(chunk, batch)
 
-    def _predictions(self, chunks: Sequence[tuple[Answers, Hits | None]]) -> Predictions:
-        columns = chunks[0][0][:3]
+    def _predictions(self, chunks: Sequence[Answers]) -> Predictions:
+        columns = chunks[0][:3]
         if len(chunks) > 1:
-            columns = tuple(map(np.concatenate, zip(*(answers[:3] for answers, _ in chunks), strict=True)))
+            columns = tuple(map(np.concatenate, zip(*(answers[:3] for answers in chunks), strict=True)))
         multi_labels, dictionary = None, self._cascade.dictionary
         if dictionary and dictionary.mode == "multi_label":
             multi_labels = [
-                labels for _, hits in chunks if hits for labels in dictionary.positive_labels(hits)
+                labels for *_, hits in chunks if hits for labels in dictionary.positive_labels(hits)
             ]
         return Predictions(self._cascade.names, *columns, multi_labels)
 

@@ -17,13 +17,14 @@ from typing import Any, Literal, get_type_hints
 import numpy as np
 from pydantic import BaseModel, Field
 from siftline.errors import InputError
-from siftline.files.storage import Uri, _translated, display_name, open_source, replacing
+from siftline.files.storage import Uri, display_name, open_source, remote, replacing, translated
 
 from siftline.model.assembly import REVISION, assemble, restore
 from siftline.model.cascade import Cascade
 from siftline.model.dictionary import Dictionary
 from siftline.model.fast import FastModel
 from siftline.model.inputs import Reference
+from siftline.model.lanes import aligned_zeros
 from siftline.model.options import ModelOptions
 
 FORMAT = 1
@@ -49,10 +50,8 @@ class _Manifest(BaseModel):
 
 
 def save(cascade: Cascade, folder: Uri) -> None:
-    from fsspec.core import url_to_fs
-
-    with _translated(folder, "write"):
-        filesystem, path = url_to_fs(str(folder), use_listings_cache=False)
+    with translated(folder, "write"):
+        filesystem, path = remote(folder)
         filesystem.makedirs(path, exist_ok=True)
         present = (
             [name.rsplit("/", 1)[-1] for name in filesystem.ls(path, detail=False)]
@@ -64,14 +63,14 @@ def save(cascade: Cascade, folder: Uri) -> None:
     fitted = None
     if cascade.fast:
         buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **dict(_flatten(cascade.fast, "")))
+        np.savez(buffer, allow_pickle=False, **dict(_flatten(cascade.fast.value, "")))
         fitted = _write_part(folder, "fitted-{}.npz", buffer.getvalue())
     sources = _write_part(folder, "sources-{}.json", json.dumps(_sources(cascade)).encode())
     manifest = _Manifest(
         format=FORMAT, version=cascade.version, fitted_by=_FITTED_BY, sources=sources, fitted=fitted
     )
     _write(folder, _MANIFEST, manifest.model_dump_json(indent=2).encode() + b"\n")
-    with _translated(folder, "write"):
+    with translated(folder, "write"):
         for name in set(present) - {part.name for part in (sources, fitted) if part}:
             if re.fullmatch(_PART, name):
                 filesystem.rm_file(f"{path}/{name}")
@@ -142,7 +141,7 @@ def _read(folder: Uri, name: str) -> bytes:
 
 
 def _write(folder: Uri, name: str, content: bytes) -> None:
-    with replacing(_inside(folder, name)) as draft, _translated(folder, "write"):
+    with replacing(_inside(folder, name)) as draft, translated(folder, "write"):
         draft.write_bytes(content)
 
 
@@ -172,6 +171,10 @@ def _unflatten(kind: Any, arrays: Any, prefix: str) -> Any:
         if hasattr(hint, "_fields"):
             return _unflatten(hint, arrays, f"{prefix}{name}.")
         array = arrays[prefix + name]
-        return array if array.ndim else array.item()
+        if not array.ndim:
+            return array.item()
+        aligned = aligned_zeros(array.shape, array.dtype)
+        aligned[...] = array
+        return aligned
 
     return kind(*(field(name, hint) for name, hint in get_type_hints(kind).items()))

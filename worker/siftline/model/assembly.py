@@ -11,16 +11,18 @@ import numpy as np
 from siftline.errors import InputError, UsageError
 
 from siftline.model.cascade import Cascade
+from siftline.model.decision import Decision
 from siftline.model.dictionary import Dictionary
 from siftline.model.exact import ExactKnn
 from siftline.model.fast import FastModel
 from siftline.model.fitting import fit_fast
 from siftline.model.inputs import Reference
+from siftline.model.jit import Held
 from siftline.model.known import Known, fingerprint, know
 from siftline.model.labels import spellings
 from siftline.model.options import ModelOptions
 from siftline.model.references import Keyed, bound, current
-from siftline.model.text import label_key, text_key, utf8
+from siftline.model.text import label_key, utf8
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +31,12 @@ REVISION = 1
 
 
 def assemble(
-    dictionary: Dictionary | None, references: Sequence[Reference], options: ModelOptions
+    dictionary: Dictionary | None,
+    references: Sequence[Reference],
+    options: ModelOptions,
+    decision: Decision | None = None,
 ) -> Cascade:
-    """Check and bound the references, and fit the model."""
+    """Check and bound the references, and fit the model. A `decision` spares measuring one."""
     _refuse_swapped([reference for reference in references if reference.offset is None])
     labels = {*(dictionary.labels if dictionary else ()), *(reference.label for reference in references)}
     if (count := len(set(map(label_key, labels)))) > options.max_labels:
@@ -48,13 +53,26 @@ def assemble(
         )  # fmt: skip
     names = _names(dictionary, [row.reference for row in kept])
     kept = [Keyed(key, reference._replace(label=names[reference.label])) for key, reference in kept]
-    return restore(
-        dictionary,
-        [row.reference for row in kept],
-        len(rows) - len(kept),
-        options,
-        keys=[row.key for row in kept],
-    )
+    dictionary, chosen = _configured(dictionary, options), [row.reference for row in kept]
+    if kept and (dictionary.mode if dictionary else options.mode) == "multi_label":
+        raise UsageError(
+            "multi_label mode is for a dictionary alone. Drop the references, or set --mode multi_class."
+        )
+    every, only_close = _labels(dictionary, chosen)
+    fast = None
+    if kept and (only_close or options.knn == "fast"):
+        fast = fit_fast(
+            kept, every, dictionary, learning=options.learn, only_close=only_close, decision=decision
+        )
+    return restore(dictionary, chosen, len(rows) - len(kept), options, fast)
+
+
+def refit(cascade: Cascade, references: Sequence[Reference]) -> Cascade:
+    """The cascade of other references, with this one's gate and calibration if it has measured them."""
+    if not (cascade.fast and cascade.calibrated):
+        return assemble(cascade.dictionary, references, cascade.options)
+    refitted = assemble(cascade.dictionary, references, cascade.options, cascade.fast.value.decision)
+    return replace(refitted, version=_digest([refitted.version, cascade.version]))
 
 
 def restore(
@@ -62,26 +80,12 @@ def restore(
     references: Sequence[Reference],
     left_out: int,
     options: ModelOptions,
-    fast: FastModel | None = None,
-    keys: Sequence[str] | None = None,
+    fast: FastModel | None,
 ) -> Cascade:
-    """A cascade from references as `assemble` kept them. `fast` and `keys`, where at hand, spare the work."""
-    dictionary = _configured(dictionary, options)
-    mode = dictionary.mode if dictionary else options.mode
-    if references and mode == "multi_label":
-        raise UsageError(
-            "multi_label mode is for a dictionary alone. Drop the references, or set --mode multi_class."
-        )
-    referenced = {reference.label for reference in references}
-    written = dictionary.labels if dictionary else ()
-    names = (*written, *sorted(referenced.difference(written)))
-    code_of = {name: code for code, name in enumerate(names)}
-    only_close = 2 * len(referenced) <= len(names)
+    """A cascade from what `assemble` kept and fitted."""
+    names, only_close = _labels(dictionary, references)
+    referenced, code_of = {row.label for row in references}, {name: code for code, name in enumerate(names)}
     is_exact = options.knn == "exact"
-    if references and not fast and (only_close or not is_exact):
-        keys = keys or [text_key(reference.text) for reference in references]
-        rows = list(map(Keyed, keys, references))
-        fast = fit_fast(rows, names, dictionary, learning=options.learn, only_close=only_close)
     exact = None
     if references and is_exact:
         exact = ExactKnn(
@@ -96,7 +100,7 @@ def restore(
         reference_bytes=sum(len(utf8(reference.text)) for reference in references),
         left_out=left_out,
         known=_known([] if is_exact else references, code_of),
-        fast=fast,
+        fast=Held(fast) if fast else None,
         exact=exact,
         only_close=only_close,
         unreferenced=np.array([not only_close and name not in referenced for name in names], bool),
@@ -119,6 +123,16 @@ def with_known(cascade: Cascade, references: Sequence[Reference]) -> Cascade:
         names=every,
         known=_known(rows, {name: code for code, name in enumerate(every)}, cascade.known),
     )
+
+
+def _labels(dictionary: Dictionary | None, references: Sequence[Reference]) -> tuple[tuple[str, ...], bool]:
+    """Every label by code, and whether half of them or more have no references."""
+    referenced, written = (
+        {reference.label for reference in references},
+        dictionary.labels if dictionary else (),
+    )
+    names = (*written, *sorted(referenced.difference(written)))
+    return names, 2 * len(referenced) <= len(names)
 
 
 def _known(references: Sequence[Reference], code_of: dict[str, int], earlier: Known | None = None) -> Known:
@@ -161,7 +175,7 @@ def _refuse_swapped(references: list[Reference]) -> None:
 
 def _version(dictionary: Dictionary | None, references: Iterable[Reference], options: ModelOptions) -> str:
     terms = dictionary and [
-        sorted(dictionary.labels),
+        dictionary.labels,
         dictionary.mode,
         dictionary.match,
         dictionary.lowercase,

@@ -3,57 +3,57 @@
 import numpy as np
 
 from siftline.model.decision import Decision, decide
-from siftline.model.evidence import Evidence
 from siftline.model.jit import Doubles, Flags, Ints
 from siftline.model.results import DICTIONARY, KNN, NONE
+from siftline.model.verdicts import Verdicts
 
-_LEAST_AMBIGUOUS = 0.115
+_LEAST_AMBIGUOUS = 0.13
 """The least share left outside the gate: a tenth, and some for the surer leads of the model fitted to all."""
 _VOTING_SHARE = 0.35
 """The vote is fitted on this share, the least clear."""
+_CHANCE = 1.5
+"""Standard errors by which gzip-kNN must win before the gate is moved. Less makes its place a lottery."""
+_STIFFNESS = np.array([0.2, 10, 10, 1])
+"""By signal: how firmly its weight is drawn to the default, which matters where few references are wrong."""
 _RARE_COVERAGE = 0.005
+"""The share of held-out references that count as unusually unfamiliar."""
 _DECIMALS = 4
 """Fitted numbers are rounded, so that replicas whose linear algebra differs in the last bit still agree."""
 
 
 def default_decision(*, learning: bool) -> Decision:
     """Typical values: all there is with few references, and where a fit starts from with more."""
-    vote = [3.0, 1.5, 2.0, 0.4] if learning else [3.0, 2.5, 12.0, 0.8]
-    calibration = [[0.0, 0.9, 0.5, 0.0, 0.0], [-0.2, 0.9, 0.5, 0.5, 0.0]]
+    vote = [3.0, 0.8, 1.0, 0.35] if learning else [3.0, 2.5, 12.0, 0.8]
+    calibration = [[1.3, 0.4, 0.0, 0.0], [0.6, 0.35, 0.0, 0.0]]
     return Decision(np.inf, np.array(vote), np.array(calibration), 0.1)
 
 
-def calibrate(clear: Evidence, searched: Evidence, labels: Ints, count: int, default: Decision) -> Decision:
+def calibrate(clear: Verdicts, searched: Verdicts, labels: Ints, count: int, default: Decision) -> Decision:
     """`clear` and `searched` are the same held-out texts, all sent one way and all the other."""
-    leads = np.where(clear.stages == NONE, -np.inf, clear.leads)
-    voters = (searched.stages == KNN) & (leads <= np.quantile(leads, _VOTING_SHARE, method="higher"))
-    right = searched.candidates == labels[:, None]
-    voters &= right.any(axis=1)
+    leads = np.where(clear["step"] == NONE, -np.inf, clear["lead"].astype(float))
+    right = searched["candidates"] == labels[:, None]
+    voting = (searched["step"] == KNN) & right.any(axis=1)
+    voting &= leads <= np.quantile(leads, _VOTING_SHARE, method="higher")
+    voters = searched[voting]
     vote = _fit_choice(
-        searched.features[voters],
-        searched.candidates[voters] >= 0,
-        right[voters],
+        voters["features"],
+        voters["candidates"] >= 0,
+        right[voting],
         default.vote,
-        1.0 / default.vote**2,
+        1 / (default.vote + 0.5) ** 2,
     )
 
-    decision = default._replace(vote=vote)
-    codes = np.arange(count, dtype=np.int32)
-    outcomes = [decide(evidence, decision, codes) for evidence in (clear, searched)]
-    correct = [ranked[:, 0] == labels for ranked, _, _ in outcomes]
-    gate = _gate(leads, correct[1].astype(int) - correct[0])
-    passing = (leads >= gate) & (clear.stages == DICTIONARY)
+    for verdicts in (clear, searched):
+        decide(verdicts, default._replace(vote=vote), np.arange(count, dtype=np.int32))
+    right_clear, right_searched = (verdicts["codes"][:, 0] == labels for verdicts in (clear, searched))
+    gate = _gate(leads, right_searched.astype(np.int32) - right_clear)
+    passing = (leads >= gate) & (clear["step"] == DICTIONARY)
+    ambiguous = ~passing & (searched["step"] == KNN)
     calibration = [
-        _fit_odds(signals[rows], hits[rows], prior)
-        for (_, _, signals), hits, rows, prior in zip(
-            outcomes,
-            correct,
-            (passing, ~passing & (searched.stages == KNN)),
-            default.calibration,
-            strict=True,
-        )
+        _fit_odds(clear["signals"][passing], right_clear[passing], default.calibration[0]),
+        _fit_odds(searched["signals"][ambiguous], right_searched[ambiguous], default.calibration[1]),
     ]
-    coverage = float(np.quantile(clear.coverages, _RARE_COVERAGE))
+    coverage = float(np.quantile(clear["coverage"], _RARE_COVERAGE))
     return Decision(gate, vote, np.array(calibration), max(coverage, default.least_coverage))
 
 
@@ -62,7 +62,7 @@ def _gate(leads: Doubles, gains: Ints) -> float:
     order = np.argsort(leads, kind="stable")
     leads, gains = leads[order], gains[order]
     forgone, changed = (np.cumsum(values[::-1])[::-1] for values in (gains, abs(gains)))
-    allowed = (forgone <= 1.5 * np.sqrt(changed)) & (leads > 0) & (leads > np.r_[-np.inf, leads[:-1]])
+    allowed = (forgone <= _CHANCE * np.sqrt(changed)) & (leads > 0) & (leads > np.r_[-np.inf, leads[:-1]])
     allowed[: int(np.ceil(_LEAST_AMBIGUOUS * len(leads)))] = False
     return float(leads[allowed][0]) if allowed.any() else np.inf
 
@@ -71,7 +71,7 @@ def _fit_odds(signals: Doubles, hits: Flags, prior: Doubles) -> Doubles:
     """Logistic regression: a choice between being right, and being wrong with all features 0."""
     features = np.stack([signals, np.zeros_like(signals)], axis=1)
     chosen = np.stack([hits, ~hits], axis=1)
-    return _fit_choice(features, np.ones_like(chosen), chosen, prior, np.array([0.2, 4, 2, 1, 1]), free=1)
+    return _fit_choice(features, np.ones_like(chosen), chosen, prior, _STIFFNESS, free=1)
 
 
 def _fit_choice(

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from siftline.model.jit import Bytes, Flags, Floats, Hashes, Ints, Keys, Longs, i64, kernel, u64
+from siftline.model.jit import Bytes, Doubles, Flags, Floats, Ints, Keys, Longs, i64, kernel, u64
 from siftline.model.letters import FOLDED, Batch, fold
 from siftline.model.table import build_table, look_up
-from siftline.model.tokens import KINDS, PART, new_terms, read, split, split_parts
-from siftline.model.vocabulary import FACTORS, SHARES, Vocabulary
+from siftline.model.tokens import KINDS, PAIR, PART, new_terms, read, split, split_parts
+from siftline.model.vocabulary import SHARES, Vocabulary
 
 _MOST_TERMS, _MOST_PARTS = 400_000, 200_000
 """The rarest terms and parts beyond these are dropped, which bounds the model whatever the texts."""
@@ -51,7 +51,7 @@ def analyse(texts: Sequence[str]) -> Analysis:
     reach = _reach(texts)
     lengths, keys, masses, kinds = over_chunks(texts, _list_terms, reach)
     bounds = np.r_[0, np.cumsum(lengths)]
-    term_keys = _commonest(*np.unique(keys, return_counts=True), _MOST_TERMS)
+    term_keys = _commonest(keys, _MOST_TERMS)
     table, term_rows = build_table(term_keys, KINDS), KINDS + len(term_keys)
     rows = _rows(table, keys, kinds)
     row_kinds = np.zeros(term_rows, np.uint8)
@@ -62,11 +62,9 @@ def analyse(texts: Sequence[str]) -> Analysis:
     owners, part_keys = over_chunks(texts, _list_parts, reach, table, np.arange(term_rows) < KINDS)
     part_keys = part_keys[np.argsort(owners, kind="stable")]
     part_counts = np.bincount(owners, minlength=term_rows)
-    distinct, counts = np.unique(part_keys, return_counts=True)
-    fresh = ~np.isin(distinct, term_keys)
-    kept = _commonest(distinct[fresh], counts[fresh], _MOST_PARTS)
-    table = build_table(np.r_[term_keys, kept], KINDS)
-    parts = _rows(table, part_keys, np.full(len(part_keys), PART, np.uint8))
+    kept = _commonest(part_keys, _MOST_PARTS)
+    part_table = build_table(kept, term_rows)
+    parts = _rows(part_table, part_keys, np.full(len(part_keys), PART, np.uint8))
     row_kinds = np.r_[row_kinds, np.full(len(kept), PART, np.uint8)]
     part_counts = np.r_[part_counts, np.zeros(len(kept), np.int64)]
     part_bounds = np.r_[0, np.cumsum(part_counts)].astype(np.int32)
@@ -77,8 +75,16 @@ def analyse(texts: Sequence[str]) -> Analysis:
     )
     frequencies = count_holders(corpus, np.arange(len(texts)), np.zeros(len(texts), np.int32), 1)
     frequencies[:KINDS] = 1
-    corpus.weights[:] = FACTORS[row_kinds] * (1 + np.log((1 + len(texts)) / (1.0 + frequencies)))
-    return Analysis(Vocabulary(reach, table, _normalise(corpus)), corpus, row_kinds, part_counts)
+    corpus.weights[:] = _factors(len(texts))[row_kinds] * (1 + np.log((1 + len(texts)) / (1.0 + frequencies)))
+    energies = np.stack([_normalise(corpus)] * 2, axis=1)
+    return Analysis(Vocabulary(reach, table, part_table, energies), corpus, row_kinds, part_counts)
+
+
+def _factors(references: int) -> Doubles:
+    """By kind of term: how much it counts beside a word. Parts count for more while few words are known."""
+    factors = np.ones(KINDS)
+    factors[[PAIR, PART]] = 0.75, 0.8 + 0.5 * 1000 / (1000 + references)
+    return factors
 
 
 def _reach(texts: Sequence[str]) -> int:
@@ -95,9 +101,10 @@ def over_chunks(texts: Sequence[str], list_: Callable[..., Any], *arguments: Any
     return [np.concatenate(column) for column in zip(*pieces, strict=True)]
 
 
-def _commonest(keys: Keys, frequencies: Longs, most: int) -> Keys:
+def _commonest(keys: Keys, most: int) -> Keys:
     """The commonest first, so that the rows in most use share cache lines."""
-    return keys[np.argsort(-frequencies, kind="stable")[:most]]
+    distinct, frequencies = np.unique(keys, return_counts=True)
+    return distinct[np.argsort(-frequencies, kind="stable")[:most]]
 
 
 @kernel
@@ -123,14 +130,14 @@ def _list_terms(batch: Batch, reach: int) -> tuple[Ints, Keys, Floats, Bytes]:
 
 
 @kernel
-def _list_parts(batch: Batch, reach: int, table: Hashes, listed: Flags) -> tuple[Ints, Keys]:
+def _list_parts(batch: Batch, reach: int, table: Keys, listed: Flags) -> tuple[Ints, Keys]:
     """The parts of the rows that are not `listed` yet: each one's row and key."""
     terms, size = new_terms(batch, reach), 0
     room = (len(batch.bounds) - 1) * len(terms.rows)
     owners, keys = np.empty(room, np.int32), np.empty(room, np.uint32)
     for text in range(len(batch.bounds) - 1):
         for term in range(read(batch, text, reach, terms)[1]):
-            row = look_up(table, terms.keys[term], 0)
+            row = look_up(table, terms.keys[term], np.uint8(0))
             if not listed[row]:
                 listed[row] = True
                 for part in range(split_parts(terms, term)):
@@ -140,7 +147,7 @@ def _list_parts(batch: Batch, reach: int, table: Hashes, listed: Flags) -> tuple
 
 
 @kernel
-def _rows(table: Hashes, keys: Keys, kinds: Bytes) -> Ints:
+def _rows(table: Keys, keys: Keys, kinds: Bytes) -> Ints:
     rows = np.empty(len(keys), np.int32)
     for index in range(len(keys)):
         rows[index] = look_up(table, keys[index], kinds[index])

@@ -1,15 +1,15 @@
-"""From evidence to a label and its confidence."""
+"""From a text's evidence to its label and confidence."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from siftline.model.evidence import CANDIDATES, FEATURES, NEAREST, SCORE, Evidence
 from siftline.model.jit import Doubles, Ints, kernel, step
 from siftline.model.results import KNN, NONE
+from siftline.model.verdicts import CANDIDATES, FEATURES, NEAREST, SIGNALS, Verdicts
 
-SIGNALS = 5
+_STRENGTH, _FAMILIARITY = 1.3, 4.0
+"""What the winner's own logit and the text's coverage add to its margin. References are all on topic, so a fit
+would lean on the margin alone, which off-topic text can have too."""
 
 
 class Decision(NamedTuple):
@@ -26,50 +26,48 @@ class Decision(NamedTuple):
 
 
 @kernel
-def decide(evidence: Evidence, decision: Decision, codes: Ints) -> tuple[Ints, Doubles, Doubles]:
-    """By text: its candidates, best first, as `codes` (by label) or -1; their probabilities; its signals."""
-    texts = len(evidence.stages)
-    ranked, shares = np.full((texts, CANDIDATES), -1, np.int32), np.zeros((texts, CANDIDATES))
-    signals, logits, places = np.zeros((texts, SIGNALS)), np.empty(CANDIDATES), np.empty(CANDIDATES, np.int64)
-    for text in range(texts):
-        if evidence.stages[text] == NONE:
-            continue
-        count = _rank(evidence, text, decision.vote, logits, places)
-        rest = 0.0
-        for rank in range(1, count):
-            shares[text, rank] = math.exp(logits[rank] - logits[1])
-            rest += shares[text, rank]
-        coverage = evidence.coverages[text]
-        signals[text, 0] = 1
-        signals[text, 1] = logits[0] - logits[1] - math.log(rest) if count > 1 else logits[0]
-        signals[text, 2] = evidence.features[text, places[0], SCORE]
-        signals[text, 3] = evidence.features[text, places[0], NEAREST]
-        signals[text, 4] = coverage
-        odds = 0.0
-        for signal in range(SIGNALS):
-            odds += decision.calibration[int(evidence.stages[text] == KNN), signal] * signals[text, signal]
-        confidence = 1 / (1 + math.exp(-odds))
-        if not evidence.written[text]:
-            confidence *= min(1.0, coverage / decision.least_coverage)
-        if evidence.overruled[text]:
-            confidence = max(confidence, min(evidence.closeness[text], 1.0))
-        for rank in range(count):
-            ranked[text, rank] = codes[evidence.candidates[text, places[rank]]]
-            shares[text, rank] = (
-                min(confidence, (1 - confidence) * shares[text, rank] / rest) if rank else confidence
-            )
-    return ranked, shares, signals
+def decide(verdicts: Verdicts, decision: Decision, codes: Ints) -> None:
+    for text in range(len(verdicts)):
+        decide_one(verdicts[text], decision, codes)
 
 
 @step
-def _rank(evidence: Evidence, text: int, vote: Doubles, logits: Doubles, places: Ints) -> int:
-    """Sort one text's candidates into `logits` and `places`, and give their number."""
-    count = 0
-    while count < CANDIDATES and evidence.candidates[text, count] >= 0:
+def decide_one(verdict: Any, decision: Decision, codes: Ints) -> None:
+    """Fill a verdict's `codes`, `shares` and `signals`. `codes` is by label."""
+    places, shares, signals = verdict.codes, verdict.shares, verdict.signals
+    places[:] = -1
+    if verdict.step == NONE:
+        return
+    count = _rank(verdict, decision.vote, places, shares)
+    best, second, rest = shares[0], shares[1], 0.0
+    for rank in range(1, count):
+        shares[rank] = math.exp(shares[rank] - second) if rank > 1 else 1.0
+        rest += shares[rank]
+    margin = best - second - math.log(max(rest, 1.0))
+    signals[0], signals[1] = 1, margin + _STRENGTH * best + _FAMILIARITY * (verdict.coverage - 1)
+    signals[2], signals[3] = best, verdict.features[places[0], NEAREST]
+    odds = 0.0
+    for signal in range(SIGNALS):
+        odds += decision.calibration[int(verdict.step == KNN), signal] * signals[signal]
+    confidence = 1 / (1 + math.exp(-odds))
+    if not verdict.written:
+        confidence *= min(1.0, verdict.coverage / decision.least_coverage)
+    if verdict.overruled:
+        confidence = max(confidence, verdict.closeness)
+    for rank in range(count):
+        places[rank] = codes[verdict.candidates[places[rank]]]
+        shares[rank] = min(confidence, (1 - confidence) * shares[rank] / rest) if rank else confidence
+
+
+@step
+def _rank(verdict: Any, vote: Doubles, places: Ints, logits: Doubles) -> int:
+    """Sort the candidates' `places` by their `logits`, and give their number."""
+    count, logits[1] = 0, 0
+    while count < CANDIDATES and verdict.candidates[count] >= 0:
         logit, rank = 0.0, count
         for feature in range(FEATURES):
-            logit += vote[feature] * evidence.features[text, count, feature]
-        while rank > evidence.overruled[text] and logit > logits[rank - 1]:
+            logit += vote[feature] * verdict.features[count, feature]
+        while rank > verdict.overruled and logit > logits[rank - 1]:
             logits[rank], places[rank] = logits[rank - 1], places[rank - 1]
             rank -= 1
         logits[rank], places[rank] = logit, count

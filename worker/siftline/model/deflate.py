@@ -4,17 +4,16 @@ zlib spends most of a short call on setting up and on output, and cannot reuse w
 reference. This does the same parse, and its sizes are tested to equal zlib's to the byte.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from siftline.model.jit import Bytes, Keys, Shorts, i64, kernel, step, u64
 from siftline.model.lanes import eight_bytes
 
 END_OF_BLOCK, DISTANCES, SYMBOLS = 256, 286, 316
 """Symbols are bytes, the end of the block, then match lengths, and from `DISTANCES` on match distances."""
-BUCKETS = 2**15
 _SHORTEST, _LONGEST = 3, 258
 _TOO_FAR = 4096
 """gzip drops a three-byte match from further back than this."""
@@ -34,7 +33,7 @@ class Window(NamedTuple):
 
     data: Bytes
     heads: Shorts
-    """(BUCKETS,): the last position with each hash. As in gzip, 0 ends a chain, so byte 0 is never matched."""
+    """By hash: the last position with it. As in gzip, 0 ends a chain, so byte 0 is never matched."""
     links: Shorts
     """By position: the one before it with the same hash."""
     counts: Shorts
@@ -42,25 +41,26 @@ class Window(NamedTuple):
 
 
 @kernel
-def new_window(size: int) -> Window:
+def new_window(size: int, buckets: int) -> Window:
+    """`buckets` is a power of two. It changes the speed of a parse and not its result."""
     return Window(
         np.empty(size + 16, np.uint8),
-        np.zeros(BUCKETS, np.uint16),
+        np.zeros(buckets, np.uint16),
         np.empty(size + 1, np.uint16),
         np.zeros(SYMBOLS, np.uint16),
     )
 
 
 @step
-def bucket(data: Bytes, position: int) -> int:
-    at = u64(position)
-    return u64((data[at] << 10 ^ data[at + u64(1)] << 5 ^ data[at + u64(2)]) & BUCKETS - 1)  # type: ignore[no-any-return]
+def _bucket(window: Window, position: int) -> Any:
+    three = eight_bytes(window.data, position) << u64(40)
+    return three * u64(0x9E3779) >> u64(leading_zeros(u64(len(window.heads) - 1)))
 
 
 @step
 def link(window: Window, start: int, stop: int) -> None:
     for position in range(start, stop):
-        slot = bucket(window.data, position)
+        slot = _bucket(window, position)
         window.links[u64(position)] = window.heads[slot]
         window.heads[slot] = position
 
@@ -69,7 +69,7 @@ def link(window: Window, start: int, stop: int) -> None:
 def unlink(window: Window, start: int, stop: int) -> None:
     """Undo `link`, which is cheaper than clearing every head."""
     for position in range(stop - 1, start - 1, -1):
-        window.heads[bucket(window.data, position)] = window.links[u64(position)]
+        window.heads[_bucket(window, position)] = window.links[u64(position)]
 
 
 @step
@@ -102,7 +102,7 @@ def parse(window: Window, position: int, held: int, end: int, own: Keys, more: b
             if position < split:
                 candidate = i64(window.links[u64(position)])
             else:
-                candidate = i64(window.heads[bucket(data, position)])
+                candidate = i64(window.heads[_bucket(window, position)])
                 found = max(found, i64(own[u64(position - split)]))
             found = longest_match(window, position, end, candidate, found)
         if more and position + (found >> 16) >= end:

@@ -40,7 +40,7 @@ class Dictionary:
                 raise UsageError(f"{name} must be one of {', '.join(allowed)}, not {value!r}.")
         self.mode, self.match, self.lowercase = mode, match, lowercase
         self.terms = _parse(terms)
-        self.labels = tuple(self.terms)
+        self.labels = tuple(sorted(self.terms))
         self._verbatim = match == "substring"
 
         distinct: dict[tuple[str, str, Matching, tuple[bool, ...]], Term] = {}
@@ -62,14 +62,17 @@ class Dictionary:
         self._any_sensitive = bool(self._sensitive.any())
         self._scanner = Scanner([identity[1:3] for identity in identities], verbatim=self._verbatim)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.terms, self.mode, self.match, self.lowercase)
+
     def scores(self, text: str) -> dict[str, float]:
         """Each label's probability. With no match they are all 0, and `no_label` is 1."""
         return self.probabilities(self.sums(self.hits([text]).terms.tolist()))
 
     def probabilities(self, sums: dict[str, float]) -> dict[str, float]:
         if not sums:
-            return dict.fromkeys(self.labels, 0.0) | {"no_label": 1.0}
-        totals = dict.fromkeys(self.labels, 0.0) | sums
+            return dict.fromkeys(self.terms, 0.0) | {"no_label": 1.0}
+        totals = dict.fromkeys(self.terms, 0.0) | sums
         if self.mode == "multi_label":
             return {label: (1 + math.tanh(total / 2)) / 2 for label, total in totals.items()}
         top = max(totals.values())
@@ -100,7 +103,9 @@ class Dictionary:
         for start, stop in pairwise(hits.bounds.tolist()):
             sums = self.sums(entries[start:stop])
             yield tuple(
-                sorted((label for label in sums if sums[label] > TIE), key=sums.__getitem__, reverse=True)
+                sorted(
+                    (label for label in sums if sums[label] > TIE), key=lambda label: (-sums[label], label)
+                )
             )
 
     def hits(self, texts: Sequence[str], folded: Batch | None = None, *, traced: bool = False) -> Hits:
@@ -157,7 +162,7 @@ def _undo_lowering(texts: Sequence[str], hits: Hits) -> None:
 def _parse(written: Written) -> dict[str, tuple[Term, ...]]:
     if not isinstance(written, Mapping) or not written:
         raise InputError("A dictionary maps each label to a list of terms, and needs at least one label.")
-    names = spellings(written)
+    names = spellings(list(written))
     terms: dict[str, tuple[Term, ...]] = {}
     for label, entries in written.items():
         if isinstance(entries, str | Mapping) or not isinstance(entries, Iterable):

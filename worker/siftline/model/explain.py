@@ -1,16 +1,16 @@
 """Say what a model knows, and why it chose a label."""
 
 import unicodedata
+from itertools import takewhile
 
 import numpy as np
 
 from siftline.model.cascade import PINNED, UNSURE, Answers, Cascade
-from siftline.model.fast import FastModel
+from siftline.model.fast import FastModel, nearest_references
 from siftline.model.jit import Floats, Ints, Keys, kernel
 from siftline.model.learned import weights_of
 from siftline.model.letters import FOLDED, POINT, Batch
 from siftline.model.results import DICTIONARY, KNN, NONE, REFERENCE, Candidate, LearnedTerm, Neighbour, Step
-from siftline.model.scan import Hits
 from siftline.model.tokens import new_terms, read
 from siftline.model.vocabulary import Vocabulary, weigh
 
@@ -25,14 +25,19 @@ STEPS: dict[int, Step] = {
 _SHOWN = 8
 
 
-def candidates(cascade: Cascade, answers: Answers, hits: Hits | None, count: int) -> list[list[Candidate]]:
+def candidates(cascade: Cascade, answers: Answers, count: int) -> list[list[Candidate]]:
     """By text: the labels that were in the running, best first."""
-    lists = []
-    for text, (codes, shares) in enumerate(
-        zip(answers.ranked.tolist(), answers.shares.tolist(), strict=True)
-    ):
-        scores = {cascade.names[code]: share for code, share in zip(codes, shares, strict=True) if code >= 0}
-        if cascade.dictionary and hits and len(scores) < 2 and answers.steps[text] != KNN and shares[0] < 1:
+    lists, hits = [], answers.hits
+    columns = (answers.verdicts[name].tolist() for name in ("codes", "shares", "step"))
+    for text, (codes, shares, step) in enumerate(zip(*columns, strict=True)):
+        scores = dict(
+            zip(
+                (cascade.names[code] for code in takewhile(lambda code: code >= 0, codes)),
+                shares,
+                strict=False,
+            )
+        )
+        if cascade.dictionary and hits and len(scores) < 2 and step not in (PINNED, REFERENCE, KNN):
             sums = cascade.dictionary.sums(hits.terms[hits.bounds[text] : hits.bounds[text + 1]].tolist())
             written = cascade.dictionary.probabilities(sums)
             rivals = sorted(
@@ -50,11 +55,13 @@ def neighbours(cascade: Cascade, text: str) -> list[Neighbour]:
             column[: max(_SHOWN, cascade.options.k)] for column in cascade.exact.neighbours(text)
         )
     elif cascade.fast:
-        hits = cascade.dictionary and cascade.dictionary.hits([text])
-        evidence = cascade.fast.gather(FOLDED.pack([text]), hits, np.inf, detailed=True)
-        found, similarities = evidence.neighbours.ravel(), evidence.similarities.ravel()
+        hits = cascade.dictionary.hits([text]) if cascade.dictionary else None
+        found, similarities = map(np.ravel, nearest_references(cascade.fast.value, FOLDED.pack([text]), hits))
         nearest = np.argsort(-similarities, kind="stable")[: min(_SHOWN, np.count_nonzero(similarities))]
-        order, distances = cascade.fast.sources[found[nearest]], np.maximum(1 - similarities[nearest], 0)
+        order, distances = (
+            cascade.fast.value.sources[found[nearest]],
+            np.maximum(1 - similarities[nearest], 0),
+        )
     else:
         return []
     return [
@@ -65,11 +72,11 @@ def neighbours(cascade: Cascade, text: str) -> list[Neighbour]:
 
 def telling_terms(cascade: Cascade, text: str, code: int) -> list[LearnedTerm]:
     """The learned terms of a text that speak most for one label."""
-    fast = cascade.fast
-    if not fast or not len(fast.fit.learned.dense) or code not in fast.codes:
+    fast = cascade.fast.value if cascade.fast else None
+    if not fast or not len(fast.learned.dense) or code not in fast.codes:
         return []
     spellings, rows, values = _spell_terms(fast, text)
-    weights = weights_of(fast.fit.learned, fast.codes.tolist().index(code))[rows] * values
+    weights = weights_of(fast.learned, fast.codes.tolist().index(code))[rows] * values
     best = np.argsort(-weights, kind="stable")[:_SHOWN]
     return [
         LearnedTerm(cascade.names[code], spellings[term], round(float(weights[term]), 4))
@@ -80,14 +87,16 @@ def telling_terms(cascade: Cascade, text: str, code: int) -> list[LearnedTerm]:
 
 def best_terms(cascade: Cascade, count: int) -> list[LearnedTerm]:
     """The strongest learned terms of each label, among those that two references or more hold."""
-    fast = cascade.fast
-    if not fast or not len(fast.fit.learned.dense):
+    fast = cascade.fast.value if cascade.fast else None
+    if not fast or not len(fast.learned.dense):
         return []
-    index, terms = fast.fit.index, []
+    index, terms = fast.index, []
     # A row's weight includes its length, which a text is divided by.
-    scale = (np.diff(index.bounds) >= min(2, len(fast.sources) // 50 + 1)) / np.sqrt(fast.vocabulary.energies)
+    scale = (np.diff(index.bounds) >= min(2, len(fast.sources) // 50 + 1)) / np.sqrt(
+        fast.vocabulary.energies[:, 0]
+    )
     for label, code in sorted(enumerate(fast.codes.tolist()), key=lambda pair: cascade.names[pair[1]]):
-        weights = weights_of(fast.fit.learned, label) * scale
+        weights = weights_of(fast.learned, label) * scale
         positive = np.flatnonzero(weights > 0)
         for row in positive[np.argsort(-weights[positive], kind="stable")[:count]].tolist():
             spellings, rows, _ = _spell_terms(
@@ -102,7 +111,7 @@ def best_terms(cascade: Cascade, count: int) -> list[LearnedTerm]:
 
 
 def _spell_terms(fast: FastModel, text: str) -> tuple[list[str], Ints, Floats]:
-    letters, spans, rows, values = _list_terms(FOLDED.pack([text]), fast.vocabulary, fast.fit.familiar)
+    letters, spans, rows, values = _list_terms(FOLDED.pack([text]), fast.vocabulary)
     folded = "".join(map(chr, (letters & POINT).tolist()))
     # Only the first pair begins where the text does and ends with the first token.
     spellings = [unicodedata.normalize("NFC", folded[start:stop]) for start, stop in spans.tolist()]
@@ -112,10 +121,10 @@ def _spell_terms(fast: FastModel, text: str) -> tuple[list[str], Ints, Floats]:
 
 
 @kernel
-def _list_terms(batch: Batch, vocabulary: Vocabulary, familiar: Floats) -> tuple[Keys, Ints, Ints, Floats]:
+def _list_terms(batch: Batch, vocabulary: Vocabulary) -> tuple[Keys, Ints, Ints, Floats]:
     terms, first = new_terms(batch, vocabulary.reach), len(batch.bounds) - 2
     letters, count = read(batch, first, vocabulary.reach, terms)
-    length = weigh(vocabulary, familiar, terms, count)[1]
+    length = weigh(vocabulary, terms, count)[1]
     for term in range(count):
         terms.values[term] /= length
     return (

@@ -5,11 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.model.corpus import Corpus
+from siftline.model.corpus import Analysis, Corpus
 from siftline.model.jit import Doubles, Floats, Ints, Longs, f32, i64, kernel, step, u64
-from siftline.model.tokens import KINDS, Terms
+from siftline.model.lanes import prefetch
+from siftline.model.tokens import KINDS, PAIR, PART, Terms
 
 _SMOOTHING = 3.0
+"""Prior counts behind a term's spread over the labels."""
+_TELLING_POWER, _RARITY_POWER, _PAIR_FACTOR = 0.85, 0.4, 0.8
+"""A term's weight. Rarity finds near copies; how much it tells finds texts of the same label."""
+_LEAST_TELLING = 0.001
 _SHORT_LIST = 12
 """A list this short is read whole, which is quicker than finding the wanted labels in it."""
 
@@ -46,13 +51,27 @@ def new_search(references: int, terms: Terms) -> Search:
     )
 
 
+def neighbour_index(analysis: Analysis, texts: Longs, labels: Ints, holders: Floats) -> Index:
+    """An index in which a neighbour is one that shares the terms that tell labels apart.
+
+    `holders` is, by row, how many of the references at `texts` hold it.
+    """
+    telling = _divergences(analysis.corpus, texts, labels, np.bincount(labels) / len(texts))
+    once = telling[(holders == 1) & (analysis.kinds != PART)]
+    telling[holders == 0] = once.sum() / (2 * len(once) + 1)
+    rarity = 1 + np.log((1 + len(texts)) / (1 + np.maximum(holders, 1, dtype=float)))
+    weights = (telling + _LEAST_TELLING) ** _TELLING_POWER * rarity**_RARITY_POWER
+    weights[analysis.kinds == PAIR] *= _PAIR_FACTOR
+    return build_index(analysis.corpus, texts, weights.astype(np.float32))
+
+
 def build_index(corpus: Corpus, texts: Longs, weights: Floats) -> Index:
     """Index the references at `texts`, in ascending order, by the rows that have a weight."""
     return Index(*_invert(corpus, texts, weights), weights)
 
 
 @kernel
-def divergences(corpus: Corpus, texts: Longs, labels: Ints, priors: Doubles) -> Doubles:
+def _divergences(corpus: Corpus, texts: Longs, labels: Ints, priors: Doubles) -> Doubles:
     """By row: how far the labels of the references that hold it are from the priors (Kullback-Leibler)."""
     rows = len(corpus.weights)
     holders, run, covered, sums = (
@@ -146,6 +165,8 @@ def explore(index: Index, terms: Terms, count: int, ranges: Ints, budget: int, s
         )
         urgency = weight * weight / math.sqrt(f32(size)) if size else f32(0)
         search.entries[u64(listed)], search.urgencies[u64(listed)] = term, urgency
+        prefetch(index.texts, index.bounds[row])
+        prefetch(index.values, index.bounds[row])
         energy, listed, level = energy + weight * weight, listed + (size > 0), max(level, urgency)
     touched, scale = 0, f32(1 / math.sqrt(energy))
     while listed and budget > 0:

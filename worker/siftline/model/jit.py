@@ -1,10 +1,11 @@
 """The two ways in which a function is compiled, and the array types that kernels take."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.experimental import structref
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
@@ -24,6 +25,7 @@ u32: Callable[[Any], Any] = np.uint32
 i64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 f32: Callable[[Any], Any] = np.float32
 
+Value = TypeVar("Value")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -39,3 +41,30 @@ def step(function: Function) -> Function:
     """Compile a helper that only kernels call. It cannot allocate, and so need not count references."""
     options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     return cast(Function, numba.njit(**options)(function))
+
+
+@structref.register
+class _HeldType(numba.types.StructRef):  # type: ignore[misc]
+    """The numba type of `Held`."""
+
+
+class Held(structref.StructRefProxy, Generic[Value]):  # type: ignore[misc]
+    """A tuple of arrays, handed to compiled code once. Passing it anew costs more than a short text does."""
+
+    value: Value
+
+    def __new__(cls, value: Value) -> "Held[Value]":
+        held: Held[Value] = _hold(value)
+        held.value = value
+        return held
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Held, (self.value,)
+
+
+structref.define_proxy(Held, _HeldType, ["value"])
+
+
+@kernel
+def _hold(value: Any) -> Any:
+    return Held(value)

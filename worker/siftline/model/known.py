@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.model.jit import Hashes, Ints, i64, kernel, u64
+from siftline.model.jit import Hashes, Ints, i64, kernel, step, u64
 from siftline.model.letters import FOLDED, Batch
 from siftline.model.tokens import new_terms, read
 
@@ -40,15 +40,12 @@ def fingerprint_batch(batch: Batch) -> Hashes:
     return fingerprints
 
 
-@kernel
-def recall(known: Known, fingerprints: Hashes) -> Ints:
-    """By text: its label, or -1."""
-    codes = np.empty(len(fingerprints), np.int32)
-    for text, wanted in enumerate(fingerprints):
-        start, size = 0, len(known.fingerprints)
-        while size > 1:
-            half = size >> 1
-            start += half * (known.fingerprints[u64(start + half - 1)] < wanted)
-            size -= half
-        codes[text] = known.codes[start] if known.fingerprints[start] == wanted else -1
-    return codes
+@step
+def recall(fingerprints: Hashes, codes: Ints, wanted: int) -> int:
+    """The label of a known text, or -1."""
+    start, size = 0, len(fingerprints)
+    while size > 1:
+        half = size >> 1
+        start += half * (fingerprints[u64(start + half - 1)] < wanted)
+        size -= half
+    return i64(codes[start]) if fingerprints[start] == wanted else -1

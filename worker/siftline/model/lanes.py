@@ -4,12 +4,18 @@ numba does not vectorise a short inner loop over arrays that may overlap, so the
 spelled out for it. They have no meaning outside compiled code.
 """
 
+import math
 import operator
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
+
+Item = TypeVar("Item", bound=np.generic)
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -26,6 +32,11 @@ register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     return builder.bitcast(builder.gep(data, [arguments[1]]), pointee.as_pointer())
+
+
+def _broadcast(builder: Any, vector: Any, number: Any) -> Any:
+    first = builder.insert_element(vector(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
 def _load(_: Any, array: Any, offset: Any) -> Any:
@@ -52,8 +63,7 @@ def _spread(_: Any, number: Any) -> Any:
     """One number in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(None), arguments[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        return _broadcast(builder, _VECTOR, arguments[0])
 
     return _LANES(types.float32), generate
 
@@ -67,6 +77,44 @@ def _eight_bytes(_: Any, array: Any, offset: Any) -> Any:
     return types.uint64(array, types.intp), generate
 
 
+def _pick(_: Any, array: Any, offset: Any, key: Any) -> Any:
+    """Of eight uint32 keys at `offset` and the eight values after them, the value of `key`, or 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        integers = ir.VectorType(ir.IntType(32), LANES)
+        address = _address(context, builder, signature, arguments, integers)
+        keys, values = (
+            builder.load(builder.gep(address, [ir.IntType(32)(half)]), align=1) for half in (0, 1)
+        )
+        found = builder.icmp_unsigned("==", keys, _broadcast(builder, integers, arguments[2]))
+        merge = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(ir.IntType(32), [integers]), "llvm.vector.reduce.or.v8i32"
+        )
+        return builder.call(merge, [builder.select(found, values, integers(None))])
+
+    return types.uint32(array, types.intp, types.uint32), generate
+
+
+def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start fetching the cache line of a flat array's item."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address, number = _address(context, builder, signature, arguments, ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [address, number(0), number(3), number(1)])  # To read, to keep, and data.
+
+    return types.void(array, types.intp), generate
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type[Item]) -> NDArray[Item]:
+    """Zeros that start on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    start = -room.ctypes.data % 64
+    return room[start : start + size].view(dtype).reshape(shape)
+
+
 def _define(operation: Any, instruction: str) -> None:
     type_callable(operation)(lambda _: lambda left, right: _LANES if left == right == _LANES else None)
     lower_builtin(operation, _LanesType, _LanesType)(
@@ -74,6 +122,7 @@ def _define(operation: Any, instruction: str) -> None:
     )
 
 
-load, store, spread, eight_bytes = map(intrinsic, (_load, _store, _spread, _eight_bytes))
+load, store, spread = map(intrinsic, (_load, _store, _spread))
+eight_bytes, pick, prefetch = map(intrinsic, (_eight_bytes, _pick, _prefetch))
 _define(operator.add, "fadd")
 _define(operator.mul, "fmul")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from siftline.model import svm
 from siftline.model.corpus import Corpus
 from siftline.model.jit import Floats, Ints, Longs, f32, kernel, step, u64
-from siftline.model.lanes import LANES, load, spread, store
+from siftline.model.lanes import LANES, aligned_zeros, load, spread, store
 from siftline.model.tokens import Terms
 
 _MOST_DENSE_BYTES = 40 * 2**20
@@ -35,16 +35,17 @@ def nothing_learned(count: int) -> Learned:
     )
 
 
-def learn(corpus: Corpus, texts: Longs, labels: Ints, count: int) -> Learned:
-    """Fit the references at `texts` to their `labels`, of which there are `count`."""
+def learn(corpus: Corpus, texts: Longs, labels: Ints, count: int, holders: Floats) -> Learned:
+    """Fit the references at `texts` to their `labels`, of which there are `count`. `holders` is by row."""
     blank, rows = nothing_learned(count), len(corpus.weights)
     width = len(blank.scales)
     common = min(rows, _MOST_DENSE_BYTES // (2 * width))
     learned = blank._replace(
-        dense=np.zeros((common, width), np.int16), sparse=np.zeros((rows - common, 2, _STRONGEST), np.int16)
+        dense=aligned_zeros((common, width), np.int16),
+        sparse=np.zeros((rows - common, 2, _STRONGEST), np.int16),
     )
     weakest = np.zeros(rows - common, np.float32)
-    for block, (weights, biases) in enumerate(svm.fit(corpus, texts, labels, count)):
+    for block, (weights, biases) in enumerate(svm.fit(corpus, texts, labels, count, holders)):
         learned.biases[block * LANES : (block + 1) * LANES] = biases
         _enter(learned, weights.reshape(-1, LANES), block * LANES, min(LANES, count - block * LANES), weakest)
     return learned

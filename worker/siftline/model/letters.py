@@ -3,6 +3,7 @@
 A letter is 32 bits: the code point (21), its kind (3) and its combining class (8).
 """
 
+import mmap
 import threading
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
@@ -41,11 +42,9 @@ class Batch(NamedTuple):
     bounds: Longs
     """(texts + 1,): where each text starts in `points`."""
     longest: int
-    simple: Keys
-    """By code point: its one letter, or 0 where `spans` has the answer."""
-    spans: Keys
-    """By code point: 32 × its start in `pool` + its number of letters; 0 until it has been met."""
-    pool: Keys
+    table: Keys
+    """(3, code points). A character's one letter, or 0. Then 32 × where its letters start in the third row
+    + how many they are, or 0 until it has been met."""
 
 
 class Alphabet:
@@ -53,9 +52,11 @@ class Alphabet:
 
     def __init__(self, spell: Callable[[str], list[int]]) -> None:
         self._spell = spell
-        self._simple = np.zeros(0x110000, np.uint32)
-        self._spans = np.zeros(0x110000, np.uint32)
-        self._pool = np.zeros(2**17, np.uint32)
+        # Mapped rather than allocated, so that only the pages in use take memory.
+        self._table = np.frombuffer(
+            mmap.mmap(-1, 3 * 4 * 0x110000, access=mmap.ACCESS_COPY), np.uint32
+        ).reshape(3, -1)
+        self._simple, self._spans, self._pool = self._table
         self._used = 1
         self._lock = threading.Lock()
 
@@ -76,7 +77,7 @@ class Alphabet:
         bounds, longest, strangers = _survey(points, lengths, self._spans, joined.isascii())
         if strangers:
             self._learn(np.union1d(points[self._spans[points] == 0], np.arange(128)).tolist())
-        return Batch(points, bounds, longest, self._simple, self._spans, self._pool)
+        return Batch(points, bounds, longest, self._table)
 
     def _learn(self, points: list[int]) -> None:
         with self._lock:
@@ -140,7 +141,8 @@ def fold(batch: Batch, text: int, letters: Keys, origins: Ints) -> int:
     `letters` holds `LONGEST_FOLD` × the text's length. `origins` is empty, or as long, and then gets
     each letter's offset in the text.
     """
-    points, simple = batch.points[batch.bounds[text] : batch.bounds[text + 1]], batch.simple
+    points = batch.points[batch.bounds[text] : batch.bounds[text + 1]]
+    simple, spans, pool = batch.table[0], batch.table[1], batch.table[2]
     count, after_space, traced = 0, True, len(origins) > 0
     for offset in range(len(points)):
         point = points[u64(offset)]
@@ -153,8 +155,8 @@ def fold(batch: Batch, text: int, letters: Keys, origins: Ints) -> int:
             count += not (space & after_space)
             after_space = space
             continue
-        start = i64(batch.spans[point]) >> 5
-        for letter in batch.pool[start : start + (batch.spans[point] & 31)]:
+        start = i64(spans[point]) >> 5
+        for letter in pool[start : start + (spans[point] & 31)]:
             place = count
             while place > max(0, count - _MOST_ACCENTS) and 0 < letter >> 24 < letters[place - 1] >> 24:
                 letters[place] = letters[place - 1]

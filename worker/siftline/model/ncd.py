@@ -5,23 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from siftline.model.deflate import (
-    BUCKETS,
-    END_OF_BLOCK,
-    bucket,
-    link,
-    longest_match,
-    new_window,
-    parse,
-    unlink,
-)
+from siftline.model.deflate import END_OF_BLOCK, link, longest_match, new_window, parse, unlink
 from siftline.model.huffman import block_size, new_trees
-from siftline.model.jit import Bytes, Doubles, Keys, Longs, i64, kernel, u64
+from siftline.model.jit import Bytes, Doubles, Keys, Longs, i64, kernel, step, u64
 from siftline.model.text import utf8
 
 _ONE_BLOCK = 16_000
 _LONGEST_CHAIN = 500
 """Past these zlib starts a second block or cuts its search short, so such pairs are left to zlib itself."""
+_BUCKETS = 2**15
 _GZIP_FRAME = 18
 _PROBE = b" ".join(b"%d squared is %d" % (number, number**2) for number in range(150))
 
@@ -57,29 +49,34 @@ def _pack(texts: list[bytes]) -> tuple[Bytes, Longs, Keys, Longs]:
     return data, bounds, *_own_matches(data, bounds)
 
 
+@step
+def _zlib_hash(data: Bytes, position: int) -> int:
+    return i64((data[position] << 10 ^ data[position + 1] << 5 ^ data[position + 2]) % _BUCKETS)
+
+
 @kernel
 def _own_matches(data: Bytes, bounds: Longs) -> tuple[Keys, Longs]:
     """By byte, its best match within its own text; by text, its length, or too much if it cannot be counted."""
     own, room = np.zeros(len(data), np.uint32), np.full(len(bounds) - 1, _ONE_BLOCK + 1)
-    window, chains = new_window(_ONE_BLOCK + 1), np.zeros(BUCKETS, np.int32)
+    window, chains = new_window(i64(_ONE_BLOCK + 1), i64(_BUCKETS)), np.zeros(_BUCKETS, np.int32)
     for text in range(len(room)):
         start, end = bounds[text], bounds[text + 1] - bounds[text] + 1
         if end > _ONE_BLOCK:
             continue
         for position in range(1, end):
             window.data[position] = data[start + position - 1]
-        link(window, 1, end - 2)
+        link(window, i64(1), end - 2)
         longest = 0
         for position in range(1, end - 2):
-            chains[bucket(window.data, position)] += 1
-            longest = max(longest, chains[bucket(window.data, position)])
+            chains[_zlib_hash(window.data, position)] += 1
+            longest = max(longest, chains[_zlib_hash(window.data, position)])
         for position in range(1, end - 2):
-            chains[bucket(window.data, position)] = 0
+            chains[_zlib_hash(window.data, position)] = 0
             if longest <= _LONGEST_CHAIN:
                 own[start + position - 1] = longest_match(
-                    window, position, end, i64(window.links[position]), 0
+                    window, position, end, i64(window.links[position]), i64(0)
                 )
-        unlink(window, 1, end - 2)
+        unlink(window, i64(1), end - 2)
         if longest <= _LONGEST_CHAIN:
             room[text] = end - 1
     return own, room
@@ -100,11 +97,11 @@ def _joined_sizes(
     sizes, split = np.zeros(len(room), np.int64), len(query)
     if query_room[0] > _ONE_BLOCK:
         return sizes
-    window, trees = new_window(_ONE_BLOCK), new_trees()
+    window, trees = new_window(i64(_ONE_BLOCK), i64(_BUCKETS)), new_trees()
     for position in range(split):
         window.data[position] = query[position]
     seam = max(split - 2, 0)
-    link(window, 0, seam)
+    link(window, i64(0), seam)
     window.counts[END_OF_BLOCK] = 1
     position, held = parse(window, i64(0), i64(0), split, own[:0], split >= 0)
     settled = window.counts.copy()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Literal, NamedTuple, get_args, overload
 
 import numpy as np
@@ -23,7 +24,7 @@ class Prediction(NamedTuple):
     labels: tuple[str, ...] | None = None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Predictions(Sequence[Prediction]):
     """A batch's predictions, held as columns so that a stream needs no object per event."""
 
@@ -64,7 +65,7 @@ class Predictions(Sequence[Prediction]):
             self.multi_labels or [None] * len(self),
             strict=True,
         )
-        return map(Prediction._make, rows)
+        return map(tuple.__new__, repeat(Prediction), rows)  # type: ignore[arg-type]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)

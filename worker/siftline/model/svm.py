@@ -14,7 +14,14 @@ from siftline.model.jit import Doubles, Floats, Ints, Longs, f32, kernel, u64
 from siftline.model.lanes import LANES, load, spread, store
 
 _EPOCHS = 5
-_BIAS_GAIN = 0.25
+_COST = 1.5
+"""The SVM's C."""
+_BALANCE = 0.7
+"""How much dearer it is to get a rare label's reference wrong: 0 not at all, 1 in inverse proportion."""
+_BIAS_GAIN = 0.5
+"""The square of the constant feature that carries a label's bias."""
+_ODDS_SHARE = 0.95
+"""How much of naive Bayes is added to the fit. It steadies short texts and misleads on long ones."""
 _SMOOTHING = 3.0
 """Prior counts behind a term's log-odds."""
 _LEAST_SCALE = 0.3
@@ -23,10 +30,11 @@ _FULL_BLOCKS = 20
 """With more blocks of labels than this, each is fitted to its own references and its nearest rivals only."""
 
 
-def fit(corpus: Corpus, texts: Longs, labels: Ints, count: int) -> Iterator[tuple[Floats, Floats]]:
+def fit(
+    corpus: Corpus, texts: Longs, labels: Ints, count: int, holders: Floats
+) -> Iterator[tuple[Floats, Floats]]:
     """For each block of labels: (rows × LANES,) weights, a word's parts added to its row; and the biases."""
-    holders = count_holders(corpus, texts, np.zeros(len(texts), np.int32), 1)
-    usage, spread_out = _usage(corpus, texts, holders)
+    usage, breadth = _usage(corpus, texts, holders)
     blocks = -(-count // LANES)
     priors = (np.bincount(labels, minlength=blocks * LANES) + 0.5) / (len(texts) + 1)
     random = np.random.RandomState(0)  # The one generator whose stream numpy never changes.
@@ -42,11 +50,10 @@ def fit(corpus: Corpus, texts: Longs, labels: Ints, count: int) -> Iterator[tupl
             chosen = np.argsort(-rivalry, kind="stable")[: len(texts) * _FULL_BLOCKS // blocks + own.sum()]
         curvatures = _products(corpus, texts[chosen], _with_parts(corpus, gains, True), True)
         order = np.concatenate([random.permutation(len(chosen)) for _ in range(_EPOCHS)])
-        # A rare label's own references cost more to get wrong.
-        ridges = 0.5 / 2.0 * np.stack([np.ones(LANES), (prior * count) ** 0.7])
+        ridges = 0.5 / _COST * np.stack([np.ones(LANES), (prior * count) ** _BALANCE])
         biases = np.where(np.arange(first, first + LANES) < count, 0, -2).astype(np.float32)
         weights = _descend(corpus, texts[chosen], lanes[chosen], order, gains, curvatures, ridges, biases)
-        odds *= 0.03 * (10 / spread_out) ** 1.5
+        odds *= _ODDS_SHARE / breadth**1.5
         weights += odds
         yield _with_parts(corpus, weights, False), biases
 

@@ -4,8 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from siftline.model.jit import Doubles, Flags, Ints, Longs, kernel
+from siftline.model.scan import Hits
 
 TIE = 1e-9
 """Sums this close are equal: 0.1 + 0.2 ties with 0.3."""
@@ -19,29 +21,39 @@ class TermTable(NamedTuple):
     pins: Flags
 
 
-class Tally(NamedTuple):
-    """By text. A label of -1 is none."""
+TALLY = np.dtype(
+    [
+        ("pinned", np.int32),  # The one label that the text's pins agree on, or -1.
+        ("leader", np.int32),  # The one label with the highest score if that is positive, or -1.
+        ("lead", np.float64),
+        ("confidence", np.float64),  # The leader's softmax or sigmoid score.
+        ("favoured", np.bool_),
+    ],
+    align=True,
+)
+Tallies = NDArray[np.void]
 
-    pinned: Ints
-    """The one label that the text's pins agree on."""
-    leaders: Ints
-    """The one label with the highest score, if that is positive."""
-    leads: Doubles
-    confidences: Doubles
-    """The leader's softmax or sigmoid score."""
+
+def tally(hits: Hits, table: TermTable, favoured: Flags, label_count: int, sigmoid: bool) -> Tallies:
+    """`favoured`, by label, wins a tie. `label_count` labels share the softmax."""
+    tallies = np.zeros(len(hits.bounds) - 1, TALLY)
+    _tally(hits.bounds, hits.terms, table, favoured, label_count, sigmoid, tallies)
+    return tallies
 
 
 @kernel
-def tally(
-    bounds: Longs, hits: Ints, table: TermTable, favoured: Flags, label_count: int, sigmoid: bool
-) -> tuple[Ints, Ints, Doubles, Doubles]:
-    """The fields of `Tally`. `favoured`, by label, wins a tie; `label_count` labels share the softmax."""
-    texts = len(bounds) - 1
-    pinned, leaders = np.full(texts, -1, np.int32), np.full(texts, -1, np.int32)
-    leads, confidences = np.zeros(texts), np.zeros(texts)
+def _tally(
+    bounds: Longs,
+    hits: Ints,
+    table: TermTable,
+    favoured: Flags,
+    label_count: int,
+    sigmoid: bool,
+    tallies: Tallies,
+) -> None:
     sums, touched = np.zeros(len(favoured)), np.empty(len(favoured), np.int32)
     term_seen, label_seen = np.full(len(table.labels), -1, np.int32), np.full(len(favoured), -1, np.int32)
-    for text in range(texts):
+    for text in range(len(tallies)):
         count, pin = 0, -1
         for hit in range(bounds[text], bounds[text + 1]):
             term = hits[hit]
@@ -54,7 +66,8 @@ def tally(
                 sums[label] += table.weights[term]
             if table.pins[term]:
                 pin = label if pin == -1 or pin == label else -2
-        pinned[text] = max(pin, -1)
+        result = tallies[text]
+        result.pinned, result.leader = max(pin, -1), -1
         leader, best, second = -1, 0.0, 0.0
         for index in range(count):
             label = touched[index]
@@ -67,6 +80,5 @@ def tally(
             rest = (label_count - count) * math.exp(-best)
             for index in range(count):
                 rest += math.exp(sums[touched[index]] - best)
-            leaders[text], leads[text] = leader, best - second + TIE
-            confidences[text] = 1 / (1 + math.exp(-best)) if sigmoid else 1 / rest
-    return pinned, leaders, leads, confidences
+            result.leader, result.lead, result.favoured = leader, best - second + TIE, favoured[leader]
+            result.confidence = 1 / (1 + math.exp(-best)) if sigmoid else 1 / rest

@@ -44,4 +44,4 @@ def text_key(text: str) -> str:
 
 def label_key(label: str) -> str:
     """What spellings of one label share when they differ only in case or padding."""
-    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())

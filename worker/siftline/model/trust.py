@@ -10,6 +10,10 @@ from siftline.model.letters import FOLDED
 
 _BENEFIT_OF_DOUBT = 2.0
 """A term starts as if it had been right this many times."""
+_WORTH = 0.7
+"""The score of a trusted term of weight 1. The learned terms aim at 1 for the right label and -1 for the rest."""
+_LEARNED_AFTER = 2.0
+"""Occurrences after which a term has handed half its worth to the learned terms."""
 
 
 class Trust:
@@ -46,6 +50,6 @@ class Trust:
         chance = (sizes[self.labels] + 0.5) / (judges.sum() + 1)
         excess = (own - hits * chance) / np.where(self._weights > 0, 1 - chance, -chance)
         reliability = np.maximum(excess + _BENEFIT_OF_DOUBT, 0) / (hits + _BENEFIT_OF_DOUBT)
-        novelty = 1 / (1 + hits / 5) if learning else 1
-        weights: Floats = (0.4 * self._weights * reliability * novelty).astype(np.float32)
+        novelty = 1 / (1 + hits / _LEARNED_AFTER) if learning else 1
+        weights: Floats = (_WORTH * self._weights * reliability * novelty).astype(np.float32)
         return weights

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.model.jit import Floats, Hashes, f32, step, u64
-from siftline.model.table import look_up
-from siftline.model.tokens import KINDS, MOST_PARTS, PAIR, PART, PARTED, Terms, split_parts
+from siftline.model.jit import Floats, Keys, f32, step, u32, u64
+from siftline.model.lanes import prefetch
+from siftline.model.table import expect, look_up
+from siftline.model.tokens import KINDS, MOST_PARTS, PART, PARTED, Terms, split_parts
 
-FACTORS = np.ones(KINDS)
-FACTORS[[PAIR, PART]] = 0.75, 0.8
-"""By kind of term: how much it counts beside a word."""
 SHARES = (np.maximum(np.arange(MOST_PARTS + 1), 1) ** -0.25).astype(np.float32)
 """By a word's number of parts: how much each counts, so that a long word does not drown a short one."""
 
@@ -21,32 +19,42 @@ class Vocabulary(NamedTuple):
 
     reach: int
     """Tokens read of each text."""
-    table: Hashes
+    terms: Keys
+    parts: Keys
     energies: Floats
-    """By row: the squared length that one occurrence adds to a text, its parts included."""
+    """(rows, 2): the squared length that one occurrence adds to a text, its parts included; and how much of
+    that the references have seen."""
 
 
 @step
-def weigh(vocabulary: Vocabulary, familiar: Floats, terms: Terms, count: int) -> tuple[int, float, float]:
+def weigh(vocabulary: Vocabulary, terms: Terms, count: int) -> tuple[int, float, float]:
     """Fill `terms.rows` and `terms.values`: first the terms, then the parts of the unknown ones.
 
-    Give their number, the text's length, and the share of its energy that `familiar` (by row) covers.
+    Give their number, the text's length, and the share of it that is familiar. Each loop fetches ahead for
+    the next, since memory is what this waits for.
     """
-    rows, values, size = terms.rows, terms.values, count
-    # A loop of its own, so that the look-ups wait for memory together.
+    keys, rows, values, size = terms.keys, terms.rows, terms.values, count
     for term in range(count):
-        rows[u64(term)] = look_up(vocabulary.table, terms.keys[u64(term)], terms.kinds[u64(term)])
+        expect(vocabulary.terms, keys[u64(term)])
         values[u64(term)] = math.sqrt(terms.masses[u64(term)])
+    for term in range(count):
+        rows[u64(term)] = look_up(vocabulary.terms, keys[u64(term)], terms.kinds[u64(term)])
+        prefetch(vocabulary.energies, 2 * rows[u64(term)])
     for term in range(count):
         if 1 << min(rows[u64(term)], KINDS) & PARTED:
             parts = split_parts(terms, term)
             for part in range(parts):
-                rows[u64(size)] = look_up(vocabulary.table, terms.parts[u64(part)], PART)
-                values[u64(size)] = values[u64(term)] * SHARES[parts]
+                expect(vocabulary.parts, terms.parts[u64(part)])
+                rows[u64(size)], values[u64(size)] = (
+                    terms.parts[u64(part)],
+                    values[u64(term)] * SHARES[u64(parts)],
+                )
                 size += 1
-    energy, covered = f32(1e-9), f32(0)
+    for entry in range(count, size):
+        rows[u64(entry)] = look_up(vocabulary.parts, u32(rows[u64(entry)]), np.uint8(PART))
+    energy, familiar = f32(1e-9), f32(0)
     for entry in range(size):
         mass, row = values[u64(entry)] * values[u64(entry)], u64(rows[u64(entry)])
-        energy += mass * vocabulary.energies[row]
-        covered += mass * familiar[row]
-    return size, math.sqrt(energy), covered / energy
+        energy += mass * vocabulary.energies[row, 0]
+        familiar += mass * vocabulary.energies[row, 1]
+    return size, math.sqrt(energy), familiar / energy
