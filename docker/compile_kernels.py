@@ -1,8 +1,10 @@
 """Run every numba kernel once, so that the image holds them compiled. Fails if the package does not work."""
 
 from importlib import import_module
+from pkgutil import walk_packages
 from tempfile import TemporaryDirectory
 
+import siftline
 from siftline import Classifier
 from siftline.demo.show import DATA
 
@@ -16,5 +18,8 @@ for options in ({}, {"learn": False}, {"knn": "exact"}):
             model.classify(TEXTS)
             model.candidates(TEXTS)
 Classifier.build(DATA / "terms.yaml").classify(TEXTS)
-# These compile as they are imported.
-import_module("siftline.stream.clients.kafka_python.wire")
+
+# Some kernels compile as they are imported, and every command must find its libraries.
+for module in walk_packages(siftline.__path__, "siftline."):
+    if module.name not in {"siftline.__main__", "siftline.sklearn"}:
+        import_module(module.name)

@@ -32,7 +32,8 @@ class Worker:
     def __init__(self, flags, log):
         self.port = free_port()
         command = [sys.executable, "-m", "siftline", "run", *flags, f"--metrics-port={self.port}"]
-        self.process = subprocess.Popen(command, stderr=log)
+        # Linux shares the processor out by session, and real workers would each have their own.
+        self.process = subprocess.Popen(command, stderr=log, start_new_session=True)
 
     def scrape(self):
         assert self.process.poll() is None, "a worker has stopped: see its log"

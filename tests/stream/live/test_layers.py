@@ -92,6 +92,15 @@ def test_a_correction_decides_its_text_before_the_rebuild_and_its_paraphrase_aft
     )
 
 
+def test_a_draft_learns_paraphrases_and_leaves_no_trace_in_the_next_whole_build(store):
+    files = Files.read(Settings(**SAMPLE))
+    first = files.build(store).model
+    tell(store, "The parcel smells strongly of petrol and is leaking", "hazard")
+    draft, whole = files.build(store, draft_of=first).model, files.build(store).model
+    assert answer(draft, "My parcel smells strongly of petrol and it is leaking")[0] == "hazard"
+    assert draft.version != whole.version == Files.read(Settings(**SAMPLE)).build(store).model.version
+
+
 def test_a_flood_of_labels_neither_passes_the_limit_nor_stops_other_corrections(store):
     files = Files.read(Settings(**SAMPLE, max_labels=8))
     build = files.build(store)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +14,7 @@ from siftline.errors import InputError, UsageError
 from siftline.settings import Settings, SourceSettings
 from siftline.settings.live import ReferencesTopicSettings
 from siftline.settings.stream import ConnectionSettings
-from siftline.wording import counted
+from siftline.wording import counted, printable
 
 if TYPE_CHECKING:
     from siftline.model.dictionary import Dictionary
@@ -119,7 +120,10 @@ def put_rows(to: str | None, columns: Sequence[str], rows: Iterable[Sequence[obj
         write_rows(to, columns, rows)
         return
     for row in rows:
-        print(json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False))
+        fields = dict(zip(columns, row, strict=True))
+        line = json.dumps(fields, ensure_ascii=False)
+        # JSON leaves some characters bare that a terminal would act on.
+        sys.stdout.buffer.write(f"{line if printable(line) == line else json.dumps(fields)}\n".encode())
 
 
 def _dictionary(settings: Settings) -> "Dictionary | None":

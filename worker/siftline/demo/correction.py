@@ -5,8 +5,8 @@ import time
 from siftline.demo.rig import Result, Rig
 from siftline.errors import SiftlineError
 
-TEXT = "The charger overheated and started smoking"
-PARAPHRASE = "My charger overheated and it started smoking!"
+TEXT = "My charger started smoking"
+PARAPHRASE = "my charger has started smoking!"
 LABEL = "safety"
 # Seconds between asking again, which is how exact the delays shown are.
 ASK_SECONDS = 0.05

@@ -16,7 +16,7 @@ from siftline.demo.views import Lines, Screen, View
 from siftline.errors import InputError
 from siftline.files.events import read_events
 from siftline.files.storage import open_source
-from siftline.settings import Settings
+from siftline.settings import EventSettings, ModelOptions, Settings
 from siftline.stream.codec import Codec
 
 DATA = Path(__file__).parent / "data"
@@ -31,12 +31,14 @@ MOST_EVENT_BYTES = 900_000
 def run_demo(settings: Settings, events: str | None, follow: bool, console: Console) -> None:
     """Send the sample for a few seconds, or `events` once; with `follow`, either until interrupted."""
     sample_model = not (settings.dictionary or settings.references or settings.model)
-    if sample_model:
-        files = {"dictionary": str(DATA / "terms.yaml"), "references": str(DATA / "references.csv")}
-        settings = settings.model_copy(update=files | {"text_column": "text", "label_column": "label"})
+    # The correction's story is written for the sample as it is.
+    chosen = settings.model_fields_set & {*EventSettings.model_fields, *ModelOptions.model_fields}
+    correcting = sample_model and events is None and not chosen
     with ExitStack() as stack:
-        feed, settings = _feed(stack, events or str(DATA / "events.jsonl"), settings)
-        correcting = sample_model and events is None and settings.knn == "fast"
+        feed, settings = _feed(stack, events, settings)
+        if sample_model:
+            files = {"dictionary": str(DATA / "terms.yaml"), "references": str(DATA / "references.csv")}
+            settings = settings.model_copy(update=files | {"text_column": "text", "label_column": "label"})
         print("siftline demo: the real worker, on a Kafka broker inside this process.")
         if sample_model or events is None:
             print("The sample support tickets and their terms are model-written and model-labelled.")
@@ -75,10 +77,12 @@ def run_demo(settings: Settings, events: str | None, follow: bool, console: Cons
         view.finish(correction.story if correction else [])
 
 
-def _feed(stack: ExitStack, uri: str, settings: Settings) -> tuple[Iterator[bytes], Settings]:
+def _feed(stack: ExitStack, uri: str | None, settings: Settings) -> tuple[Iterator[bytes], Settings]:
     """The file's events, and settings under which the worker finds their text."""
-    source = stack.enter_context(open_source(uri))
-    events = read_events(source, settings.text_fields, settings.format == "text", settings.output_field)
+    source = stack.enter_context(open_source(uri or DATA / "events.jsonl"))
+    by_column = uri and "text_fields" not in settings.model_fields_set
+    fields = [settings.text_column] if by_column else settings.text_fields
+    events = read_events(source, fields, settings.format == "text", settings.output_field)
 
     def values() -> Iterator[bytes]:
         for block, place in events.blocks:

@@ -73,7 +73,8 @@ class Files:
             references.setdefault(text_key(row.text), []).append(row._replace(offset=None))
         return cls(options, dictionary, references)
 
-    def build(self, store: ReferenceStore) -> Build:
+    def build(self, store: ReferenceStore, draft_of: Classifier | None = None) -> Build:
+        """A whole model, or a draft that keeps the calibration of an earlier one from these files."""
         # Taken first: whatever arrives during the two queries is then left for the next build.
         arrival = store.arrival
         hidden = store.mentioned(self.references)
@@ -83,6 +84,7 @@ class Files:
         if refused:
             log.error("the newest labels of the references topic are over max_labels", left_out=refused)
         rows += live
-        references = rows if rows or self.dictionary is None else None
-        model = Classifier.build(self.dictionary, references, **self.options.model_dump(exclude_unset=True))
+        if draft_of:
+            return Build(draft_of.refitted(rows), store, arrival)
+        model = Classifier.build(self.dictionary, rows, **self.options.model_dump(exclude_unset=True))
         return Build(model, store, arrival)

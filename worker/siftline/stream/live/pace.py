@@ -1,6 +1,13 @@
-"""When to rebuild the model while corrections keep arriving."""
+"""When to rebuild the model while corrections keep arriving, and whether a draft will do.
+
+A draft learns from all the references but keeps the last model's gate and calibration, which are over half of
+a build's work. Only a whole build is the same on every worker, so one follows the last draft.
+"""
 
 import math
+from typing import Literal
+
+Work = Literal["whole", "draft"]
 
 # Share of a core that rebuilds may take. More teaches paraphrases sooner, and labels fewer events.
 CPU_SHARE = 0.12
@@ -8,22 +15,36 @@ CPU_SHARE = 0.12
 DEADLINE = 12.0
 # Seconds for the rest of a file of corrections to arrive, so that one rebuild takes them all.
 GATHER = 0.3
+# Seconds without a correction after which a draft is replaced: how soon workers agree, against builds.
+SETTLE = 3.0
+# Seconds that drafts may go on with one calibration, when the feed never pauses.
+RECALIBRATE = 300.0
 
 
 class Pace:
-    """Rebuilds at once after a quiet spell, and spaces rebuilds out under a steady feed."""
+    """Builds at once after a quiet spell, and spaces drafts out under a steady feed."""
 
     def __init__(self) -> None:
-        self._affordable_at = self._rested_at = -math.inf
-        self._duration = 0.0
+        self._affordable_at = self._rested_at = self._ended = self._whole_at = -math.inf
+        self._durations: dict[Work, float] = {"whole": 0.0}
+        self._drafted = False
 
-    def built(self, started: float, ended: float, cpu_seconds: float) -> None:
-        self._duration = ended - started
-        self._affordable_at = started + cpu_seconds / CPU_SHARE
-        # A model too large for the deadline must still leave the loop a core to itself part of the time.
-        self._rested_at = ended + self._duration / 2
+    def built(self, work: Work, started: float, ended: float, cpu_seconds: float) -> None:
+        self._durations[work], self._ended, self._drafted = ended - started, ended, work == "draft"
+        if work == "whole":
+            self._whole_at = ended
+        debt_from = min(max(self._affordable_at, started), started + DEADLINE)
+        self._affordable_at = debt_from + cpu_seconds / CPU_SHARE
+        # A model that misses the deadline anyway should leave the loop its core part of the time.
+        self._rested_at = ended + (ended - started) / 2 if ended - started > DEADLINE else ended
 
-    def due(self, waiting_since: float) -> float:
-        """When to start, given the arrival of the oldest change that the model lacks."""
-        latest = waiting_since + DEADLINE - self._duration
-        return max(waiting_since + GATHER, self._rested_at, min(self._affordable_at, latest))
+    def due(self, now: float, waiting_since: float | None) -> Work | None:
+        """What to start now, given the arrival of the oldest change that the model lacks."""
+        if now < self._rested_at:
+            return None
+        if waiting_since is None:
+            return "whole" if self._drafted and now >= self._ended + SETTLE else None
+        lone = waiting_since >= max(self._affordable_at, self._ended + SETTLE)
+        work: Work = "whole" if lone or waiting_since >= self._whole_at + RECALIBRATE else "draft"
+        latest = waiting_since + DEADLINE - self._durations.get(work, self._durations["whole"])
+        return work if now >= max(waiting_since + GATHER, min(self._affordable_at, latest)) else None

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from threading import Event, Lock, Thread
 from typing import Self
 
@@ -12,7 +13,7 @@ from siftline.errors import SiftlineError
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
 from siftline.stream.live.layers import Build, Files
-from siftline.stream.live.pace import Pace
+from siftline.stream.live.pace import Pace, Work
 from siftline.stream.live.topic import Follower
 from siftline.stream.live.watch import FileWatcher
 
@@ -98,13 +99,12 @@ class ModelSource:
             if self._reload_asked or self._watcher.settled():
                 self._reload_asked = False
                 self._attempt("files", self._load_files)
-            state = self._topic_state()
-            if state is None or state == tried:
-                waiting_since = None
-            elif time.monotonic() >= self._pace.due(waiting_since := waiting_since or time.monotonic()):
+            state, now = self._topic_state(), time.monotonic()
+            waiting_since = None if state in (None, tried) else waiting_since or now
+            if work := self._pace.due(now, waiting_since):
                 # What arrives during this build has been waiting, at worst, since its start.
-                waiting_since, tried = time.monotonic(), state
-                self._attempt("topic", self._load_topic)
+                waiting_since, tried = now, state
+                self._attempt("topic", partial(self._load_topic, self._files, work))
 
     def _topic_state(self) -> tuple[object, int] | None:
         """None while the model has everything that the follower has."""
@@ -138,7 +138,7 @@ class ModelSource:
             self._publish(Build(model))
             return True
         files = Files.read(self._settings)
-        return not self._torn() and self._load_topic(files)
+        return not self._torn() and self._load_topic(files, "whole")
 
     def _torn(self) -> bool:
         torn = self._watcher.changed()
@@ -146,18 +146,23 @@ class ModelSource:
         self._reload_asked |= torn and not self._settings.reload_interval
         return torn
 
-    def _load_topic(self, files: Files | None = None) -> bool:
-        files = files or self._files
+    def _load_topic(self, files: Files | None, work: Work) -> bool:
         assert files is not None
         assert self._follower is not None
         while (store := self._follower.store) is None:
             if self._stopping.wait(TICK_SECONDS / 4):
                 return False
-        started, cpu_before = time.monotonic(), time.thread_time()
-        build = files.build(store)
-        # The first build also loads or compiles the kernels, so it says nothing of the next.
-        if self._build:
-            self._pace.built(started, time.monotonic(), time.thread_time() - cpu_before)
+        last, started, cpu_before = self._build, time.monotonic(), time.thread_time()
+        try:
+            build = files.build(store, draft_of=last.model if last and work == "draft" else None)
+        finally:
+            ended, spent = time.monotonic(), time.thread_time() - cpu_before
+            log.debug(
+                "model built", work=work, seconds=round(ended - started, 2), cpu_seconds=round(spent, 2)
+            )
+            # The first build also loads or compiles the kernels, so it says nothing of the next.
+            if last:
+                self._pace.built(work, started, ended, spent)
         self._files = files
         self._publish(build)
         return True

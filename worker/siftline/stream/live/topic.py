@@ -12,7 +12,7 @@ from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
 from siftline.stream.clients import Cluster, Topic, connect
 from siftline.stream.live.store import ReferenceStore
-from siftline.stream.topics import BATCH_RECORDS, ensure, read_to_end, require
+from siftline.stream.topics import BATCH_RECORDS, ensure, patiently, read_to_end, require
 
 log = structlog.get_logger(__name__)
 
@@ -86,7 +86,7 @@ class Follower:
         """Read from the very beginning: while we were away, compaction may have dropped a tombstone."""
         create = self._settings.create_topics and self.store is None
         topic = open_references_topic(cluster, self._settings.references_topic, create)
-        store, bounds = ReferenceStore(topic.partitions), cluster.bounds(topic)
+        store, bounds = ReferenceStore(topic.partitions), patiently(lambda: cluster.bounds(topic))
         positions = {partition: span.start for partition, span in bounds.items()}
         audit_at = time.monotonic() + AUDIT_SECONDS
         with closing(cluster.reader(topic.name, dict(positions))) as reader:
@@ -107,7 +107,7 @@ class Follower:
                     positions[partition] = max(offset, positions[partition])
 
                 if time.monotonic() > audit_at:
-                    now, audit_at = cluster.bounds(topic), time.monotonic() + AUDIT_SECONDS
+                    now, audit_at = patiently(lambda: cluster.bounds(topic)), time.monotonic() + AUDIT_SECONDS
                     if any(
                         now[each].start != bounds[each].start or now[each].stop < positions[each]
                         for each in now
