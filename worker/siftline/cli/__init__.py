@@ -4,7 +4,6 @@ import io
 import logging
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -55,8 +54,6 @@ def application() -> typer.Typer:
         context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
     )
     for name in COMMANDS:
-        if name == "bootstrap" and not find_spec(f"siftline.cli.{name}"):
-            continue
         module = import_module(f"siftline.cli.{name}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)

@@ -66,7 +66,7 @@ def _read_terms(uri: Uri) -> dict[str, list[Term]]:
 def _entries(source: Source) -> Iterator[_Entry]:
     if source.suffix in (".yaml", ".yml"):
         return _from_yaml(source)
-    is_object = source.suffix == ".json" or (not source.suffix and source.start().startswith("{"))
+    is_object = source.suffix == ".json" or (not source.suffix and source.start.startswith("{"))
     return _from_json(source) if is_object and not is_json_array(source) else _from_rows(source)
 
 

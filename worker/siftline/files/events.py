@@ -61,7 +61,10 @@ def _lines(source: Source, plain: bool) -> Iterator[Block]:
     def as_they_are() -> Iterator[list[bytes]]:
         # read1 returns what a pipe holds now, so a line is answered without waiting for the next.
         while block := source.stream.read1(BLOCK_BYTES):
-            yield (block if block.endswith(b"\n") else block + source.stream.readline()).splitlines()
+            if not block.endswith(b"\n"):
+                block += source.stream.readline()
+            # split is several times as fast as splitlines, but knows one line end only.
+            yield block.splitlines() if b"\r" in block else block.removesuffix(b"\n").split(b"\n")
 
     if source.encoding(SPREADSHEET if plain else UNICODE).startswith("utf-8"):
         return _numbered(source, "line", as_they_are())

@@ -14,11 +14,11 @@ JSON = (".jsonl", ".ndjson", ".json")
 
 
 def is_json(source: Source) -> bool:
-    return source.suffix in JSON or (source.suffix not in TABLES and source.start().startswith("{"))
+    return source.suffix in JSON or (source.suffix not in TABLES and source.start.startswith("{"))
 
 
 def is_json_array(source: Source) -> bool:
-    start = source.start()
+    start = source.start
     return source.suffix in JSON and start.startswith("[") and start[1:].lstrip()[:1] in "{]"
 
 

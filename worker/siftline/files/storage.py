@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -44,6 +45,7 @@ class Source:
         )["encoding"]
         return "utf-8" if found in (None, "ascii") else str(found).lower()
 
+    @cached_property
     def start(self) -> str:
         """The first characters that are not blank: enough to tell one format from another."""
         return self.head[:4096].decode(self.encoding(), "replace").lstrip()
@@ -170,6 +172,3 @@ def translated(uri: Uri, action: str) -> Iterator[None]:
     except Exception as error:  # Each of fsspec's back ends has exceptions of its own.
         cause = getattr(error, "strerror", None) or str(error).replace(os.fspath(uri), name)
         raise InputError(f"{name}: cannot {action}: {cause}") from None
-
-
-_translated = translated

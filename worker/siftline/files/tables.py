@@ -106,7 +106,7 @@ def _fitted(place: str, row: list[str], header: list[str]) -> list[str]:
 
 def starts_with_header(source: Source, columns: Sequence[str]) -> bool:
     """In the first line; or below a title, between tabs, which prose does not have."""
-    top = source.start().splitlines()[:HEADER_ROWS]
+    top = source.start.splitlines()[:HEADER_ROWS]
     first = (row for each in SEPARATORS for row in _leniently(top[:1], each))
     tabbed = (row for row in _leniently(top, "\t") if len(row) > 1)
     return any(_holds(row, columns) for row in chain(first, tabbed))
