@@ -173,7 +173,9 @@ def _summary(
     overlap = Overlap(total - len(unseen), (total - len(unseen)) / total, _accuracy(unseen))
     by_stage = {stage: [outcome for outcome in outcomes if outcome.stage == stage] for stage in STAGES}
     mistakes = Counter((outcome.label, outcome.predicted) for outcome in outcomes if not outcome.right)
-    kept = {least: [row for row in labelled if row.confidence >= least] for least in THRESHOLDS}
+    # Rows under the model's own threshold have lost their label, so a lower one cannot be shown.
+    thresholds = sorted({max(least, model.options.min_confidence) for least in THRESHOLDS})
+    kept = {least: [row for row in labelled if row.confidence >= least] for least in thresholds}
     return Evaluation(
         model=model.version,
         rows=total,

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from siftline.cli.loading import load_model
 from siftline.cli.options import with_settings
 from siftline.files.storage import display_name
 from siftline.settings import ModelOptions, Settings, SourceSettings
@@ -16,9 +17,8 @@ def command(
     settings: Settings,
 ) -> None:
     """Save a model, for --model."""
-    from siftline.api import Classifier
 
-    model = Classifier.from_settings(settings)
+    model = load_model(settings)
     model.to_disk(folder)
     print(
         f"Saved model {model.version} to {printable(display_name(folder))}: "

@@ -1,5 +1,6 @@
 """`siftline check`"""
 
+from siftline.cli.loading import load_model
 from siftline.cli.options import with_settings
 from siftline.errors import UsageError
 from siftline.settings import Settings
@@ -18,10 +19,9 @@ def command(settings: Settings) -> None:
     warnings = 0
     if has_model:
         from siftline.analysis.check import describe, doubts
-        from siftline.api import Classifier
         from siftline.files.references import read_labelled
 
-        model = Classifier.from_settings(settings)
+        model = load_model(settings)
         columns = settings.text_column, settings.label_column
         found = list(
             doubts(model, read_labelled(settings.references, *columns) if settings.references else ())

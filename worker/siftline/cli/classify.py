@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from siftline.cli.options import To, beside_a_file, with_settings
+from siftline.cli.loading import load_model
+from siftline.cli.options import To, with_settings
 from siftline.errors import InputError
 from siftline.files.storage import Source, open_source, replacing, suffix_of
 from siftline.settings import EventSettings, ModelOptions, Settings, SourceSettings
@@ -43,18 +44,17 @@ def command(
     Prints JSON Lines in the worker's output form. A row that cannot be labelled is named on standard
     error, the others are labelled, and the exit status is 2.
     """
-    from siftline.api import Classifier
     from siftline.cli.display import progress
 
-    sources = (
-        settings if "text_fields" in settings.model_fields_set else beside_a_file(settings, "text_column")
-    )
+    shared = [] if "text_fields" in settings.model_fields_set else ["text_column"]
     # A wrong path should not wait for the model, nor a wrong model for a silent pipe.
-    model = Classifier.from_settings(sources) if file == "-" else None
-    with open_source(file) as source, progress("Labelling", bool(to) or not sys.stdout.isatty()) as advance:
-        job = _Job(model or Classifier.from_settings(sources), settings, advance)
+    model = load_model(settings, *shared) if file == "-" else None
+    with open_source(file) as source:
+        model = model or load_model(settings, *shared)
         gc.freeze()  # Or each full collection walks numba's objects: a tenth of a table's time.
-        _write(job.batches(source), to, settings.output_field)
+        with progress("Labelling", bool(to) or not sys.stdout.isatty()) as advance:
+            job = _Job(model, settings, advance)
+            _write(job.batches(source), to, settings.output_field)
     if job.failed:
         raise InputError(
             f"{source.name}: {counted(job.failed, 'row')} could not be labelled; {job.done:,} were."

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from rich.cells import cell_len
@@ -51,6 +51,11 @@ def show_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[objec
 
 def _cell(value: object) -> str:
     return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def waiting(message: str) -> AbstractContextManager[object]:
+    """A spinner on standard error, where that is a terminal."""
+    return Console(stderr=True).status(message) if sys.stderr.isatty() else nullcontext()
 
 
 @contextmanager

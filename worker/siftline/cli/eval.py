@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from siftline.cli.options import Json, To, beside_a_file, with_settings
+from siftline.cli.loading import load_model
+from siftline.cli.options import Json, To, with_settings
 from siftline.settings import ModelOptions, Settings, SourceSettings
 from siftline.wording import counted, percent
 
@@ -34,7 +35,6 @@ def command(
     """Score a model against labelled rows."""
     from siftline.analysis.evaluate import Outcome, cross_validate, evaluate
     from siftline.analysis.report import write_report
-    from siftline.api import Classifier
     from siftline.cli.display import progress, show_json
     from siftline.files.output import write_rows
     from siftline.files.references import read_labelled
@@ -42,10 +42,8 @@ def command(
     rows = (
         [row for _, row in read_labelled(file, settings.text_column, settings.label_column)] if file else []
     )
+    model = load_model(settings, "text_column", "label_column") if file else load_model(settings)
     with progress("Scoring") as advance:
-        model = Classifier.from_settings(
-            beside_a_file(settings, "text_column", "label_column") if file else settings
-        )
         result, outcomes = evaluate(model, rows, advance) if rows else cross_validate(model, folds, advance)
     # The files come first, as the reader of a pipe may leave early; the figures come even if a file fails.
     try:

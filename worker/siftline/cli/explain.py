@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from siftline.cli.loading import load_model
 from siftline.cli.options import Json, with_settings
 from siftline.errors import UsageError
 from siftline.settings import ModelOptions, Settings, SourceSettings
@@ -28,10 +29,9 @@ def command(
 
     Prints the step that decided, the matched terms, and the nearest references with their distances.
     """
-    from siftline.api import Classifier
     from siftline.cli.display import show_json
 
-    model = Classifier.from_settings(settings)
+    model = load_model(settings)
     try:
         # From the bytes, since a locale that is not UTF-8 leaves escapes in an argument.
         raw = (

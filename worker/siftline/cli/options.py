@@ -9,7 +9,6 @@ import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from siftline.settings import Settings
 from siftline.settings.load import PREFIX, flag, is_list, is_mapping, is_secret, load_settings, value_type
 
 Command = Callable[..., None]
@@ -94,18 +93,3 @@ def _flag(name: str, field: FieldInfo) -> Any:
     if is_list(field) or is_mapping(field):
         return Annotated[list[str] | None, option]
     return Annotated[str | None, option]
-
-
-def beside_a_file(settings: Settings, *columns: str) -> Settings:
-    """The settings for the model, where the settings named in `columns` also serve a command's own FILE.
-
-    A name that the references lack was meant for FILE alone, so they keep the usual one.
-    """
-    from siftline.files.references import lacks_column
-
-    usual = {
-        name: Settings.model_fields[name].default
-        for name in settings.model_fields_set.intersection(columns)
-        if settings.references and lacks_column(settings.references, getattr(settings, name))
-    }
-    return settings.model_copy(update=usual)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 
-from siftline.cli.options import Json, To, beside_a_file, with_settings
+from siftline.cli.loading import load_model
+from siftline.cli.options import Json, To, with_settings
 from siftline.settings import ModelOptions, Settings, SourceSettings
 from siftline.wording import counted, percent
 
@@ -49,15 +50,12 @@ def command(
     The table that --to writes is a dictionary too.
     """
     from siftline.analysis.terms import score_terms
-    from siftline.api import Classifier
     from siftline.cli.display import show, show_json
     from siftline.files.output import write_rows
     from siftline.files.references import read_references
 
     given = list(read_references(file, settings.text_column, settings.label_column)) if file else None
-    model = Classifier.from_settings(
-        beside_a_file(settings, "text_column", "label_column") if file else settings
-    )
+    model = load_model(settings, "text_column", "label_column") if file else load_model(settings)
     rows = given or model.references
     written = score_terms(model.dictionary, rows) if model.dictionary and only != "learned" else []
     learned = model.learned_terms(top) if only != "written" else []

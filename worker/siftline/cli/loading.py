@@ -1,0 +1,27 @@
+"""The model, as the commands that work on files load it."""
+
+from typing import TYPE_CHECKING
+
+from siftline.settings import Settings
+
+if TYPE_CHECKING:
+    from siftline.api import Classifier
+
+
+def load_model(settings: Settings, *shared: str) -> "Classifier":
+    """`shared` names the column settings that also serve the command's own FILE.
+
+    A column that the references lack was meant for FILE alone, so they keep the usual one.
+    """
+    from siftline.cli.display import waiting
+
+    with waiting("Loading the model. The first run also compiles, for about half a minute."):
+        from siftline.api import Classifier
+        from siftline.files.references import lacks_column
+
+        usual = {
+            name: Settings.model_fields[name].default
+            for name in settings.model_fields_set.intersection(shared)
+            if settings.references and lacks_column(settings.references, getattr(settings, name))
+        }
+        return Classifier.from_settings(settings.model_copy(update=usual))
