@@ -101,7 +101,14 @@ def _delays(witness, race, topic):
 
 
 def latency(witness, sets, asked):
-    contestants = asked.contestants or ["broker", "quix", "quix-prompt", *CLIENTS, "librdkafka exactly-once"]
+    contestants = asked.contestants or [
+        "broker",
+        "quix",
+        "quix 5",
+        "quix 0",
+        *CLIENTS,
+        "librdkafka exactly-once",
+    ]
     heading("set", "contestant", "p50 ms", "p99 ms", "p99 of each round", "CPU")
     for data in sets:
         rounds = {name: [] for name in contestants}

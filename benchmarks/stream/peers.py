@@ -1,7 +1,8 @@
 """What a Python team would build instead, each doing siftline's job on the wire.
 
     python peers.py train REFERENCES MODEL
-    python peers.py quix|quix-prompt|loop MODEL BROKERS INPUT OUTPUT
+    python peers.py loop MODEL BROKERS INPUT OUTPUT
+    python peers.py quix MODEL BROKERS INPUT OUTPUT [LINGER_MS]
 
 It imports nothing of siftline, so that it can run where Quix Streams' own pins are installed.
 """
@@ -96,10 +97,4 @@ def loop(path, brokers, source, target):
 
 
 if __name__ == "__main__":
-    jobs = {
-        "train": train,
-        "quix": quix,
-        "quix-prompt": lambda *given: quix(*given, linger_ms=0),
-        "loop": loop,
-    }
-    jobs[sys.argv[1]](*sys.argv[2:])
+    {"train": train, "quix": quix, "loop": loop}[sys.argv[1]](*sys.argv[2:])

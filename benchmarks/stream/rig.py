@@ -68,12 +68,12 @@ class DataSet:
         return path
 
     def command(self, contestant, brokers, source, target):
-        """`contestant` is a peer's name, "floor CLIENT", or "CLIENT [DELIVERY]" for siftline."""
+        """`contestant` is "loop", "quix [LINGER_MS]", "floor CLIENT", or "CLIENT [DELIVERY]" for siftline."""
         first, *rest = contestant.split()
         if first == "floor":
             return [sys.executable, "-m", "benchmarks.stream.floor", *rest, brokers, source, target]
         if first not in ("kafka-python", "librdkafka"):
-            return [self._peer_python, PEERS, first, self.fasttext, brokers, source, target]
+            return [self._peer_python, PEERS, first, self.fasttext, brokers, source, target, *rest]
         flags = {"brokers": brokers, "input": source, "output": target, "group": target, "client": first}
         flags |= {"model": self.model, "delivery": rest[0] if rest else "at-least-once"}
         return [

@@ -49,7 +49,7 @@ class Lane:
     def revive(self):
         """Replace workers that ended by themselves. Only one that met an outage as it started may."""
         for place, worker in enumerate(self.workers):
-            if worker.process.poll() is not None:
+            if worker.status() is not None:
                 if "worker started" in worker.log() or "cannot " not in worker.log():
                     self.crashes.append(worker.log()[-2000:])
                 self.workers[place] = self.spawn()
@@ -129,7 +129,7 @@ class FaultRun(ExitStack):
     def freeze_worker(self, pick):
         for order in (signal.SIGSTOP, signal.SIGCONT):
             for lane, place in self._victims(pick):
-                lane.workers[place].process.send_signal(order)
+                lane.workers[place].signal(order)
             time.sleep((SESSION_SECONDS + 1 + pick % 4) * (order == signal.SIGSTOP))
 
     def replace_worker(self, pick):
@@ -139,9 +139,9 @@ class FaultRun(ExitStack):
         self._recover()
         leaving = [lane.workers.pop(place) for lane, place in self._victims(pick)]
         for worker in leaving:
-            worker.process.terminate()
+            worker.signal(signal.SIGTERM)
         for worker in leaving:
-            worker.process.wait(PATIENCE)
+            assert worker.status(PATIENCE) is not None
 
     def kill_broker(self, pick):
         self._cluster.wait_until_up()

@@ -1,13 +1,12 @@
 """Topics, workers and readings for the tests of the stream."""
 
 import json
+import multiprocessing
 import os
-import re
-import subprocess
+import runpy
 import sys
-import time
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from threading import Thread
 from urllib.error import HTTPError, URLError
 from urllib.request import ProxyHandler, build_opener
@@ -18,6 +17,10 @@ from siftline.settings import Settings
 from siftline.stream.worker import Worker
 from tests.brokers.apache import free_port
 from tests.brokers.witness import PATIENCE, eventually
+
+# Forked from a process that has done the imports, a worker starts in a fifth of the time.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["siftline.stream.process", "siftline.stream.clients.kafka_python.cluster"])
 
 TERMS = {"refunds": ["refund", "money back"], "delivery": ["parcel", "courier"]}
 
@@ -133,29 +136,43 @@ class Running:
         return {int(sample.labels["partition"]) for sample in self.samples("consumer_lag")}
 
 
+def _run_module(command, variables, log):
+    os.environ.update(variables)
+    with log.open("a") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    sys.argv[:] = command
+    runpy.run_module(command[0], run_name="__main__")
+
+
 class Spawned:
     """A siftline command as a process of its own, with its settings in the environment."""
 
     def __init__(self, command, settings, folder):
         self.port = free_port()
         self._log = folder / f"{self.port}.log"
+        self._log.write_text("")
         variables = {
             f"SIFTLINE_{name.upper()}": json.dumps(value) if isinstance(value, dict | list) else str(value)
             for name, value in (settings | {"metrics_port": self.port}).items()
         }
-        with self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", *command],
-                env=os.environ | variables,
-                stdout=log,
-                stderr=log,
-            )
+        self._process = _FORKS.Process(target=_run_module, args=(command, variables, self._log), daemon=True)
+        self._process.start()
+
+    def signal(self, number):
+        if self.status() is None:
+            os.kill(self._process.pid, number)
+
+    def status(self, timeout=0):
+        """The exit status; None if the process still runs after so many seconds."""
+        self._process.join(timeout)
+        return self._process.exitcode
 
     def log(self):
         return self._log.read_text()
 
     def alive(self):
-        assert self.process.poll() is None, self.log()
+        assert self.status() is None, self.log()
         return True
 
     def get(self, path):
@@ -170,21 +187,10 @@ class Spawned:
         except (URLError, OSError):
             return 0, ""
 
-    def total(self, name):
-        found = re.findall(rf"^siftline_{name}(?:{{.*}})? (\S+)$", self.get("/metrics")[1], re.MULTILINE)
-        return sum(map(float, found))
-
     def wait_until_ready(self):
         eventually(lambda: self.alive() and self.get("/readyz")[0] == 200, "readiness", 2 * PATIENCE)
         return self
 
-    def terminate(self):
-        """The exit status after SIGTERM, and the seconds until it came."""
-        started = time.monotonic()
-        self.process.terminate()
-        return self.process.wait(PATIENCE), time.monotonic() - started
-
     def kill(self):
-        with suppress(ProcessLookupError):
-            self.process.kill()
-        self.process.wait()
+        self._process.kill()
+        self._process.join()

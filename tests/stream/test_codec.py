@@ -136,6 +136,12 @@ def test_null_labels_several_labels_and_candidates_fit_the_schemas():
     assert (review.labels, review.candidates[0].score) == ([LABEL, "b"], 0.25)
 
 
+def test_lines_hold_the_same_events():
+    codec = Codec(EventSettings())
+    arguments = codec.decode([NEIGHBOUR, b'{"text": "y"}']), predictions(2), "abc"
+    assert codec.encode_lines(*arguments) == b"".join(event + b"\n" for event in codec.encode(*arguments))
+
+
 def test_a_detail_never_quotes_the_event():
     for value in (b"secret", b'{"text": ["secret"]}', b'{"secret": 1}', b"secret\xff", b'{"text": "secret'):
         assert "secret" not in through(value).detail

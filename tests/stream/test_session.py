@@ -1,12 +1,15 @@
 """Workers that come and go, and brokers that do."""
 
 import json
+import os
 import signal
+import subprocess
+import sys
 from contextlib import ExitStack
 
 import pytest
 
-from tests.brokers.witness import eventually
+from tests.brokers.witness import PATIENCE, eventually
 from tests.stream.harness import Pipeline, events, ids
 
 
@@ -52,13 +55,20 @@ def test_a_static_member_gets_its_partitions_back_and_a_twin_is_turned_out(real_
 
 def test_sigterm_commits_what_was_sent_and_exits_cleanly(pipeline):
     pipeline.topics()
-    worker = pipeline.spawn().wait_until_ready()
-    pipeline.feed(events(range(5000)))
-    pipeline.witness.read(pipeline.output, 1)
-    worker.process.send_signal(signal.SIGHUP)
-    assert worker.terminate()[0] == 0
+    pipeline.feed(events(range(20_000)))
+    given = {f"SIFTLINE_{name.upper()}": value for name, value in pipeline.settings.items()}
+    variables = os.environ | {name: v if isinstance(v, str) else json.dumps(v) for name, v in given.items()}
+    command = [sys.executable, "-m", "siftline", "run", "--metrics-port=0"]
+    with subprocess.Popen(command, env=variables, stderr=subprocess.PIPE) as worker:
+        try:
+            pipeline.witness.read(pipeline.output, 1)
+            worker.send_signal(signal.SIGHUP)
+        finally:
+            worker.terminate()
+        log = worker.communicate(timeout=PATIENCE)[1]
+    assert worker.returncode == 0
     assert pipeline.committed() == len(pipeline.witness.read(pipeline.output))
-    assert {json.loads(line)["level"] for line in worker.log().splitlines()} == {"info"}
+    assert {json.loads(line)["level"] for line in log.splitlines()} == {"info"}
 
 
 @pytest.fixture
@@ -88,8 +98,8 @@ def test_a_broker_outage_shows_in_readiness_is_waited_out_and_does_not_delay_sig
     apache_kafka.node.kill()
     try:
         for worker in leaving:
-            worker.process.terminate()
-        assert [worker.process.wait(30) for worker in leaving] == [1, 1]
+            worker.signal(signal.SIGTERM)
+        assert [worker.status(30) for worker in leaving] == [1, 1]
         for worker in staying:
             eventually(lambda worker=worker: worker.alive() and worker.health.why_not_ready())
             assert not worker.health.why_not_alive()

@@ -95,7 +95,7 @@ def test_a_worker_logs_in_with_a_password_file_and_never_shows_it(apache_kafka, 
     worker = pipeline.spawn(sasl_password_file=tmp_path / "password")
     refused = pipeline.spawn(sasl_password="not-the-password")
     assert ids(pipeline.drain(worker)[0]) == list(range(10))
-    assert refused.process.wait(PATIENCE) == 2
+    assert refused.status(PATIENCE) == 2
     assert refused.log().splitlines()[-1].startswith("siftline: authentication with")
     shown = worker.log() + worker.get("/metrics")[1] + refused.log()
     assert not any(secret in shown for secret in (PASSWORD, "not-the-password", "where is my refund"))

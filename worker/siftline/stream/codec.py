@@ -16,6 +16,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from siftline.model.jit import Bytes, Flags, Longs, kernel
 from siftline.model.results import STAGES, Candidate, Predictions
 from siftline.settings.stream import EventSettings
 from siftline.stream import irregular
@@ -73,20 +74,32 @@ class Codec:
 
     def encode(self, decoded: Decoded, predictions: Predictions, version: str) -> list[bytes]:
         """The labelled events, one for each of `decoded.rows`."""
+        return list(map(b"".join, zip(*self._pieces(decoded, predictions, version, b"}}"), strict=True)))
+
+    def encode_lines(self, decoded: Decoded, predictions: Predictions, version: str) -> bytes:
+        """The same events as JSON Lines, in half the time that joining them would take."""
+        columns = self._pieces(decoded, predictions, version, b"}}\n")
+        pieces = [b""] * (len(columns) * len(predictions))
+        for place, column in enumerate(columns):
+            pieces[place :: len(columns)] = column
+        return b"".join(pieces)
+
+    def _pieces(
+        self, decoded: Decoded, predictions: Predictions, version: str, end: bytes
+    ) -> list[list[bytes]]:
+        """Columns whose rows, joined, are the events."""
         labels, stages = _fragments(self._settings.output_field, predictions.names, version)
         steps = np.rint(predictions.confidences * _CONFIDENCE_STEPS).astype(np.intp)
-        endings = [b"}}"] * len(predictions)
+        endings = [end] * len(predictions)
         if predictions.multi_labels is not None:
-            endings = [b',"labels":%b}}' % msgspec.json.encode(names) for names in predictions.multi_labels]
-        pieces = zip(
+            endings = [b',"labels":' + msgspec.json.encode(names) + end for names in predictions.multi_labels]
+        return [
             decoded.bodies,
             labels[predictions.codes].tolist(),
             _confidences()[steps].tolist(),
             stages[predictions.stages].tolist(),
             endings,
-            strict=True,
-        )
-        return list(map(b"".join, pieces))
+        ]
 
     def _read(self, value: bytes) -> tuple[str, bytes] | Failure:
         try:
@@ -98,18 +111,32 @@ class Codec:
         """Rows with a fault that msgspec may pass over: size, depth, or bad UTF-8 in a field it skips."""
         if self._settings.format == "text":
             return range(len(values))
-        joined = b"\n".join(values)
         sizes = np.fromiter(map(len, values), np.int64, len(values))
-        # "[" and "{" differ in one bit. An event nests no deeper than it has such bytes.
-        openers = np.flatnonzero(np.frombuffer(joined, np.uint8) | 0x20 == ord("{"))
-        counts = np.diff(np.searchsorted(openers, np.cumsum(sizes + 1)), prepend=0)
-        beyond = (sizes > self._settings.max_event_bytes) | (counts > irregular.MAX_DEPTH)
-        suspects = set(np.flatnonzero(beyond).tolist())
-        if not joined.isascii():
-            suspects.update(
-                row for row, value in enumerate(values) if not (value.isascii() or _is_utf8(value))
-            )
-        return suspects
+        openers, not_ascii = _survey(np.frombuffer(b"".join(values), np.uint8), sizes)
+        # An event nests no deeper than it has opening brackets.
+        beyond = (sizes > self._settings.max_event_bytes) | (openers > irregular.MAX_DEPTH)
+        foreign = np.flatnonzero(not_ascii).tolist()
+        broken = []
+        if not _is_utf8(b" ".join([values[row] for row in foreign])):
+            broken = [row for row in foreign if not _is_utf8(values[row])]
+        return {*np.flatnonzero(beyond).tolist(), *broken}
+
+
+@kernel
+def _survey(values: Bytes, sizes: Longs) -> tuple[Longs, Flags]:
+    """For values end to end, of `sizes` (n): each one's count of "[" and "{", and whether it leaves ASCII."""
+    openers, not_ascii = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.bool_)
+    start = 0
+    for row, size in enumerate(sizes):
+        value = values[start : start + size]
+        count, bits = np.int32(0), np.uint8(0)
+        for at in range(len(value)):
+            # The two brackets differ in one bit.
+            count = np.int32(count + (value[at] | 0x20 == 0x7B))
+            bits = np.uint8(bits | value[at])
+        openers[row], not_ascii[row] = count, bits > 0x7F
+        start += size
+    return openers, not_ascii
 
 
 def with_candidates(labelled: bytes, candidates: Sequence[Candidate]) -> bytes:
@@ -186,3 +213,7 @@ def _fragments(
     labels = [f',{quoted(field)}:{{"label":{quoted(name)},"confidence":'.encode() for name in (*names, None)]
     stages = [f',"stage":"{stage}","model":{quoted(version)}'.encode() for stage in STAGES]
     return np.array(labels, object), np.array(stages, object)
+
+
+# Compiled now, and not while the first batch waits.
+_survey(np.frombuffer(b"", np.uint8), np.empty(0, np.int64))

@@ -9,6 +9,7 @@ import numpy as np
 
 from siftline.api import Classifier
 from siftline.errors import SiftlineError
+from siftline.model.jit import Longs
 from siftline.model.results import Predictions
 from siftline.settings import Settings
 from siftline.stream.clients import Topic
@@ -25,6 +26,8 @@ from siftline.stream.live.review import doubtful
 from siftline.stream.partitioning import choose_partitions
 from siftline.stream.records import UNREADABLE_HEADERS, Batch, Headers, Record
 
+# The most that our header adds to a record: its name, the longest topic name and two numbers.
+_SOURCE_BYTES = 320
 _NO_VALUE = Failure(Reason.NO_VALUE, "the record has neither key nor value")
 _BAD_HEADER = Failure(Reason.BAD_HEADER, "a header's name is not UTF-8: replay with --client kafka-python")
 
@@ -119,7 +122,8 @@ class Router:
             by_row = dict(zip(rows, values, strict=True))
             values = list(map(by_row.get, range(len(batch))))
         output = replace(batch, topic=self._output, values=values, headers=_with_sources(batch))
-        failures = dict(self._unfit(output, refusal)) | failures
+        sizes = replace(batch, values=values).sizes() + _SOURCE_BYTES
+        failures = dict(self._unfit(output, sizes, refusal)) | failures
         if UNREADABLE_HEADERS in batch.headers:
             failures |= {
                 row: _BAD_HEADER for row, each in enumerate(batch.headers) if each is UNREADABLE_HEADERS
@@ -144,8 +148,8 @@ class Router:
                 failures[row] = _NO_VALUE
         return decoded, [present[at] for at in decoded.rows], failures
 
-    def _unfit(self, batch: Batch, refusal: str | None) -> Iterator[tuple[int, Failure]]:
-        """The rows that the batch's topic would turn down."""
+    def _unfit(self, batch: Batch, sizes: Longs, refusal: str | None) -> Iterator[tuple[int, Failure]]:
+        """The rows that the batch's topic would turn down. `sizes` bounds theirs from above."""
         name, limit = batch.topic, self.limit(batch.topic)
         if refusal:
             yield 0, Failure(Reason.OUTPUT_REFUSED, refusal)
@@ -155,7 +159,7 @@ class Router:
             )
             yield from ((row, keyless) for row, key in enumerate(batch.keys) if key is None)
         if limit is not None:
-            for row in np.flatnonzero(batch.sizes() > limit).tolist():
+            for row in np.flatnonzero(sizes > limit).tolist():
                 if (size := batch[row].wire_size()) > limit:
                     detail = f"{size} bytes once labelled; max.message.bytes of topic {name!r} allows {limit}"
                     yield row, Failure(Reason.OUTPUT_TOO_LARGE, detail)
@@ -192,7 +196,7 @@ class Router:
                 record = labelled.output[places[labelled.rows[at]]]
                 copies.append(record._replace(value=with_candidates(record.value or b"", candidates)))
         batch = Batch.of(name, copies)
-        unfit = dict(self._unfit(batch, None))
+        unfit = dict(self._unfit(batch, batch.sizes(), None))
         return batch.take([row for row in range(len(batch)) if row not in unfit])
 
 

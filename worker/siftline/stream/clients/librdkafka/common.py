@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from threading import Thread
 from typing import Any, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException
@@ -103,3 +104,22 @@ def kafka_error(error: Exception) -> KafkaError:
             raise error
         cause = cause.__cause__
     return cause.args[0]  # type: ignore[no-any-return]
+
+
+def within(seconds: float, call: Callable[[], object]) -> None:
+    """Make a call that may never return, whatever time-out it was given. A late one is left to its thread."""
+    errors: list[Exception] = []
+
+    def run() -> None:
+        try:
+            call()
+        except Exception as error:
+            errors.append(error)
+
+    thread = Thread(target=run, name="librdkafka", daemon=True)
+    thread.start()
+    thread.join(seconds)
+    if thread.is_alive():
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"no answer in {seconds:.0f} s"))
+    if errors:
+        raise errors.pop()

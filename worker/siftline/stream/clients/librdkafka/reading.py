@@ -8,8 +8,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from siftline.settings.stream import StreamSettings
 from siftline.stream.clients import properties
-from siftline.stream.clients.interface import Interrupted, Listener, Offsets
-from siftline.stream.clients.librdkafka.common import Opener, translate, translated
+from siftline.stream.clients.interface import REQUEST_TIMEOUT, Interrupted, Listener, Offsets
+from siftline.stream.clients.librdkafka.common import Opener, translate, translated, within
 from siftline.stream.records import UNREADABLE_HEADERS, Batch
 
 
@@ -95,7 +95,7 @@ class LibrdkafkaReader:
 
     def close(self) -> None:
         with suppress(Exception):
-            self._consumer.close()
+            within(REQUEST_TIMEOUT, self._consumer.close)
 
 
 class LibrdkafkaMember(LibrdkafkaReader):

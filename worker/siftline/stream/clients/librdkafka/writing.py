@@ -8,7 +8,7 @@ from itertools import repeat
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from siftline.stream.clients.interface import REQUEST_TIMEOUT, Member, Offsets, Rejected
-from siftline.stream.clients.librdkafka.common import Opener, kafka_error, translate, translated
+from siftline.stream.clients.librdkafka.common import Opener, kafka_error, translate, translated, within
 from siftline.stream.clients.librdkafka.reading import LibrdkafkaMember
 from siftline.stream.records import BATCH_OVERHEAD, Batch
 
@@ -39,6 +39,8 @@ class LibrdkafkaWriter:
         }
         if transactional_id:
             config["transactional.id"] = transactional_id
+            # Offsets wait for their coordinator's connection to come back, so it must do that unasked.
+            config["enable.sparse.connections"] = False
             config["transaction.timeout.ms"] = int(transaction_timeout * 1000)
         else:
             # No record may overtake one that failed or expired. The caller decides when to give up.
@@ -105,13 +107,20 @@ class LibrdkafkaWriter:
             raise translate("write", self._fatal)
 
     def commit(self, member: Member | None = None, offsets: Offsets | None = None) -> None:
+        producer = self._producer
+        assert member is None or isinstance(member, LibrdkafkaMember)
+
+        def finish() -> None:
+            if member and offsets:
+                producer.send_offsets_to_transaction(
+                    member.native(offsets), member.generation(), REQUEST_TIMEOUT
+                )
+            producer.commit_transaction(REQUEST_TIMEOUT)
+
         with translated("commit a transaction"):
             self._begin()
-            if offsets:
-                assert isinstance(member, LibrdkafkaMember)
-                native = member.native(offsets)
-                self._producer.send_offsets_to_transaction(native, member.generation(), REQUEST_TIMEOUT)
-            self._producer.commit_transaction(REQUEST_TIMEOUT)
+            # Sending offsets was seen to wait for ever after its connections had been cut.
+            within(REQUEST_TIMEOUT + 1, finish)
         self._in_transaction = False
 
     def _begin(self) -> None:
