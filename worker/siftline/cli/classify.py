@@ -73,7 +73,8 @@ class _Job:
         self.done = self.failed = 0
         self._named: set[tuple[str, int]] = set()
 
-    def batches(self, source: Source) -> Iterator[list[bytes]]:
+    def batches(self, source: Source) -> Iterator[bytes]:
+        """The labelled events as JSON Lines, a batch at a time."""
         from siftline.analysis.pace import Pace
         from siftline.files.events import read_events
         from siftline.stream.codec import Codec
@@ -93,7 +94,7 @@ class _Job:
                     if values[part.start + row].strip():
                         self._fail(place(part.start + row), failure, self.done + bisect(decoded.rows, row))
                 if decoded.texts:
-                    yield codec.encode(decoded, model.classify(decoded.texts), model.version)
+                    yield codec.encode_lines(decoded, model.classify(decoded.texts), model.version)
                 self.done += len(decoded.texts)
                 self.advance(before + (after - before) * part.stop / len(values), source.size)
             before = after
@@ -107,10 +108,9 @@ class _Job:
             log.warning("%s: %s", place, failure.detail)
 
 
-def _write(batches: Iterator[list[bytes]], to: str | None, output_field: str) -> None:
+def _write(blocks: Iterator[bytes], to: str | None, output_field: str) -> None:
     from siftline.files.events import write_event_table
 
-    blocks = (b"\n".join([*batch, b""]) for batch in batches)
     if to is None:
         try:
             for block in blocks:
@@ -123,4 +123,4 @@ def _write(batches: Iterator[list[bytes]], to: str | None, output_field: str) ->
         with replacing(to) as draft, draft.open("wb") as file:
             file.writelines(blocks)
     else:
-        write_event_table(to, (event for batch in batches for event in batch), output_field)
+        write_event_table(to, (event for block in blocks for event in block.splitlines()), output_field)
