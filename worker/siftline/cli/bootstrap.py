@@ -32,15 +32,15 @@ def command(
     Rows are marked source=machine. Clear that cell in each row that you have checked. Without --to, prints
     JSON Lines.
     """
+    from siftline.cli.loading import load_model
     from siftline.cli.references import put_rows
     from siftline.files.references import read_texts
 
     from siftline.analysis.bootstrap import bootstrap
-    from siftline.api import Classifier
 
     if settings.dictionary is None:
         raise UsageError("bootstrap labels from a dictionary alone: give --dictionary.")
-    model = Classifier.from_settings(settings.model_copy(update={"references": None, "model": None}))
+    model = load_model(settings.model_copy(update={"references": None, "model": None}))
     most = per_label or max(1, settings.max_references // len(model.labels))
     chosen = bootstrap(model, read_texts(file, settings.text_column), most)
     rows = [(text, label, "machine", score) for each in chosen.values() for text, label, score in each]

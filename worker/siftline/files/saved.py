@@ -52,7 +52,8 @@ class _Manifest(BaseModel):
 def save(cascade: Cascade, folder: Uri) -> None:
     with translated(folder, "write"):
         filesystem, path = remote(folder)
-        filesystem.makedirs(path, exist_ok=True)
+        if filesystem.root_marker:  # An object store has no folders, and would create a mistyped bucket.
+            filesystem.makedirs(path, exist_ok=True)
         present = (
             [name.rsplit("/", 1)[-1] for name in filesystem.ls(path, detail=False)]
             if filesystem.exists(path)

@@ -23,7 +23,7 @@ _DECIMALS = 4
 
 def default_decision(*, learning: bool) -> Decision:
     """Typical values: all there is with few references, and where a fit starts from with more."""
-    vote = [3.0, 0.8, 1.0, 0.35] if learning else [3.0, 2.5, 12.0, 0.8]
+    vote = [-0.3, 3.0, 0.8, 1.0, 0.35] if learning else [0.0, 3.0, 2.5, 12.0, 0.8]
     calibration = [[1.3, 0.4, 0.0, 0.0], [0.6, 0.35, 0.0, 0.0]]
     return Decision(np.inf, np.array(vote), np.array(calibration), 0.1)
 
@@ -40,7 +40,7 @@ def calibrate(clear: Verdicts, searched: Verdicts, labels: Ints, count: int, def
         voters["candidates"] >= 0,
         right[voting],
         default.vote,
-        1 / (default.vote + 0.5) ** 2,
+        1 / (abs(default.vote) + 0.5) ** 2,
     )
 
     for verdicts in (clear, searched):
@@ -71,15 +71,15 @@ def _fit_odds(signals: Doubles, hits: Flags, prior: Doubles) -> Doubles:
     """Logistic regression: a choice between being right, and being wrong with all features 0."""
     features = np.stack([signals, np.zeros_like(signals)], axis=1)
     chosen = np.stack([hits, ~hits], axis=1)
-    return _fit_choice(features, np.ones_like(chosen), chosen, prior, _STIFFNESS, free=1)
+    return _fit_choice(features, np.ones_like(chosen), chosen, prior, _STIFFNESS)
 
 
 def _fit_choice(
-    features: Doubles, offered: Flags, chosen: Flags, prior: Doubles, stiffness: Doubles, free: int = 0
+    features: Doubles, offered: Flags, chosen: Flags, prior: Doubles, stiffness: Doubles
 ) -> Doubles:
     """A conditional logit on (texts, options, features), drawn towards `prior`, by Newton's method.
 
-    Weights after the first `free` may not be negative: more evidence never counts against a label.
+    Weights after the first may not be negative: more evidence never counts against a label.
     """
 
     def loss(weights: Doubles) -> tuple[float, Doubles]:
@@ -87,7 +87,7 @@ def _fit_choice(
         logits -= np.logaddexp.reduce(logits, axis=1, keepdims=True)
         return stiffness @ (weights - prior) ** 2 / 2 - logits[chosen].sum(), np.exp(logits)
 
-    floor = np.where(np.arange(len(prior)) < free, -np.inf, 0)
+    floor = np.where(np.arange(len(prior)) == 0, -np.inf, 0)
     weights = prior
     for _ in range(25):
         before, shares = loss(weights)

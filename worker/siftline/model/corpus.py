@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from siftline.model.jit import Bytes, Doubles, Flags, Floats, Ints, Keys, Longs, i64, kernel, u64
+from siftline.model.lanes import LANES
 from siftline.model.letters import FOLDED, Batch, fold
 from siftline.model.table import build_table, look_up
 from siftline.model.tokens import KINDS, PAIR, PART, new_terms, read, split, split_parts
@@ -32,6 +33,7 @@ class Corpus(NamedTuple):
     part_bounds: Ints
     """(rows + 1,): into `parts`."""
     parts: Ints
+    """With some padding, so that it can be read a register at a time."""
     shares: Floats
     """By row: how much each of its parts counts."""
     weights: Floats
@@ -64,7 +66,7 @@ def analyse(texts: Sequence[str]) -> Analysis:
     part_counts = np.bincount(owners, minlength=term_rows)
     kept = _commonest(part_keys, _MOST_PARTS)
     part_table = build_table(kept, term_rows)
-    parts = _rows(part_table, part_keys, np.full(len(part_keys), PART, np.uint8))
+    parts = np.pad(_rows(part_table, part_keys, np.full(len(part_keys), PART, np.uint8)), (0, 2 * LANES))
     row_kinds = np.r_[row_kinds, np.full(len(kept), PART, np.uint8)]
     part_counts = np.r_[part_counts, np.zeros(len(kept), np.int64)]
     part_bounds = np.r_[0, np.cumsum(part_counts)].astype(np.int32)

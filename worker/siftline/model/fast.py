@@ -14,12 +14,13 @@ from siftline.model.neighbours import Effort, Examples, Nearest, collect, compre
 from siftline.model.results import DICTIONARY, KNN, NONE
 from siftline.model.scan import Hits
 from siftline.model.tokens import Terms, new_terms, read
-from siftline.model.verdicts import CANDIDATES, NEAREST, SCORE, VERDICT, Verdicts
+from siftline.model.verdicts import CANDIDATES, NEAREST, SCORE, SIZE, VERDICT, Verdicts
 from siftline.model.vocabulary import Vocabulary, weigh
 
 _CLOSE = 0.62
 """The cosine from which a text is a close paraphrase: two words in six may differ, one in two may not."""
-_CORRECTION_POSTINGS = 200
+_CORRECTION_POSTINGS = 120
+"""Read for every text while there are corrections. Fewer would miss the closeness that common words add."""
 _BUCKETS = 2**11
 _NO_HITS = (np.zeros(0, np.int64), np.zeros(0, np.int32))
 
@@ -130,6 +131,8 @@ def _judge_each(
                 room.window,
                 verdict.features,
             )
+        for place in range(min(CANDIDATES, labels)):
+            verdict.features[place, SIZE] = model.examples.label_sizes[candidates[place]]
         decide_one(verdict, model.decision, model.codes)
 
 

@@ -17,6 +17,7 @@ from siftline.model.learned import learn, nothing_learned
 from siftline.model.letters import FOLDED
 from siftline.model.neighbours import EFFORT_ALONE, EFFORT_WITH_LEARNED, Examples, snip
 from siftline.model.references import Keyed
+from siftline.model.svm import work
 from siftline.model.tokens import PUNCTUATION
 from siftline.model.trust import Trust
 from siftline.model.verdicts import Verdicts
@@ -24,6 +25,10 @@ from siftline.model.verdicts import Verdicts
 _FOLDS = 5
 _FEWEST_HELD_OUT, _ENOUGH_HELD_OUT = 100, 3_800
 """Under the first, nothing is calibrated. Past the second, a further fold would only slow the start."""
+_LEAST_SIZE = 0.2
+"""Added to a label's share of the mean size, so that a new label is not voted down for being small."""
+_HEAVY_WORK = 40_000_000
+"""Where a fit takes more `work` than this, half as many held-out references have to do."""
 
 
 def fit_fast(
@@ -86,7 +91,11 @@ class _Fitter:
         self._trust = Trust(dictionary, label_of_code, self._texts, self.labels)
         snippets, lengths = over_chunks(self._texts, snip, self._effort.snippet)
         self._examples = Examples(
-            self.labels, np.cumsum([0, *sizes], dtype=np.int32), snippets, np.r_[0, np.cumsum(lengths)]
+            self.labels,
+            np.cumsum([0, *sizes], dtype=np.int32),
+            np.log(sizes / np.mean(sizes) + _LEAST_SIZE).astype(np.float32),
+            snippets,
+            np.r_[0, np.cumsum(lengths)],
         )
 
     def fit(self, included: Flags) -> FastModel:
@@ -117,11 +126,12 @@ class _Fitter:
         fold_of: dict[str, int] = {}
         # Dealt out in turn, so that each label is spread over the folds; duplicates share one.
         folds = np.array([fold_of.setdefault(row.key, len(fold_of) % _FOLDS) for row in self.rows])
+        enough = _ENOUGH_HELD_OUT // (1 + (work(self.analysis.corpus, len(self._codes)) > _HEAVY_WORK))
         held_out: dict[int, Longs] = {}
         for fold in range(_FOLDS):
             taught = np.isin(self.labels, self.labels[folds != fold])
             texts = np.flatnonzero((folds == fold) & self._human & taught)
-            if len(texts) and sum(map(len, held_out.values())) < _ENOUGH_HELD_OUT:
+            if len(texts) and sum(map(len, held_out.values())) < enough:
                 held_out[fold] = texts
         if sum(map(len, held_out.values())) < _FEWEST_HELD_OUT or len(self._codes) < 2:
             return None

@@ -29,9 +29,9 @@ _LANES = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), pointee.as_pointer())
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any, at: int = 0) -> Any:
+    data = context.make_array(signature.args[at])(context, builder, arguments[at]).data
+    return builder.bitcast(builder.gep(data, [arguments[at + 1]]), pointee.as_pointer())
 
 
 def _broadcast(builder: Any, vector: Any, number: Any) -> Any:
@@ -57,6 +57,17 @@ def _store(_: Any, array: Any, offset: Any, value: Any) -> Any:
         builder.store(arguments[2], _address(context, builder, signature, arguments, _VECTOR), align=1)
 
     return types.void(array, types.intp, _LANES), generate
+
+
+def _copy(_: Any, source: Any, start: Any, target: Any, offset: Any) -> Any:
+    """Copy eight items from one flat int32 array to another."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        integers = ir.VectorType(ir.IntType(32), LANES)
+        value = builder.load(_address(context, builder, signature, arguments, integers), align=1)
+        builder.store(value, _address(context, builder, signature, arguments, integers, 2), align=1)
+
+    return types.void(source, types.intp, target, types.intp), generate
 
 
 def _spread(_: Any, number: Any) -> Any:
@@ -122,7 +133,7 @@ def _define(operation: Any, instruction: str) -> None:
     )
 
 
-load, store, spread = map(intrinsic, (_load, _store, _spread))
+load, store, copy, spread = map(intrinsic, (_load, _store, _copy, _spread))
 eight_bytes, pick, prefetch = map(intrinsic, (_eight_bytes, _pick, _prefetch))
 _define(operator.add, "fadd")
 _define(operator.mul, "fmul")

@@ -41,6 +41,8 @@ class Examples(NamedTuple):
 
     labels: Ints
     label_bounds: Ints
+    label_sizes: Floats
+    """The feature `SIZE`."""
     snippets: Bytes
     snippet_bounds: Longs
 
@@ -72,7 +74,7 @@ def collect(examples: Examples, search: Search, touched: int, nearest: Nearest) 
 
 @step
 def describe(label: int, score: float, nearest: Nearest, features: Floats) -> None:
-    """Fill one label's features, but for `SAVING`."""
+    """Fill one label's features, but for `SIZE` and `SAVING`."""
     total = f32(0)
     for rank in range(nearest.texts.shape[1]):
         total += nearest.similarities[u64(label), u64(rank)]

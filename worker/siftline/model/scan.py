@@ -30,36 +30,45 @@ class Hits(NamedTuple):
     """(hits, 2): start and end. They are offsets into the text only where the scan was traced."""
 
 
+class _Patterns(NamedTuple):
+    """The terms that each of the automaton's patterns stands for."""
+
+    bounds: Longs
+    terms: Ints
+    prefixes: Flags
+    """By term: its match runs on to the end of the word."""
+
+
 class Scanner:
     """An automaton over terms. A verbatim one folds nothing and knows no words."""
 
     def __init__(self, terms: Sequence[tuple[str, Matching]], *, verbatim: bool) -> None:
         self._alphabet = VERBATIM if verbatim else FOLDED
         spelled = _spell(self._alphabet.pack([term for term, _ in terms]), False)[0].tobytes()
-        patterns = []
-        for pattern, (_, matching) in zip(spelled.split(bytes([_NEXT_TEXT])), terms, strict=False):
+        sharers: dict[bytes, list[int]] = {}
+        prefixes = np.zeros(len(terms), bool)
+        for index, (pattern, (_, matching)) in enumerate(
+            zip(spelled.split(bytes([_NEXT_TEXT])), terms, strict=False)
+        ):
+            prefixes[index] = matching == "prefix" and pattern[-1] == _CLOSE
             if matching != "word":
                 pattern = pattern.removesuffix(bytes([_CLOSE]))
-            patterns.append(pattern.removeprefix(bytes([_OPEN])) if matching == "substring" else pattern)
-        self._prefixes = np.array(
-            [
-                matching == "prefix" and _in_word(pattern)
-                for pattern, (_, matching) in zip(patterns, terms, strict=True)
-            ],
-            bool,
+            if matching == "substring":
+                pattern = pattern.removeprefix(bytes([_OPEN]))
+            sharers.setdefault(pattern, []).append(index)
+        self._patterns = _Patterns(
+            np.cumsum([0, *map(len, sharers.values())]),
+            np.fromiter(chain(*sharers.values()), np.int32),
+            prefixes,
         )
         kind = Implementation.DFA if len(spelled) <= _MOST_DFA_BYTES else Implementation.ContiguousNFA
-        self._automaton = BytesAhoCorasick(patterns, implementation=kind)
+        self._automaton = BytesAhoCorasick(list(sharers), implementation=kind)
 
     def scan(self, texts: Sequence[str], packed: Batch | None, *, traced: bool) -> Hits:
         spelled, ends, origins = _spell(packed or self._alphabet.pack(texts), traced)
         found = self._automaton.find_matches_as_indexes(spelled.tobytes(), overlapping=True)
         flat = np.fromiter(chain.from_iterable(found), np.int64, 3 * len(found))
-        return Hits(*_locate(flat, spelled, ends, origins, self._prefixes))
-
-
-def _in_word(pattern: bytes) -> bool:
-    return pattern.rfind(_OPEN) > pattern.rfind(_CLOSE)
+        return Hits(*_locate(flat, spelled, ends, origins, self._patterns))
 
 
 @kernel
@@ -106,27 +115,30 @@ def _spell_text(letters: Keys, sources: Ints, out: Bytes, origins: Ints, size: i
 
 @kernel
 def _locate(
-    found: Longs, spelled: Bytes, ends: Longs, origins: Ints, prefixes: Flags
+    found: Longs, spelled: Bytes, ends: Longs, origins: Ints, patterns: _Patterns
 ) -> tuple[Longs, Ints, Ints]:
-    """Turn the automaton's (term, start, end) triples, in order of end, into the fields of `Hits`."""
-    bounds = np.zeros(len(ends) + 1, np.int64)
-    terms, spans = np.empty(len(found) // 3, np.int32), np.empty((len(found) // 3, 2), np.int32)
+    """Turn the automaton's (pattern, start, end) triples, in order of end, into the fields of `Hits`."""
+    bounds, room = np.zeros(len(ends) + 1, np.int64), 0
+    for pattern in found[::3]:
+        room += patterns.bounds[pattern + 1] - patterns.bounds[pattern]
+    terms, spans = np.empty(room, np.int32), np.empty((room, 2), np.int32)
     count, text = 0, 0
     for index in range(0, len(found), 3):
-        term, start, end = found[index], found[index + 1], found[index + 2]
-        if spelled[end] == _ACCENT:  # The last letter is another one with its accent.
+        if spelled[found[index + 2]] == _ACCENT:  # With its accent, the last letter is another one.
             continue
-        while prefixes[term] and spelled[end - 1] != _CLOSE:
-            end += 1
-        while start >= ends[text]:
+        while found[index + 1] >= ends[text]:
             text += 1
-        if len(origins):
-            start, end = origins[start], origins[end - 1] + 1
-        else:  # Edges take no room, or a substring would lie inside the same word matched whole.
-            start, end = start + (spelled[start] == _OPEN), end - (spelled[end - 1] == _CLOSE)
-        terms[count], spans[count, 0], spans[count, 1] = term, start, end
-        bounds[text + 1] += 1
-        count += 1
+        for place in range(patterns.bounds[found[index]], patterns.bounds[found[index] + 1]):
+            term, start, end = patterns.terms[place], found[index + 1], found[index + 2]
+            while patterns.prefixes[term] and spelled[end - 1] != _CLOSE:
+                end += 1
+            if len(origins):
+                start, end = origins[start], origins[end - 1] + 1
+            else:  # Edges take no room, or a substring would lie inside the same word matched whole.
+                start, end = start + (spelled[start] == _OPEN), end - (spelled[end - 1] == _CLOSE)
+            terms[count], spans[count, 0], spans[count, 1] = term, start, end
+            bounds[text + 1] += 1
+            count += 1
     return np.cumsum(bounds), terms[:count], spans[:count]
 
 

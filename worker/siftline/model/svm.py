@@ -6,17 +6,19 @@ and a scaled copy of that matrix for each label.
 
 import math
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from siftline.model.corpus import Corpus, count_holders
-from siftline.model.jit import Doubles, Floats, Ints, Longs, f32, kernel, u64
-from siftline.model.lanes import LANES, load, spread, store
+from siftline.model.jit import Doubles, Floats, Ints, Longs, f32, i64, kernel, step, u64
+from siftline.model.lanes import LANES, aligned_zeros, copy, load, prefetch, spread, store
+from siftline.model.tokens import MOST_PARTS
 
 _EPOCHS = 5
 _COST = 1.5
 """The SVM's C."""
-_BALANCE = 0.7
+_BALANCE = 0.5
 """How much dearer it is to get a rare label's reference wrong: 0 not at all, 1 in inverse proportion."""
 _BIAS_GAIN = 0.5
 """The square of the constant feature that carries a label's bias."""
@@ -26,8 +28,16 @@ _SMOOTHING = 3.0
 """Prior counts behind a term's log-odds."""
 _LEAST_SCALE = 0.3
 """Added to a term's log-odds before they scale it, so that no term is muted."""
-_FULL_BLOCKS = 20
-"""With more blocks of labels than this, each is fitted to its own references and its nearest rivals only."""
+_MOST_WORK = 100_000_000
+"""Terms and parts read in one epoch, over all blocks of labels. Past this, each block is fitted to its own
+references and their nearest rivals only."""
+_LEAST_RIVALS = 6
+"""For each of its own references."""
+
+
+def work(corpus: Corpus, count: int) -> int:
+    """What one epoch over all the references and `count` labels reads."""
+    return int(len(corpus.rows) + np.diff(corpus.part_bounds)[corpus.rows].sum()) * -(-count // LANES)
 
 
 def fit(
@@ -35,8 +45,9 @@ def fit(
 ) -> Iterator[tuple[Floats, Floats]]:
     """For each block of labels: (rows × LANES,) weights, a word's parts added to its row; and the biases."""
     usage, breadth = _usage(corpus, texts, holders)
-    blocks = -(-count // LANES)
-    priors = (np.bincount(labels, minlength=blocks * LANES) + 0.5) / (len(texts) + 1)
+    affordable = len(corpus.overlaps) * _MOST_WORK // work(corpus, count)
+    priors = (np.bincount(labels, minlength=count + LANES) + 0.5) / (len(texts) + 1)
+    state = aligned_zeros((len(holders), 2, LANES), np.float32)
     random = np.random.RandomState(0)  # The one generator whose stream numpy never changes.
     for first in range(0, count, LANES):
         lanes, prior = labels - np.int32(first), priors[first : first + LANES]
@@ -45,17 +56,18 @@ def fit(
             corpus, holders, count_holders(corpus, texts[own], lanes[own], LANES), prior, usage
         )
         chosen = np.arange(len(texts))
-        if blocks > _FULL_BLOCKS:
+        if (most := max(affordable, (1 + _LEAST_RIVALS) * own.sum())) < len(texts):
             rivalry = np.where(own, np.inf, _products(corpus, texts, odds, False).max(axis=1))
-            chosen = np.argsort(-rivalry, kind="stable")[: len(texts) * _FULL_BLOCKS // blocks + own.sum()]
+            chosen = np.argsort(-rivalry, kind="stable")[:most]
         curvatures = _products(corpus, texts[chosen], _with_parts(corpus, gains, True), True)
         order = np.concatenate([random.permutation(len(chosen)) for _ in range(_EPOCHS)])
         ridges = 0.5 / _COST * np.stack([np.ones(LANES), (prior * count) ** _BALANCE])
         biases = np.where(np.arange(first, first + LANES) < count, 0, -2).astype(np.float32)
-        weights = _descend(corpus, texts[chosen], lanes[chosen], order, gains, curvatures, ridges, biases)
+        state[:, 0], state[:, 1] = 0, gains.reshape(-1, LANES)
+        _descend(corpus, _Problem(texts[chosen], lanes[chosen], curvatures, ridges), order, state, biases)
         odds *= _ODDS_SHARE / breadth**1.5
-        weights += odds
-        yield _with_parts(corpus, weights, False), biases
+        odds.reshape(-1, LANES)[:] += state[:, 0]
+        yield _with_parts(corpus, odds, False), biases
 
 
 @kernel
@@ -111,19 +123,21 @@ def _scale(
     return gains, odds
 
 
+@step
+def _word(corpus: Corpus, table: Floats, row: int, share: float) -> Any:
+    parts = spread(f32(0))
+    for place in range(corpus.part_bounds[u64(row)], corpus.part_bounds[u64(row + 1)]):
+        parts = parts + load(table, corpus.parts[u64(place)] * LANES)
+    return load(table, row * LANES) + parts * spread(share)
+
+
 @kernel
 def _with_parts(corpus: Corpus, table: Floats, squared: bool) -> Floats:
     """A copy of a (rows × LANES,) table in which each row also holds its parts."""
     folded = np.empty(len(table), np.float32)
     for row in range(len(corpus.weights)):
-        share, parts = corpus.shares[row], spread(f32(0))
-        for place in range(corpus.part_bounds[row], corpus.part_bounds[row + 1]):
-            parts = parts + load(table, corpus.parts[u64(place)] * LANES)
-        store(
-            folded,
-            row * LANES,
-            load(table, row * LANES) + parts * spread(share * share if squared else share),
-        )
+        share = corpus.shares[row]
+        store(folded, row * LANES, _word(corpus, table, i64(row), share * share if squared else share))
     return folded
 
 
@@ -142,52 +156,84 @@ def _products(corpus: Corpus, texts: Longs, table: Floats, squared: bool) -> Flo
     return products
 
 
-@kernel
-def _descend(
-    corpus: Corpus,
-    texts: Longs,
-    lanes: Ints,
-    order: Longs,
-    gains: Floats,
-    curvatures: Floats,
-    ridges: Doubles,
-    biases: Floats,
-) -> Floats:
-    """Visit `texts` in this `order`; give the (rows × LANES,) weights, and update `biases`.
+class _Problem(NamedTuple):
+    """One block's references."""
 
-    `lanes` is each text's own lane, or out of range. `ridges` is (2, LANES): 1 / 2C for the others' texts
-    and for a lane's own. The weights are kept multiplied by their scales, so that a product needs no more.
+    texts: Longs
+    lanes: Ints
+    """By text: its own lane, or a number out of range."""
+    curvatures: Floats
+    """(texts, LANES)."""
+    ridges: Doubles
+    """(2, LANES): 1 / 2C for the others' texts, and for a lane's own."""
+
+
+@kernel
+def _descend(corpus: Corpus, problem: _Problem, order: Longs, state: Floats, biases: Floats) -> None:
+    """Visit the texts in this `order`, updating `biases` and the weights in `state`.
+
+    `state` is (rows, 2, LANES): the weights, already multiplied by their scales; then how far a push moves them.
     """
-    weights, duals = np.zeros(len(gains), np.float32), np.zeros((len(texts), LANES), np.float32)
+    duals = np.zeros((len(problem.texts), LANES), np.float32)
     scores, moves = np.empty(LANES, np.float32), np.empty(LANES, np.float32)
+    most = np.diff(corpus.bounds).max() * (1 + MOST_PARTS)
+    places, values = np.empty(most + 2 * LANES, np.int32), np.empty(most + 2 * LANES, np.float32)
     for index in order:
-        text, total = texts[index], load(biases, 0)
-        for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
-            row, parts = corpus.rows[u64(entry)], spread(f32(0))
-            for place in range(corpus.part_bounds[u64(row)], corpus.part_bounds[u64(row + 1)]):
-                parts = parts + load(weights, corpus.parts[u64(place)] * LANES)
-            term = load(weights, row * LANES) + parts * spread(corpus.shares[u64(row)])
-            total = total + term * spread(corpus.values[u64(entry)])
+        text, total = problem.texts[index], load(biases, 0)
+        size = _write_out(corpus, text, places, values)
+        for entry in range(size):
+            total = total + load(state, places[u64(entry)] * 2 * LANES) * spread(values[u64(entry)])
         store(scores, 0, total)
-        moved = False
-        for lane in range(LANES):
-            own = int(lanes[index] == lane)
-            sign, ridge = 2 * own - 1, ridges[own, lane]
-            slope = sign * scores[lane] - 1 + ridge * duals[index, lane]
-            curvature = curvatures[index, lane] * corpus.overlaps[text] + ridge + _BIAS_GAIN
-            change = max(-slope / curvature, -duals[index, lane])
-            duals[index, lane] += change
-            moves[lane] = sign * change
-            moved |= change != 0
-        if not moved:
-            continue
-        move = load(moves, 0)
-        store(biases, 0, load(biases, 0) + move * spread(f32(_BIAS_GAIN)))
-        for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
-            row, push = corpus.rows[u64(entry)], move * spread(corpus.values[u64(entry)])
-            store(weights, row * LANES, load(weights, row * LANES) + push * load(gains, row * LANES))
-            push = push * spread(corpus.shares[u64(row)])
-            for place in range(corpus.part_bounds[u64(row)], corpus.part_bounds[u64(row + 1)]):
-                at = corpus.parts[u64(place)] * LANES
-                store(weights, at, load(weights, at) + push * load(gains, at))
-    return weights
+        if _move(problem, index, corpus.overlaps[text], scores, duals, moves):
+            move = load(moves, 0)
+            store(biases, 0, load(biases, 0) + move * spread(f32(_BIAS_GAIN)))
+            for entry in range(size):
+                at = places[u64(entry)] * 2 * LANES
+                store(
+                    state, at, load(state, at) + move * spread(values[u64(entry)]) * load(state, at + LANES)
+                )
+
+
+@step
+def _write_out(corpus: Corpus, text: int, rows: Ints, values: Floats) -> int:
+    """List one reference's terms and parts, so that the loops over them are flat and wait for memory together."""
+    start, stop, size = corpus.bounds[text], corpus.bounds[text + 1], 0
+    for entry in range(start, stop):
+        row = rows[u64(size)] = corpus.rows[u64(entry)]
+        values[u64(size)], size = corpus.values[u64(entry)], size + 1
+        prefetch(corpus.parts, corpus.part_bounds[u64(row)])
+        prefetch(corpus.shares, row)
+    for entry in range(stop - start):
+        row = rows[u64(entry)]
+        first, count = (
+            corpus.part_bounds[u64(row)],
+            corpus.part_bounds[u64(row + 1)] - corpus.part_bounds[u64(row)],
+        )
+        value, copied = spread(values[u64(entry)] * corpus.shares[u64(row)]), 0
+        while (
+            copied == 0 or copied < count
+        ):  # Whole registers, and mostly one turn: the overshoot is overwritten.
+            for offset in (copied, copied + LANES):
+                copy(corpus.parts, first + offset, rows, size + offset)
+                store(values, size + offset, value)
+            copied += 2 * LANES
+        size += count
+    return size
+
+
+@step
+def _move(
+    problem: _Problem, index: int, overlap: float, scores: Floats, duals: Floats, moves: Floats
+) -> bool:
+    """Solve for one text's dual in each lane; `moves` gets the signed changes. Say whether there is any."""
+    moved = False
+    for lane in range(LANES):
+        own = int(problem.lanes[index] == lane)
+        sign, ridge = 2 * own - 1, problem.ridges[own, lane]
+        slope = sign * scores[lane] - 1 + ridge * duals[index, lane]
+        curvature = problem.curvatures[index, lane] * overlap + ridge + _BIAS_GAIN
+        change = max(-slope / curvature, -duals[index, lane])
+        duals[index, lane] += change
+        moves[lane] = sign * change
+        moved |= change != 0
+    return moved

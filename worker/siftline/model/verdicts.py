@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 CANDIDATES = 4
-SCORE, NEAREST, NEARNESS, SAVING = range(4)
-"""A candidate's features: its dictionary score; the similarity of its nearest reference, and the mean of its
-nearest few; and the bytes by which they compress the text better than the worst rival's do."""
-FEATURES = 4
+SIZE, SCORE, NEAREST, NEARNESS, SAVING = range(5)
+"""A candidate's features: how many references it has; its dictionary score; the similarity of its nearest
+reference, and the mean of its nearest few; and how much better they compress the text than the worst rival's."""
+FEATURES = 5
 SIGNALS = 4
 
 VERDICT = np.dtype(

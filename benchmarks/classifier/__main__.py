@@ -1,0 +1,31 @@
+"""Measure the classifier on one core and print Markdown tables: python -m benchmarks.classifier DATA"""
+
+import argparse
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from benchmarks.classifier import ablation, published, resources, situations, standings
+
+PARTS = {
+    "peers": standings.run,
+    "ablation": ablation.run,
+    "few-examples": situations.few_examples,
+    "unspaced": situations.unspaced,
+    "written-terms": situations.written_terms,
+    "off-topic": situations.off_topic,
+    "single-events": situations.single_events,
+    "resources": resources.run,
+    "exact": published.run,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("data", type=Path, help="a folder of sets, each with train.jsonl and test.jsonl")
+parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+parser.add_argument("--plot", type=Path, help="where to draw accuracy against speed")
+arguments = parser.parse_args()
+if not any(arguments.data.glob("*/test.jsonl")):
+    parser.error(f"{arguments.data} holds no set")
+with threadpool_limits(1):
+    for part in arguments.only:
+        PARTS[part](arguments)
