@@ -135,7 +135,7 @@ class Bench:
             self.witness.write(references, [reference(rare, "rare")])
             for done in range(total // 10, total + 1, total // 10):
                 self.witness.write(references, islice(updates, total // 10), compression_type="lz4")
-                settle(pair, done + 1)
+                settle(pair)
                 memory = (each.total("process_resident_memory_bytes") / 2**20 for each in pair)
                 print(f"{done:9,} updates: {' and '.join(f'{each:.0f}' for each in memory)} MiB resident")
             # The newest segment is never compacted, so later records must close it.
@@ -143,12 +143,13 @@ class Bench:
                 time.sleep(45)
                 self.witness.write(references, [next(updates)])
             time.sleep(20)
-            settle(pair, total + 3)
+            settle(pair)
             started = time.monotonic()
             with workers(1, flags, self.log) as (third,):
                 read = third.total("siftline_reference_records_total")
                 print(f"third worker: ready in {time.monotonic() - started:.0f} s, from {read:,.0f} records")
                 print("versions:", *(each.version() for each in (*pair, third)))
+                print("peak MiB:", *(each.peak_memory() >> 20 for each in (*pair, third)))
             self.witness.write(source, [json.dumps({"text": rare})])
             eventually(lambda: any('label="rare"' in each.scrape() for each in pair), "the rare label")
             print("the label with one reference, the oldest, still decides its text")
@@ -178,13 +179,17 @@ def progress(pair):
     return time.monotonic(), *(sum(each.total(name) for each in pair) for name in names)
 
 
-def settle(pair, records):
-    """Wait until both workers have read so many records, and have stopped rebuilding."""
-    read = "siftline_reference_records_total"
-    eventually(lambda: all(each.total(read) >= records for each in pair), "the updates to be read", 900)
-    before = None
-    while before != (before := [each.version() for each in pair]) or len(set(before)) > 1:
+def settle(pair):
+    """Wait until both workers have stopped reading, and stay on one version."""
+
+    def state():
+        return [(each.version(), each.total("siftline_reference_records_total")) for each in pair]
+
+    while True:
+        before = state()
         time.sleep(15)
+        if state() == before and before[0][0] == before[1][0]:
+            return
 
 
 def main():

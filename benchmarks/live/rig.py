@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from itertools import count, islice
+from pathlib import Path
 from threading import Event, Thread
 from urllib.request import urlopen
 
@@ -44,6 +45,12 @@ class Worker:
     def total(self, name):
         families = text_string_to_metric_families(self.scrape())
         return sum(each.value for family in families for each in family.samples if each.name == name)
+
+    def peak_memory(self):
+        """In bytes. Needs Linux, as the process metrics do."""
+        return 1024 * int(
+            re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]
+        )
 
     def version(self):
         return re.search(r'siftline_model_info\{version="(\w+)"', self.scrape())[1]

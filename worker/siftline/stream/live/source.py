@@ -1,5 +1,7 @@
 """The model that labels the next batch, kept current by threads that the loop never waits for."""
 
+import ctypes
+import platform
 import time
 from collections.abc import Callable
 from functools import partial
@@ -94,6 +96,7 @@ class ModelSource:
             if self._stopping.wait(TICK_SECONDS):
                 return
         self._started.set()
+        _return_freed_memory()
         waiting_since, tried = None, None
         while not self._stopping.wait(TICK_SECONDS):
             if self._reload_asked or self._watcher.settled():
@@ -124,6 +127,8 @@ class ModelSource:
                 "reload failed; keeping the model", source=source, error=str(error), exc_info=unexpected
             )
             return
+        finally:
+            _return_freed_memory()
         if loaded:
             self._broken -= {source, "topic"}
             self._metrics.reloads.labels("ok").inc()
@@ -190,3 +195,9 @@ class ModelSource:
                 labels=len(model.labels),
                 references=len(model.references),
             )
+
+
+def _return_freed_memory() -> None:
+    """glibc would keep a build's scratch space and the replaced model, some 100 MiB, for reuse."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
