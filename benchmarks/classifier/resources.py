@@ -12,6 +12,7 @@ from pathlib import Path
 
 from benchmarks.classifier.data import cut, read
 from benchmarks.classifier.measure import table
+from siftline import Classifier
 
 _PROGRAM = """
 import sys
@@ -22,7 +23,8 @@ source, bound = sys.argv[1], int(sys.argv[2])
 if Path(source).is_dir():
     model = Classifier.from_disk(source)
 else:
-    model = Classifier.build(references=source, max_references=bound, max_reference_bytes=bound * 2**24 // 20_000)
+    size = bound * 2**24 // 20_000
+    model = Classifier.build(references=source, max_references=bound, max_reference_bytes=size)
 model.classify([row.text for row in model.references[:1000]])
 print(Path("/proc/self/status").read_text())
 """
@@ -49,8 +51,6 @@ def _spliced(rows, count, labels=None):
 
 
 def run(arguments):
-    from siftline import Classifier
-
     news, intents = (
         read(arguments.data / "ag_news/train.jsonl"),
         read(arguments.data / "clinc150/train.jsonl"),

@@ -86,7 +86,7 @@ def test_the_index_finds_the_neighbours_that_a_full_comparison_finds():
 
     def vector(text):
         _, rows, values = _spell_terms(fast, text)
-        weights = (values * fast.index.weights[rows]).tolist()
+        weights = (values * fast.postings.weights[rows]).tolist()
         return Counter(
             {
                 row: w / math.hypot(*weights)

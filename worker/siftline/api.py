@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from pydantic import ValidationError
+
 from siftline.errors import InputError, UsageError
+from siftline.files import saved
 from siftline.files.dictionaries import read_dictionary
 from siftline.files.references import read_references
 from siftline.files.storage import Uri, display_name
-from siftline.wording import nearest, problem
-
-from siftline.files import saved
 from siftline.model import assembly, explain
 from siftline.model.cascade import Answers, Cascade
 from siftline.model.dictionary import Dictionary, Written
@@ -22,6 +21,7 @@ from siftline.model.labels import label_text
 from siftline.model.letters import FOLDED
 from siftline.model.options import ModelOptions
 from siftline.model.results import Candidate, Explanation, LearnedTerm, Predictions
+from siftline.wording import nearest, problem
 
 if TYPE_CHECKING:
     from siftline.settings import Settings
@@ -46,7 +46,7 @@ class Classifier:
         label_column: str = "label",
         **options: Any,
     ) -> Self:
-        """Build from a dictionary, references or both: paths, URIs or objects. `options` are model settings."""
+        """Build from a dictionary, references or both: paths, URIs or objects, with model `options`."""
         checked = _options(options)
         if dictionary is None and references is None:
             raise UsageError("There is nothing to label with. Give --dictionary, --references or --model.")
@@ -120,7 +120,7 @@ class Classifier:
         return explain.best_terms(self._cascade, count)
 
     def with_known(self, references: Iterable[Reference]) -> Self:
-        """This model, but with these exact texts under these labels. It takes milliseconds: nothing is refitted."""
+        """This model, but with these exact texts under these labels. Nothing is refitted, so it is quick."""
         return type(self)(assembly.with_known(self._cascade, list(references)))
 
     def refitted(self, references: Iterable[Reference]) -> Self:
@@ -176,7 +176,7 @@ class Classifier:
             yield self._cascade.answer(chunk, batch)
 
     def _predictions(self, chunks: Sequence[Answers]) -> Predictions:
-        columns = chunks[0][:3]
+        columns: Sequence[Any] = chunks[0][:3]
         if len(chunks) > 1:
             columns = tuple(map(np.concatenate, zip(*(answers[:3] for answers in chunks), strict=True)))
         multi_labels, dictionary = None, self._cascade.dictionary

@@ -4,6 +4,7 @@ import sys
 from typing import Annotated
 
 import typer
+
 from siftline.cli.options import To, with_settings
 from siftline.errors import InputError, UsageError
 from siftline.files.storage import display_name
@@ -32,11 +33,10 @@ def command(
     Rows are marked source=machine. Clear that cell in each row that you have checked. Without --to, prints
     JSON Lines.
     """
+    from siftline.analysis.bootstrap import bootstrap
     from siftline.cli.loading import load_model
     from siftline.cli.references import put_rows
     from siftline.files.references import read_texts
-
-    from siftline.analysis.bootstrap import bootstrap
 
     if settings.dictionary is None:
         raise UsageError("bootstrap labels from a dictionary alone: give --dictionary.")

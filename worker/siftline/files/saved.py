@@ -16,9 +16,9 @@ from typing import Any, Literal, get_type_hints
 
 import numpy as np
 from pydantic import BaseModel, Field
+
 from siftline.errors import InputError
 from siftline.files.storage import Uri, display_name, open_source, remote, replacing, translated
-
 from siftline.model.assembly import REVISION, assemble, restore
 from siftline.model.cascade import Cascade
 from siftline.model.dictionary import Dictionary
@@ -128,7 +128,7 @@ def _manifest(folder: Uri) -> _Manifest:
 
 def _damaged(folder: Uri, name: str) -> InputError:
     return InputError(
-        f"{display_name(folder)}: the saved model is damaged: {name} is not as it was written. Save it again."
+        f"{display_name(folder)}: the saved model is damaged: {name} has changed. Save it again."
     )
 
 

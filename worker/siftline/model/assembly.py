@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from siftline.errors import InputError, UsageError
 
+from siftline.errors import InputError, UsageError
 from siftline.model.cascade import Cascade
 from siftline.model.decision import Decision
 from siftline.model.dictionary import Dictionary
@@ -27,7 +27,7 @@ from siftline.model.text import label_key, utf8
 log = logging.getLogger(__name__)
 
 REVISION = 1
-"""Raise it whenever the same sources would give other answers or other arrays. Saved models are then refitted."""
+"""Raise it whenever the same sources would give other answers or arrays. Saved models are then refitted."""
 
 
 def assemble(
@@ -48,7 +48,7 @@ def assemble(
     kept = bound(rows, options.max_references, options.max_reference_bytes)
     if len(kept) < len(rows):
         log.warning(
-            "%d of %d references were left out to stay within max_references (%d) and max_reference_bytes (%d).",
+            "%d of %d references were left out: max_references is %d and max_reference_bytes is %d.",
             len(rows) - len(kept), len(rows), options.max_references, options.max_reference_bytes,
         )  # fmt: skip
     names = _names(dictionary, [row.reference for row in kept])
@@ -151,7 +151,7 @@ def _configured(dictionary: Dictionary | None, options: ModelOptions) -> Diction
 
 
 def _names(dictionary: Dictionary | None, references: list[Reference]) -> dict[str, str]:
-    """By label as typed: its name. The dictionary spells it first, then the files, so a correction renames nothing."""
+    """By label as typed: its name. The dictionary spells it, else the files: a correction renames none."""
     from_files = spellings(reference.label for reference in references if reference.offset is None)
     live = spellings(reference.label for reference in references if reference.offset is not None)
     by_key = {

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from siftline.model.jit import Bytes, Doubles, Flags, Floats, Ints, Keys, Longs, i64, kernel, u64
+from siftline.model.jit import Bytes, Doubles, Flags, Floats, Ints, Keys, Longs, i64, kernel, u8, u64
 from siftline.model.lanes import LANES
 from siftline.model.letters import FOLDED, Batch, fold
 from siftline.model.table import build_table, look_up
@@ -90,7 +90,7 @@ def _factors(references: int) -> Doubles:
 
 
 def _reach(texts: Sequence[str]) -> int:
-    """Less of each text is read where the references would hold too many tokens, to bound the build's memory."""
+    """Less of each text is read where the references would hold too many tokens for the build's memory."""
     counts = over_chunks(texts, _count_tokens)[0]
     reach = _REACH
     while reach > _LEAST_REACH and np.minimum(counts, reach).sum() > _MOST_TOKENS:
@@ -139,7 +139,7 @@ def _list_parts(batch: Batch, reach: int, table: Keys, listed: Flags) -> tuple[I
     owners, keys = np.empty(room, np.int32), np.empty(room, np.uint32)
     for text in range(len(batch.bounds) - 1):
         for term in range(read(batch, text, reach, terms)[1]):
-            row = look_up(table, terms.keys[term], np.uint8(0))
+            row = look_up(table, terms.keys[term], u8(0))
             if not listed[row]:
                 listed[row] = True
                 for part in range(split_parts(terms, term)):

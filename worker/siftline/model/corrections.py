@@ -11,7 +11,8 @@ from siftline.model.corpus import Analysis
 from siftline.model.index import Index, build_index
 from siftline.model.inputs import Reference
 from siftline.model.jit import Ints, Longs
-from siftline.model.tokens import PAIR, PUNCTUATION, RUN, WORD
+from siftline.model.letters import RUN, WORD
+from siftline.model.tokens import PAIR, PUNCTUATION
 from siftline.model.verdicts import Verdicts
 
 _NEW_LABEL = 5
@@ -44,7 +45,9 @@ def choose_corrections(
 def paraphrase_index(analysis: Analysis, texts: Longs) -> Index:
     """An index that weighs words by length and rarity, whatever their labels and order."""
     if not len(texts):
-        return Index(*(np.zeros(0, kind) for kind in (np.int32, np.int32, np.float32, np.float32)))
+        return Index(
+            np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(0, np.float32)
+        )
     parts = analysis.part_counts.copy()
     parts[list(_UNKNOWN_PARTS)] = list(_UNKNOWN_PARTS.values())
     weights = np.sqrt(analysis.corpus.weights * (1 + parts) ** 0.7) * ~np.isin(

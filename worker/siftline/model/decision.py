@@ -8,8 +8,8 @@ from siftline.model.results import KNN, NONE
 from siftline.model.verdicts import CANDIDATES, FEATURES, NEAREST, SIGNALS, Verdicts
 
 _STRENGTH, _FAMILIARITY = 1.3, 4.0
-"""What the winner's own logit and the text's coverage add to its margin. References are all on topic, so a fit
-would lean on the margin alone, which off-topic text can have too."""
+"""What the winner's own logit and the text's coverage add to its margin. References are all on topic, so
+a fit would lean on the margin alone, which off-topic text can have too."""
 
 
 class Decision(NamedTuple):

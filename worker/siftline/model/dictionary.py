@@ -9,8 +9,8 @@ from typing import Any, get_args
 
 import numpy as np
 from pydantic import ValidationError
-from siftline.errors import InputError, UsageError
 
+from siftline.errors import InputError, UsageError
 from siftline.model.inputs import Term
 from siftline.model.labels import spellings
 from siftline.model.letters import Batch
@@ -44,10 +44,11 @@ class Dictionary:
         self._verbatim = match == "substring"
 
         distinct: dict[tuple[str, str, Matching, tuple[bool, ...]], Term] = {}
-        for label, term in ((label, term) for label in self.labels for term in self.terms[label]):
-            identity = (label, *self._pattern(label, term))
-            rivals = (term, distinct.get(identity, term))
-            distinct[identity] = max(rivals, key=lambda t: (t.pin, abs(t.weight), t.weight, t.term))
+        for label, listed in self.terms.items():
+            for term in listed:  # Of a term given twice, the stronger counts.
+                identity = (label, *self._pattern(label, term))
+                rivals = (term, distinct.get(identity, term))
+                distinct[identity] = max(rivals, key=lambda t: (t.pin, abs(t.weight), t.weight, t.term))
         identities = sorted(distinct)
         self.entries = tuple((identity[0], distinct[identity]) for identity in identities)
         """The distinct terms with their labels, in an order that does not depend on the file's."""

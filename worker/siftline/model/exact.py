@@ -16,7 +16,7 @@ _WITNESSES = 8
 
 
 class ExactKnn:
-    """References in an order that does not depend on their labels, which is how equal distances are settled."""
+    """Equal distances are settled by the order of the references, which must not depend on their labels."""
 
     def __init__(self, texts: Sequence[str], codes: Sequence[int], options: ModelOptions) -> None:
         self._distances, self._codes, self._options = Distances(texts), np.array(codes), options

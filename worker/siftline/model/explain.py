@@ -56,7 +56,8 @@ def neighbours(cascade: Cascade, text: str) -> list[Neighbour]:
         )
     elif cascade.fast:
         hits = cascade.dictionary.hits([text]) if cascade.dictionary else None
-        found, similarities = map(np.ravel, nearest_references(cascade.fast.value, FOLDED.pack([text]), hits))
+        near = nearest_references(cascade.fast.value, FOLDED.pack([text]), hits)
+        found, similarities = near.texts.ravel(), near.similarities.ravel()
         nearest = np.argsort(-similarities, kind="stable")[: min(_SHOWN, np.count_nonzero(similarities))]
         order, distances = (
             cascade.fast.value.sources[found[nearest]],
@@ -65,7 +66,7 @@ def neighbours(cascade: Cascade, text: str) -> list[Neighbour]:
     else:
         return []
     return [
-        Neighbour(*cascade.references[index][:2], distance)
+        Neighbour(cascade.references[index].text, cascade.references[index].label, distance)
         for index, distance in zip(order.tolist(), distances.tolist(), strict=True)
     ]
 
@@ -90,7 +91,7 @@ def best_terms(cascade: Cascade, count: int) -> list[LearnedTerm]:
     fast = cascade.fast.value if cascade.fast else None
     if not fast or not len(fast.learned.dense):
         return []
-    index, terms = fast.index, []
+    index, terms = fast.postings, []
     # A row's weight includes its length, which a text is divided by.
     scale = (np.diff(index.bounds) >= min(2, len(fast.sources) // 50 + 1)) / np.sqrt(
         fast.vocabulary.energies[:, 0]

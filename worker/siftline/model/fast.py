@@ -34,7 +34,7 @@ class FastModel(NamedTuple):
     """By written term: its label, or -1 where no reference has that."""
     written_weights: Floats
     examples: Examples
-    index: Index
+    postings: Index
     corrections: Index
     """The references that decide their close paraphrases."""
     effort: Effort
@@ -159,7 +159,7 @@ def _search(model: FastModel, count: int, corrected: int, verdict: Any, room: _R
         ranges[place, 0] = model.examples.label_bounds[candidates[place]]
         ranges[place, 1] = model.examples.label_bounds[candidates[place] + 1]
     searched = ranges[: wanted if learning and wanted < labels else 0]
-    touched = explore(model.index, terms, count, searched, model.effort.postings, search)
+    touched = explore(model.postings, terms, count, searched, model.effort.postings, search)
     collect(model.examples, search, touched, nearest)
     verdict.step = KNN if learning or touched or verdict.written else NONE
     if not learning:  # The neighbours themselves must name the candidates.

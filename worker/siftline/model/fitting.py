@@ -93,7 +93,7 @@ class _Fitter:
         self._examples = Examples(
             self.labels,
             np.cumsum([0, *sizes], dtype=np.int32),
-            np.log(sizes / np.mean(sizes) + _LEAST_SIZE).astype(np.float32),
+            np.log(np.divide(sizes, np.mean(sizes)) + _LEAST_SIZE).astype(np.float32),
             snippets,
             np.r_[0, np.cumsum(lengths)],
         )
@@ -112,7 +112,7 @@ class _Fitter:
             written_labels=self._trust.labels,
             written_weights=self._trust.weights(included & self._human, learning=self._learning),
             examples=self._examples,
-            index=neighbour_index(self.analysis, texts, labels, holders),
+            postings=neighbour_index(self.analysis, texts, labels, holders),
             corrections=paraphrase_index(self.analysis, texts[:0]),
             effort=self._effort,
             decision=default_decision(learning=self._learning),

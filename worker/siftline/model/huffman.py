@@ -10,7 +10,7 @@ from siftline.model.jit import Longs, Shorts, i64, kernel, step, u64
 _HEADER_ORDER = np.array([16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15])
 _REPEAT, _FEW_ZEROS, _MANY_ZEROS = 16, 17, 18
 _NODE = 1023
-"""A heap entry is its count, its depth (8 bits), then its node (10 bits), which takes no part in the order."""
+"""A heap entry is its count, its depth (8 bits), then its node (10 bits), which is not compared."""
 
 
 class Trees(NamedTuple):

@@ -21,6 +21,7 @@ Flags = NDArray[np.bool_]
 # Typed loosely, since compiled code mixes them with plain integers. An unsigned index also spares a hot
 # loop the check for a negative one.
 u64: Callable[[Any], Any] = np.uint64
+u8: Callable[[Any], Any] = np.uint8
 u32: Callable[[Any], Any] = np.uint32
 i64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 f32: Callable[[Any], Any] = np.float32

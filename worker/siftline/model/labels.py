@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from siftline.errors import InputError
-
 from siftline.model.text import label_key
 
 log = logging.getLogger(__name__)

@@ -56,7 +56,7 @@ def _zlib_hash(data: Bytes, position: int) -> int:
 
 @kernel
 def _own_matches(data: Bytes, bounds: Longs) -> tuple[Keys, Longs]:
-    """By byte, its best match within its own text; by text, its length, or too much if it cannot be counted."""
+    """By byte, its best match within its own text; by text, its length, or too much to be counted."""
     own, room = np.zeros(len(data), np.uint32), np.full(len(bounds) - 1, _ONE_BLOCK + 1)
     window, chains = new_window(i64(_ONE_BLOCK + 1), i64(_BUCKETS)), np.zeros(_BUCKETS, np.int32)
     for text in range(len(room)):

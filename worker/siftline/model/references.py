@@ -64,6 +64,6 @@ def _identity(row: Keyed) -> tuple[str, str, str, bool]:
 
 
 def _staying_power(row: Keyed) -> tuple[int, bool, tuple[str, str, str, bool]]:
-    """Sorts first what goes last: live records, newest first; then a person's rows; then machine-labelled ones."""
+    """Sorts first what goes last: live records, newest first; a person's rows; machine-labelled rows."""
     offset = row.reference.offset
     return 1 if offset is None else -offset, row.reference.machine, _identity(row)

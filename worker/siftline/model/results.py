@@ -1,6 +1,6 @@
 """What a model answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Literal, NamedTuple, get_args, overload
@@ -58,14 +58,15 @@ class Predictions(Sequence[Prediction]):
 
     def __iter__(self) -> Iterator[Prediction]:
         names = (*self.names, None)
+        labels: Iterable[tuple[str, ...] | None] = self.multi_labels or repeat(None, len(self))
         rows = zip(
             [names[code] for code in self.codes.tolist()],
             self.confidences.tolist(),
             [STAGES[stage] for stage in self.stages.tolist()],
-            self.multi_labels or [None] * len(self),
+            labels,
             strict=True,
         )
-        return map(tuple.__new__, repeat(Prediction), rows)  # type: ignore[arg-type]
+        return map(tuple.__new__, repeat(Prediction), rows)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)

@@ -172,7 +172,7 @@ class _Problem(NamedTuple):
 def _descend(corpus: Corpus, problem: _Problem, order: Longs, state: Floats, biases: Floats) -> None:
     """Visit the texts in this `order`, updating `biases` and the weights in `state`.
 
-    `state` is (rows, 2, LANES): the weights, already multiplied by their scales; then how far a push moves them.
+    `state` is (rows, 2, LANES): the weights, multiplied by their scales; and how far a push moves them.
     """
     duals = np.zeros((len(problem.texts), LANES), np.float32)
     scores, moves = np.empty(LANES, np.float32), np.empty(LANES, np.float32)
@@ -196,7 +196,7 @@ def _descend(corpus: Corpus, problem: _Problem, order: Longs, state: Floats, bia
 
 @step
 def _write_out(corpus: Corpus, text: int, rows: Ints, values: Floats) -> int:
-    """List one reference's terms and parts, so that the loops over them are flat and wait for memory together."""
+    """List one reference's terms and parts, so that the loops over them are flat."""
     start, stop, size = corpus.bounds[text], corpus.bounds[text + 1], 0
     for entry in range(start, stop):
         row = rows[u64(size)] = corpus.rows[u64(entry)]

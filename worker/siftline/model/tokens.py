@@ -4,7 +4,7 @@ A token is a word, a symbol, an ideograph or, in an alphabet written without spa
 `WINDOW` letters that starts at each letter. A term is known by a 32-bit key.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -87,15 +87,15 @@ def new_terms(batch: Batch, reach: int) -> Terms:
 
 
 @step
-def _span_hash(prefixes: Hashes, start: int, stop: int) -> int:
+def _span_hash(prefixes: Hashes, start: int, stop: int) -> Any:
     length = u64(min(stop - start, len(_POWERS) - 1))
-    return u64(prefixes[u64(start) + length] - prefixes[u64(start)] * _POWERS[length])  # type: ignore[no-any-return]
+    return u64(prefixes[u64(start) + length] - prefixes[u64(start)] * _POWERS[length])
 
 
 @step
-def _key(value: int) -> int:
+def _key(value: Any) -> Any:
     mixed = (u64(value) ^ u64(value) >> u64(29)) * u64(0xBF58476D1CE4E5B9)
-    return u32(mixed >> u64(32))  # type: ignore[no-any-return]
+    return u32(mixed >> u64(32))
 
 
 @step
@@ -174,7 +174,7 @@ def split_parts(terms: Terms, term: int) -> int:
     start, stop, count = i64(terms.spans[term, 0]), i64(terms.spans[term, 1]), 0
     if terms.kinds[term] == RUN:
         for end in range(start + _SHORTEST_PREFIX, min(stop + 1, start + WINDOW)):
-            terms.parts[count] = _key(_span_hash(terms.prefixes, start, end) + _BASE)
+            terms.parts[count] = _key(_span_hash(terms.prefixes, start, end) + u64(_BASE))
             count += 1
     elif terms.kinds[term] == WORD:
         stop = min(stop, start + LONGEST_PARTED)

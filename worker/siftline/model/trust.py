@@ -11,7 +11,7 @@ from siftline.model.letters import FOLDED
 _BENEFIT_OF_DOUBT = 2.0
 """A term starts as if it had been right this many times."""
 _WORTH = 0.7
-"""The score of a trusted term of weight 1. The learned terms aim at 1 for the right label and -1 for the rest."""
+"""The score of a trusted term of weight 1. Learned terms aim at 1 for the right label, else -1."""
 _LEARNED_AFTER = 2.0
 """Occurrences after which a term has handed half its worth to the learned terms."""
 

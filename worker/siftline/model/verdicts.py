@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 CANDIDATES = 4
 SIZE, SCORE, NEAREST, NEARNESS, SAVING = range(5)
 """A candidate's features: how many references it has; its dictionary score; the similarity of its nearest
-reference, and the mean of its nearest few; and how much better they compress the text than the worst rival's."""
+reference, and the mean of its nearest few; and how much better than the worst rival's they compress the
+text."""
 FEATURES = 5
 SIGNALS = 4
 

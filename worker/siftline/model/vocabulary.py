@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.model.jit import Floats, Keys, f32, step, u32, u64
+from siftline.model.jit import Floats, Keys, f32, step, u8, u32, u64
 from siftline.model.lanes import prefetch
 from siftline.model.table import expect, look_up
 from siftline.model.tokens import KINDS, MOST_PARTS, PART, PARTED, Terms, split_parts
@@ -51,7 +51,7 @@ def weigh(vocabulary: Vocabulary, terms: Terms, count: int) -> tuple[int, float,
                 )
                 size += 1
     for entry in range(count, size):
-        rows[u64(entry)] = look_up(vocabulary.parts, u32(rows[u64(entry)]), np.uint8(PART))
+        rows[u64(entry)] = look_up(vocabulary.parts, u32(rows[u64(entry)]), u8(PART))
     energy, familiar = f32(1e-9), f32(0)
     for entry in range(size):
         mass, row = values[u64(entry)] * values[u64(entry)], u64(rows[u64(entry)])
