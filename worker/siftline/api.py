@@ -176,15 +176,16 @@ class Classifier:
             yield self._cascade.answer(chunk, batch)
 
     def _predictions(self, chunks: Sequence[Answers]) -> Predictions:
-        columns: Sequence[Any] = chunks[0][:3]
+        codes, confidences, stages = chunks[0][:3]
         if len(chunks) > 1:
-            columns = tuple(map(np.concatenate, zip(*(answers[:3] for answers in chunks), strict=True)))
+            columns = zip(*(answers[:3] for answers in chunks), strict=True)
+            codes, confidences, stages = (np.concatenate(column) for column in columns)
         multi_labels, dictionary = None, self._cascade.dictionary
         if dictionary and dictionary.mode == "multi_label":
             multi_labels = [
                 labels for *_, hits in chunks if hits for labels in dictionary.positive_labels(hits)
             ]
-        return Predictions(self._cascade.names, *columns, multi_labels)
+        return Predictions(self._cascade.names, codes, confidences, stages, multi_labels)
 
 
 def _options(options: dict[str, Any]) -> ModelOptions:

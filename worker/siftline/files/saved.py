@@ -116,8 +116,8 @@ def _manifest(folder: Uri) -> _Manifest:
         fields = json.loads(_read(folder, _MANIFEST))
         if fields["format"] > FORMAT:
             raise InputError(
-                f"{display_name(folder)}: the model has format {fields['format']}, newer than this siftline's "
-                f"{FORMAT}. Upgrade siftline."
+                f"{display_name(folder)}: the model has format {fields['format']}, newer than this "
+                f"siftline's {FORMAT}. Upgrade siftline."
             )
         return _Manifest.model_validate(fields)
     except InputError:
