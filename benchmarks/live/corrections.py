@@ -133,8 +133,8 @@ class Bench:
         updates, total = self._updates(), self.options.updates
         with workers(2, flags, self.log) as pair, steadily(self.witness, source, cycle(self.events), TRAFFIC):
             self.witness.write(references, [reference(rare, "rare")])
-            for done in range(total // 10, total + 1, total // 10):
-                self.witness.write(references, islice(updates, total // 10), compression_type="lz4")
+            for done in range(total // 5, total + 1, total // 5):
+                self.witness.write(references, islice(updates, total // 5), compression_type="lz4")
                 settle(pair)
                 memory = (each.total("process_resident_memory_bytes") / 2**20 for each in pair)
                 print(f"{done:9,} updates: {' and '.join(f'{each:.0f}' for each in memory)} MiB resident")

@@ -1,6 +1,8 @@
 """The model that labels the next batch, kept current by threads that the loop never waits for."""
 
 import ctypes
+import gc
+import math
 import platform
 import time
 from collections.abc import Callable
@@ -25,6 +27,8 @@ log = structlog.get_logger(__name__)
 TICK_SECONDS = 0.2
 # Seconds between two stop-gap models under a steady feed: added to a correction's delay, against CPU.
 REFRESH_SECONDS = 1.0
+# Seconds after a swap by which the batches of the old model are committed, so that its memory can go.
+TIDY_SECONDS = 1.0
 # Seconds that leaving waits for each thread. A build cannot be interrupted, and its result is not needed.
 JOIN_SECONDS = 1.0
 
@@ -47,6 +51,7 @@ class ModelSource:
         self._failure: Exception | None = None
         self._broken: set[str] = set()
         self._reload_asked = False
+        self._tidy_at = math.inf
         self._publishing = Lock()
         self._published_arrival, self._refresh_at = 0, 0.0
 
@@ -96,9 +101,11 @@ class ModelSource:
             if self._stopping.wait(TICK_SECONDS):
                 return
         self._started.set()
-        _return_freed_memory()
         waiting_since, tried = None, None
         while not self._stopping.wait(TICK_SECONDS):
+            if time.monotonic() > self._tidy_at:
+                self._tidy_at = math.inf
+                _return_freed_memory()
             if self._reload_asked or self._watcher.settled():
                 self._reload_asked = False
                 self._attempt("files", self._load_files)
@@ -127,8 +134,6 @@ class ModelSource:
                 "reload failed; keeping the model", source=source, error=str(error), exc_info=unexpected
             )
             return
-        finally:
-            _return_freed_memory()
         if loaded:
             self._broken -= {source, "topic"}
             self._metrics.reloads.labels("ok").inc()
@@ -189,6 +194,7 @@ class ModelSource:
             self._metrics.set_model(model)
             self._model = model
         if new:
+            self._tidy_at = time.monotonic() + TIDY_SECONDS
             log.info(
                 "model loaded",
                 version=model.version,
@@ -198,6 +204,7 @@ class ModelSource:
 
 
 def _return_freed_memory() -> None:
-    """glibc would keep a build's scratch space and the replaced model, some 100 MiB, for reuse."""
+    """Cycles in kafka-python would hold the replaced model, and glibc the build's scratch space."""
+    gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
