@@ -8,16 +8,16 @@ import numpy as np
 
 from siftline.model.jit import Bytes, Doubles, Flags, Floats, Ints, Keys, Longs, i64, kernel, u8, u64
 from siftline.model.lanes import LANES
-from siftline.model.letters import FOLDED, Batch, fold
+from siftline.model.letters import FOLDED, LONGEST_FOLD, Batch, fold
 from siftline.model.table import build_table, look_up
 from siftline.model.tokens import KINDS, PAIR, PART, new_terms, read, split, split_parts
 from siftline.model.vocabulary import SHARES, Vocabulary
 
 _MOST_TERMS, _MOST_PARTS = 400_000, 200_000
 """The rarest terms and parts beyond these are dropped, which bounds the model whatever the texts."""
-_REACH = 400
-"""Tokens read of each text. Reading on costs time and gained nothing on articles and abstracts."""
-_MOST_TOKENS, _LEAST_REACH = 2_500_000, 125
+_REACH = 2_500
+"""Tokens read of each text. It bounds the work on a huge one; less loses where the evidence is spread out."""
+_MOST_TOKENS, _LEAST_REACH = 3_500_000, 150
 
 
 class Corpus(NamedTuple):
@@ -94,7 +94,7 @@ def _reach(texts: Sequence[str]) -> int:
     counts = over_chunks(texts, _count_tokens)[0]
     reach = _REACH
     while reach > _LEAST_REACH and np.minimum(counts, reach).sum() > _MOST_TOKENS:
-        reach -= 25
+        reach -= 50
     return reach
 
 
@@ -121,7 +121,7 @@ def _count_tokens(batch: Batch) -> tuple[Ints]:
 def _list_terms(batch: Batch, reach: int) -> tuple[Ints, Keys, Floats, Bytes]:
     """Each text's number of terms, and their keys, masses and kinds end to end."""
     terms, lengths = new_terms(batch, reach), np.empty(len(batch.bounds) - 1, np.int32)
-    room, size = len(lengths) * len(terms.keys), 0
+    room, size = min(len(lengths) * len(terms.keys), 2 * LONGEST_FOLD * len(batch.points) + 2), 0
     keys, masses, kinds = np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(room, np.uint8)
     for text in range(len(lengths)):
         lengths[text] = read(batch, text, reach, terms)[1]
@@ -135,7 +135,7 @@ def _list_terms(batch: Batch, reach: int) -> tuple[Ints, Keys, Floats, Bytes]:
 def _list_parts(batch: Batch, reach: int, table: Keys, listed: Flags) -> tuple[Ints, Keys]:
     """The parts of the rows that are not `listed` yet: each one's row and key."""
     terms, size = new_terms(batch, reach), 0
-    room = (len(batch.bounds) - 1) * len(terms.rows)
+    room = min((len(batch.bounds) - 1) * len(terms.rows), 3 * LONGEST_FOLD * len(batch.points))
     owners, keys = np.empty(room, np.int32), np.empty(room, np.uint32)
     for text in range(len(batch.bounds) - 1):
         for term in range(read(batch, text, reach, terms)[1]):
