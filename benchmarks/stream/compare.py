@@ -24,8 +24,8 @@ from tests.brokers.relay import Network
 from tests.brokers.witness import PATIENCE, Witness
 
 CLIENTS = ["kafka-python", "librdkafka"]
-SETS = {"banking77": 300_000, "ag_news": 200_000, "ohsumed": 60_000}
-RATE, LATENCY_SECONDS, IDLE_SECONDS = 2000, 15, 20
+SETS = {"banking77": 150_000, "ag_news": 120_000, "ohsumed": 40_000}
+RATE, LATENCY_SECONDS, IDLE_SECONDS = 2000, 10, 20
 STEPS = ["decode", "classify", "encode", "send"]
 
 
@@ -47,7 +47,7 @@ def throughput(witness, sets, asked):
         "set", "contestant", "events/CPU-s", "µs", "× first", "events/s", *(f"{step} µs" for step in STEPS)
     )
     for data in sets:
-        count = SETS.get(data.name, 200_000)
+        count = SETS.get(data.name, 120_000)
         with ExitStack() as stack:
             races = {name: stack.enter_context(Race(witness, data)) for name in contestants}
             for name, race in races.items():

@@ -20,7 +20,7 @@ from tests.brokers.witness import PATIENCE, eventually
 
 REFERENCES = 10_000
 PARTITIONS, KEYS = 4, 1000
-WARM_UP = 20_000
+WARM_UP = 10_000
 # A broker with all its compilers, since its speed shows in the latency.
 BROKER_JVM = ["-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=5"]
 PEERS = Path(__file__).with_name("peers.py")

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack
+from itertools import product
 
 import pytest
 
@@ -73,41 +74,45 @@ def test_sigterm_commits_what_was_sent_and_exits_cleanly(pipeline):
 
 @pytest.fixture
 def every_kind(apache_kafka, tmp_path):
-    """A pipeline for each client and delivery mode, so that they can share one slow outage."""
+    """Makes a pipeline for each client and delivery mode, so that all can share one slow outage."""
     with ExitStack() as stack:
-        yield [
-            stack.enter_context(
-                Pipeline(apache_kafka.witness, tmp_path, client=client, delivery=delivery)
-            ).topics()
-            for client in ("kafka-python", "librdkafka")
-            for delivery in ("at-least-once", "exactly-once")
-        ]
+
+        def make(**settings):
+            kinds = product(("kafka-python", "librdkafka"), ("at-least-once", "exactly-once"))
+            pipelines = [
+                Pipeline(apache_kafka.witness, tmp_path, client=client, delivery=delivery, **settings)
+                for client, delivery in kinds
+            ]
+            return [stack.enter_context(pipeline).topics() for pipeline in pipelines]
+
+        yield make
 
 
 def test_a_broker_outage_shows_in_readiness_is_waited_out_and_does_not_delay_sigterm(
     apache_kafka, every_kind
 ):
-    leaving = [
-        pipeline.spawn(shutdown_timeout=2, group=f"{pipeline.input}-leaving") for pipeline in every_kind[1:3]
-    ]
-    staying = [pipeline.start() for pipeline in every_kind]
-    for worker in leaving + staying:
+    brisk = {"session_timeout": 3, "transaction_timeout": 3}
+    leaving = {pipeline: pipeline.spawn() for pipeline in every_kind(shutdown_timeout=2, **brisk)}
+    staying = {pipeline: pipeline.start() for pipeline in every_kind(**brisk)}
+    for worker in (leaving | staying).values():
         worker.wait_until_ready()
-    for pipeline in every_kind:
+    for pipeline in leaving | staying:
         pipeline.feed(events(range(3000)))
     apache_kafka.node.kill()
     try:
-        for worker in leaving:
+        for worker in leaving.values():
             worker.signal(signal.SIGTERM)
-        assert [worker.status(30) for worker in leaving] == [1, 1]
-        for worker in staying:
+        assert [worker.status(20) for worker in leaving.values()] == [1] * 4
+        for worker in staying.values():
             eventually(lambda worker=worker: worker.alive() and worker.health.why_not_ready())
             assert not worker.health.why_not_alive()
     finally:
         apache_kafka.node.start()
         apache_kafka.cluster.wait_until_up()
-    for pipeline in every_kind:
+    for pipeline in staying:
         pipeline.feed(events(range(3000, 3100)))
-    for pipeline, worker in zip(every_kind, staying, strict=True):
+    for pipeline, worker in staying.items():
         assert set(ids(pipeline.drain(worker)[0])) == set(range(3100))
         worker.wait_until_ready()
+    for pipeline in leaving:
+        pipeline.witness.read(pipeline.output, at_least=pipeline.committed())

@@ -1,5 +1,6 @@
 """Reading with kafka-python: whole record batches from its fetcher, and group joins on our terms."""
 
+import gc
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -21,6 +22,9 @@ from siftline.stream.clients.kafka_python.common import Opener, translated
 from siftline.stream.records import Batch
 
 _CLOSE_MS = 2_000
+# The library leaves fetched bytes in reference cycles, and the collector counts objects, not bytes. So it is
+# run after this many: less holds less garbage, and each run stops the loop for some milliseconds.
+_COLLECT_BYTES = 64 * 2**20
 
 
 class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
@@ -75,6 +79,7 @@ class KafkaPythonReader:
         self._consumer._fetcher.PartitionRecords = _partition_records
         self._fetched: deque[Any] = deque()
         self._unpacked = Batch(topic)
+        self._uncollected = 0
 
     def assign(self, start: Offsets) -> None:
         self._consumer.assign([TopicPartition(self.topic, partition) for partition in start])
@@ -113,6 +118,10 @@ class KafkaPythonReader:
             )
             wanted -= batch.records_count
             room -= len(bodies[-1])
+        self._uncollected += properties.FETCH_BYTES - room
+        if self._uncollected > _COLLECT_BYTES:
+            self._uncollected = 0
+            gc.collect()
         try:
             return wire.unpack(self.topic, b"".join(bodies), batches)
         except ValueError as error:

@@ -100,8 +100,10 @@ class LibrdkafkaWriter:
             action = f"write to topic {message.topic()!r}"
             if self._in_transaction and error.code() < 0:
                 # A transaction that has failed gives its cause to whichever call comes next.
-                with translated(action):
+                try:
                     self._producer.begin_transaction()
+                except KafkaException as refusal:
+                    error = error if refusal.args[0].code() == KafkaError._STATE else refusal.args[0]
             raise translate(action, error)
         if self._fatal:
             raise translate("write", self._fatal)
