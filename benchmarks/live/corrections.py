@@ -201,7 +201,7 @@ def main():
     parser.add_argument("--client", default="kafka-python")
     parser.add_argument("--trials", type=int, default=6, help="corrections timed at each rate")
     parser.add_argument("--seconds", type=int, default=40, help="the longest that one throughput run lasts")
-    parser.add_argument("--backlog", type=int, default=4_000_000, help="events behind a throughput run")
+    parser.add_argument("--backlog", type=int, default=6_000_000, help="events behind a throughput run")
     parser.add_argument("--updates", type=int, default=1_000_000)
     parser.add_argument("--log", type=Path, help="keep the workers' log here")
     options = parser.parse_args()
