@@ -3,13 +3,12 @@
 python -m benchmarks.stream.floor CLIENT BROKERS INPUT OUTPUT
 """
 
-import gc
 import sys
 from types import SimpleNamespace
 
 from siftline.settings.stream import StreamSettings
 from siftline.stream.clients import connect
-from siftline.stream.process import GC_THRESHOLD
+from siftline.stream.process import tune_collector
 from siftline.stream.topics import BATCH_RECORDS, STALL_SECONDS, WIRE_BYTES
 
 
@@ -20,8 +19,7 @@ def main(client, brokers, source, target):
         source, settings, SimpleNamespace(releasing=lambda: None, assigned=lambda _: None)
     )
     writer, offsets = cluster.writer(WIRE_BYTES), {}
-    gc.freeze()
-    gc.set_threshold(GC_THRESHOLD)
+    tune_collector()
     while True:
         batch = member.poll(BATCH_RECORDS, 0.1)
         assert writer.flush(STALL_SECONDS)

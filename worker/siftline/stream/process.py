@@ -18,10 +18,17 @@ from siftline.stream.worker import Worker
 
 log = structlog.get_logger(__name__)
 
-# New objects between runs of the cycle collector. A batch makes tens of thousands, none in a cycle, and the
-# default of 700 would walk them again and again. Higher leaves the clients' real cycles lying for longer.
-GC_THRESHOLD = 100_000
+# New objects between runs of the cycle collector. The default of 700 would walk each batch again and again;
+# much more lets kafka-python's garbage pile up into pauses that show in the latency.
+GC_THRESHOLD = 10_000
 _WATCH_SECONDS = 0.25
+
+
+def tune_collector() -> None:
+    """Take all that start-up has made out of the collector's sight, which keeps its pauses short."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(GC_THRESHOLD)
 
 
 def run_until_signalled(settings: Settings) -> None:
@@ -40,14 +47,12 @@ def run_until_signalled(settings: Settings) -> None:
     signal.signal(signal.SIGINT, stop)
     if sys.platform != "win32":
         signal.signal(signal.SIGHUP, lambda *_: worker.reload())
-    gc.freeze()
-    gc.set_threshold(GC_THRESHOLD)
 
     outcome: Future[None] = Future()
 
     def work() -> None:
         try:
-            worker.run()
+            worker.run(on_start=tune_collector)
         except BaseException as error:
             outcome.set_exception(error)
         else:

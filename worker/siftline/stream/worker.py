@@ -3,6 +3,7 @@
 import random
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import closing
 from threading import Event
 
@@ -56,7 +57,7 @@ class Worker:
     def reload(self) -> None:
         self._context.models.reload()
 
-    def run(self) -> None:
+    def run(self, on_start: Callable[[], None] = lambda: None) -> None:
         """Work until stopped. An outage at the start is an error; a later one is waited out."""
         if self._settings.create_topics:
             with closing(connect(self._settings)) as cluster:
@@ -73,6 +74,7 @@ class Worker:
                 if self._context.stopping.is_set():
                     return
             self._health.clear("model")
+            on_start()
             try:
                 self._work()
             except UsageError as error:

@@ -57,8 +57,16 @@ class _WholeBatches:
         return whole
 
 
-def _partition_records(offset: int, partition: Any, records: Any, **options: object) -> Any:
-    return Fetcher.PartitionRecords(offset, partition, _WholeBatches(records, offset), **options)
+def _adapt(fetcher: Any) -> None:
+    def partition_records(offset: int, partition: Any, records: Any, **options: object) -> Any:
+        return Fetcher.PartitionRecords(offset, partition, _WholeBatches(records, offset), **options)
+
+    def fetch_records(*arguments: object, **options: object) -> tuple[Any, bool]:
+        records, idle = Fetcher.fetch_records(fetcher, *arguments, **options)
+        # An answer that lands in mid-call is taken for idleness, and the consumer would sleep 100 ms on it.
+        return records, idle and not fetcher._completed_fetches
+
+    fetcher.PartitionRecords, fetcher.fetch_records = partition_records, fetch_records
 
 
 class KafkaPythonReader:
@@ -76,7 +84,7 @@ class KafkaPythonReader:
                 **config,
             },
         )
-        self._consumer._fetcher.PartitionRecords = _partition_records
+        _adapt(self._consumer._fetcher)
         self._fetched: deque[Any] = deque()
         self._unpacked = Batch(topic)
         self._uncollected = 0
