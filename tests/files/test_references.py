@@ -62,7 +62,7 @@ def test_a_cell_of_200_kib_is_read(read):
         ("a.csv", 'text,label\nfine,a\n"open,b\nnext,c\n', "row 3: a cell opens with a double quote"),
         ("a.csv", "text,label\nfine,a\nforgotten,\n", "row 3: 'label' is empty"),
         ("a.csv", "text,label,Label\nx,a,b\n", "two columns are called 'label'"),
-        ("a.csv", "body,class\nx,a\n", "starts with 'body,class'.*--text-column"),
+        ("a.csv", "Title\nbody,class\nx,a\n", "starts with 'Title' / 'body,class'.*--text-column"),
         ("a.csv", "text,label\n", "no rows"),
         ("a.csv", "", "empty"),
         ("a.csv", b"text,label\ncaf\xe9 au lait,a\ncaf\xc3\xa9 noir,b\n", "line 3: this line is UTF-8"),

@@ -140,7 +140,8 @@ def _no_header(source: Source, columns: Sequence[str], top: Iterable[str]) -> In
         return InputError(f"{source.name}: the file is empty.")
     return MissingColumn(
         f"{source.name}: no header row names {' and '.join(map(repr, columns))}; the file starts with "
-        f"{shorten(lines[0])!r}. Add or rename the header; --text-column and --label-column choose "
+        f"{' / '.join(repr(shorten(line, 40)) for line in lines[:3])}. "
+        "Add or rename the header; --text-column and --label-column choose "
         "other names for text and label."
     )
 
@@ -214,7 +215,9 @@ def _sheet(source: Source, columns: Sequence[str]) -> _Grid:
     tops = {name: [list(map(_shown, row)) for row in rows[:HEADER_ROWS]] for name, rows in sheets.items()}
     found = {name: index for name, top in tops.items() if (index := _header_index(top, columns)) is not None}
     if not found:
-        raise _no_header(source, columns, (", ".join(row) for top in tops.values() for row in top))
+        raise _no_header(
+            source, columns, (", ".join(filter(None, row)) for top in tops.values() for row in top)
+        )
     if len(found) > 1:
         raise InputError(
             f"{source.name}: the sheets {' and '.join(map(repr, found))} each hold such a table. "
