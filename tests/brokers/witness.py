@@ -116,13 +116,18 @@ class Witness:
         return sum(end - done for done, end in self._offsets(group, topic).values())
 
     def _offsets(self, group, topic):
-        with closing(self.consumer(group)) as consumer:
+        return eventually(lambda: self._try_offsets(group, topic), f"the offsets of group {group}")
+
+    def _try_offsets(self, group, topic):
+        """None while a broker that has just come back is not yet the coordinator or the leader."""
+        with closing(self.consumer(group)) as consumer, suppress(KafkaException):
             found = consumer.list_topics(topic, timeout=PATIENCE).topics[topic].partitions
             stored = consumer.committed([TopicPartition(topic, partition) for partition in found], PATIENCE)
             return {
                 each.partition: (max(each.offset, 0), consumer.get_watermark_offsets(each, PATIENCE)[1])
                 for each in stored
             }
+        return None
 
 
 def _dotted(config):

@@ -86,7 +86,10 @@ def test_a_record_that_fits_neither_topic_stops_the_worker_and_is_named(real_pip
     assert pipeline.committed() <= 1
 
 
-@pytest.mark.parametrize("failure", ["deleted", "denied"])
+@pytest.mark.parametrize(
+    ("delivery", "failure"),
+    [("at-least-once", "deleted"), ("at-least-once", "denied"), ("exactly-once", "denied")],
+)
 def test_a_lost_output_stops_the_worker_with_nothing_more_committed(
     apache_kafka, own_pipeline, delivery, failure
 ):

@@ -31,6 +31,9 @@ def replay(real_pipeline, capsys):
     return run
 
 
+@pytest.mark.parametrize(
+    ("client", "delivery"), [("kafka-python", "at-least-once"), ("librdkafka", "exactly-once")]
+)
 def test_dead_letters_are_replayed_once_each_by_reason_and_marked(real_pipeline, replay, delivery):
     pipeline = real_pipeline.topics(1)
     misplaced = {
