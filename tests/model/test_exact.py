@@ -35,8 +35,10 @@ def test_distances_equal_those_of_gzip_compress(text, references):
 
 
 def test_distances_equal_gzips_on_long_skewed_and_repetitive_texts():
-    chance, prose = random.Random(1), " ".join(text for text, _ in Topics().rows(900))
-    samples = [prose[start : start + size] for start, size in enumerate([300, 2_000, 7_000, 9_000, 40_000])]
+    chance, prose = random.Random(1), " ".join(text for text, _ in Topics().rows(1_400))
+    samples = [
+        prose[start : start + size] for start, size in enumerate([300, 2_000, 7_000, 9_000, 40_000, 70_000])
+    ]
     samples += [
         "a" * 400,
         "ab" * 3_000,
@@ -53,17 +55,16 @@ def test_distances_equal_gzips_on_long_skewed_and_repetitive_texts():
 
 
 @pytest.mark.skipif("ng" in zlib.ZLIB_RUNTIME_VERSION, reason="this Python compresses with zlib-ng")
-def test_ordinary_texts_are_counted_and_not_left_to_zlib(monkeypatch):
-    references = [text for text, _ in Topics().rows(200)]
-    distances, calls = ncd.Distances(references), []
-    monkeypatch.setattr(ncd, "_gzip_size", lambda data: calls.append(data) or 30)
-    distances.to("one more text")
-    assert len(calls) < 5
+def test_ordinary_texts_are_counted_and_not_left_to_zlib():
+    distances = ncd.Distances([text for text, _ in Topics().rows(200)])
+    assert distances._counting_holds
+    assert np.count_nonzero(ncd._joined_sizes(*ncd._pack([b"one more text "]), *distances._packed)) > 195
 
 
-def test_another_compressor_under_zlibs_name_is_believed(monkeypatch):
-    monkeypatch.setattr(ncd, "_gzip_size", len)
-    assert ncd.Distances(["abcd"]).to("ab").tolist() == [(7 - 2) / 4]
+def test_zlib_is_believed_where_it_disagrees_with_the_count(monkeypatch):
+    counted = ncd._joined_sizes
+    monkeypatch.setattr(ncd, "_joined_sizes", lambda *arguments: counted(*arguments) + 1)
+    assert ncd.Distances(["my card"]).to("a card").tolist() == [published("a card", "my card")]
 
 
 def winner(order, text="", **options):

@@ -8,9 +8,9 @@ import numpy as np
 
 from siftline.model.jit import Bytes, Doubles, Flags, Floats, Ints, Keys, Longs, i64, kernel, u8, u64
 from siftline.model.lanes import LANES
-from siftline.model.letters import FOLDED, LONGEST_FOLD, Batch, fold
+from siftline.model.letters import FOLDED, LONGEST_FOLD, RUN, Batch, fold
 from siftline.model.table import build_table, look_up
-from siftline.model.tokens import KINDS, PAIR, PART, new_terms, read, split, split_parts
+from siftline.model.tokens import KINDS, PAIR, PART, RUN_PAIR, new_terms, read, split, split_parts
 from siftline.model.vocabulary import SHARES, Vocabulary
 
 _MOST_TERMS, _MOST_PARTS = 400_000, 200_000
@@ -86,6 +86,8 @@ def _factors(references: int) -> Doubles:
     """By kind of term: how much it counts beside a word. Parts count for more while few words are known."""
     factors = np.ones(KINDS)
     factors[[PAIR, PART]] = 0.75, 0.8 + 0.5 * 1000 / (1000 + references)
+    # Windows overlap, so the longer ones mostly repeat what their prefixes say.
+    factors[[RUN, RUN_PAIR]] = 0.65, 0.4
     return factors
 
 

@@ -1,6 +1,7 @@
 """Normalised compression distance from a text to every reference, equal to what `gzip.compress` gives."""
 
 import gzip
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -36,8 +37,13 @@ class Distances:
     def to(self, text: str) -> Doubles:
         query = utf8(text)
         joined = _joined_sizes(*_pack([query + b" "]), *self._packed) * self._counting_holds
-        for index in np.flatnonzero(joined == 0).tolist():
-            joined[index] = _gzip_size(query + b" " + self._texts[index])
+        if not joined.all():
+            # The text is compressed once, so that a huge one costs little more for each reference.
+            primed = zlib.compressobj(level=9, wbits=31)
+            written = len(primed.compress(query + b" "))
+            for index in np.flatnonzero(joined == 0).tolist():
+                rest = primed.copy()
+                joined[index] = written + len(rest.compress(self._texts[index])) + len(rest.flush())
         size = _gzip_size(query)
         distances: Doubles = (joined - np.minimum(size, self._sizes)) / np.maximum(size, self._sizes)
         return distances
