@@ -25,7 +25,7 @@ def spellings(typed: Iterable[Any]) -> dict[Any, str]:
     for label, count in counts.items():
         rivals.setdefault(label_key(str(label)), Counter())[label_text(label)] += count
     names = {key: min((-count, name) for name, count in seen.items())[1] for key, seen in rivals.items()}
-    for key, seen in rivals.items():
+    for seen in rivals.values():
         if len(seen) > 1:
-            log.warning("The labels %s are taken as one, %r.", ", ".join(map(repr, sorted(seen))), names[key])
+            log.warning("The labels %s are taken as one.", ", ".join(map(repr, sorted(seen))))
     return {label: names[label_key(str(label))] for label in counts}

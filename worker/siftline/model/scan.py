@@ -16,8 +16,8 @@ from siftline.model.letters import FOLDED, LONGEST_FOLD, MARK, VERBATIM, WORD, B
 from siftline.model.options import Matching
 
 _ACCENT, _NEXT_TEXT, _OPEN, _CLOSE = 0xFC, 0xFD, 0xFE, 0xFF
-_MOST_DFA_BYTES = 100_000
-"""Up to this much pattern the automaton is a full table: twice as fast, at about 256 times the size."""
+_MOST_DFA_BYTES = 16_000
+"""Up to this much pattern the automaton is a full table, which is faster for as long as it fits the cache."""
 
 
 class Hits(NamedTuple):
