@@ -1,9 +1,10 @@
 """Opening kafka-python's clients, and translating its errors."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, errors
@@ -52,9 +53,22 @@ class _Network(KafkaNetClient):  # type: ignore[misc]
             connection = connection_to(*node, **options)
             if not self._manager.bootstrapped:
                 connection.close_future.add_errback(self.causes.append)
+                connection.connection_made = partial(_hear_out, connection.connection_made)
             return connection
 
         self._manager.get_connection = watched
+
+
+def _hear_out(connection_made: Callable[[Any], None], transport: Any) -> None:
+    """The library drops bytes that it reads together with a hang-up, which is how a login is refused."""
+    receive = transport._sock_recv
+
+    def bytes_first() -> tuple[bytes, Exception | None]:
+        data, error = receive()
+        return data, None if data else error
+
+    transport._sock_recv = bytes_first
+    connection_made(transport)
 
 
 class Opener:
