@@ -41,8 +41,8 @@ def opened():
 
 
 @pytest.fixture
-def cluster(broker, client, opened):
-    return opened(connect(StreamSettings(brokers=broker.address, client=client)))
+def cluster(kafka, client, opened):
+    return opened(connect(StreamSettings(brokers=kafka.address, client=client)))
 
 
 def drain(reader, count, limit=1000):
