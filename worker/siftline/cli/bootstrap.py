@@ -34,8 +34,8 @@ def command(
     JSON Lines.
     """
     from siftline.analysis.bootstrap import bootstrap
+    from siftline.cli.display import put_rows
     from siftline.cli.loading import load_model
-    from siftline.cli.references import put_rows
     from siftline.files.references import read_texts
 
     if settings.dictionary is None:

@@ -26,6 +26,20 @@ def show_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
+def put_rows(to: str | None, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a table, or print JSON Lines."""
+    from siftline.files.output import write_rows
+
+    if to:
+        write_rows(to, columns, rows)
+        return
+    for row in rows:
+        fields = dict(zip(columns, row, strict=True))
+        line = json.dumps(fields, ensure_ascii=False)
+        # JSON leaves some characters bare that a terminal would act on.
+        sys.stdout.buffer.write(f"{line if printable(line) == line else json.dumps(fields)}\n".encode())
+
+
 def show_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A titled table, or nothing where there are no rows. `>` before a name marks a column of numbers.
 

@@ -1,9 +1,6 @@
 """`siftline references add|remove|list`"""
 
-import json
 import logging
-import sys
-from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +11,7 @@ from siftline.errors import InputError, UsageError
 from siftline.settings import Settings, SourceSettings
 from siftline.settings.live import ReferencesTopicSettings
 from siftline.settings.stream import ConnectionSettings
-from siftline.wording import counted, printable
+from siftline.wording import counted
 
 if TYPE_CHECKING:
     from siftline.model.dictionary import Dictionary
@@ -103,6 +100,7 @@ def list_references(
     removed: Annotated[bool, typer.Option("--removed", help="List the removed texts instead.")] = False,
 ) -> None:
     """List the topic's references, oldest first, as `add` takes them. Without --to, prints JSON Lines."""
+    from siftline.cli.display import put_rows
     from siftline.stream.clients import connect
     from siftline.stream.live.topic import open_references_topic, read_store
 
@@ -110,20 +108,6 @@ def list_references(
         store = read_store(cluster, open_references_topic(cluster, settings.references_topic))
     rows = ((text, label, "machine" if machine else None) for text, label, machine in store.listing(removed))
     put_rows(to, ("text", "label", "source"), rows)
-
-
-def put_rows(to: str | None, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write a table, or print JSON Lines."""
-    from siftline.files.output import write_rows
-
-    if to:
-        write_rows(to, columns, rows)
-        return
-    for row in rows:
-        fields = dict(zip(columns, row, strict=True))
-        line = json.dumps(fields, ensure_ascii=False)
-        # JSON leaves some characters bare that a terminal would act on.
-        sys.stdout.buffer.write(f"{line if printable(line) == line else json.dumps(fields)}\n".encode())
 
 
 def _dictionary(settings: Settings) -> "Dictionary | None":

@@ -25,7 +25,7 @@ def command(
     Fill in the label column where you know the answer, and give the file to `siftline references add`.
     With --references-topic, texts that it already holds are left out. Without --to, prints JSON Lines.
     """
-    from siftline.cli.references import put_rows
+    from siftline.cli.display import put_rows
     from siftline.stream.clients import connect
     from siftline.stream.live.topic import open_references_topic, read_store
     from siftline.stream.live.worksheet import COLUMNS, Worksheet
