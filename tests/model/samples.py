@@ -6,6 +6,8 @@ import string
 from hypothesis import settings
 from hypothesis import strategies as st
 
+from siftline.model.references import bound, current
+
 quick = settings(derandomize=True, max_examples=120, deadline=None)
 # Scripts, accents, foldings and spaces that meet in awkward ways, and any other character.
 awkward_text = st.text(
@@ -41,6 +43,11 @@ class Topics:
             self._chance.shuffle(words)
             rows.append((" ".join(words), label))
         return rows
+
+
+def keep(references, max_references, max_bytes):
+    """The references that a build would keep."""
+    return [row.reference for row in bound(current(references), max_references, max_bytes)]
 
 
 def labels_of(model, texts):

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from siftline import Classifier, InputError, Reference
-from siftline.model.references import keep
-from tests.model.samples import Topics, labels_of, quick
+from tests.model.samples import Topics, keep, labels_of, quick
 
 rows = st.lists(
     st.builds(Reference, st.text("abé", min_size=1, max_size=9), st.sampled_from("xyz"), offset=st.none()),

@@ -7,11 +7,11 @@ from structlog.testing import capture_logs
 
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions
-from siftline.model.references import keep
 from siftline.model.text import text_key
 from siftline.stream.live.records import ReferenceRecord
 from siftline.stream.live.store import ReferenceStore
 from siftline.stream.records import Batch, Record
+from tests.model.samples import keep
 
 
 def record(text, label, **more):

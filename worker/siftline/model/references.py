@@ -17,11 +17,6 @@ class Keyed(NamedTuple):
     reference: Reference
 
 
-def keep(references: Iterable[Reference], max_references: int, max_bytes: int) -> list[Reference]:
-    """The references that fit the bounds, whatever order they come in."""
-    return [row.reference for row in bound(current(references), max_references, max_bytes)]
-
-
 def current(references: Iterable[Reference]) -> list[Keyed]:
     """The references that say something: not blank, and not replaced by a later live record of their text."""
     rows = [Keyed(text_key(reference.text), reference) for reference in references]
