@@ -26,7 +26,7 @@ from siftline.model.text import label_key, utf8
 
 log = logging.getLogger(__name__)
 
-REVISION = 1
+REVISION = 2
 """Raise it whenever the same sources would give other answers or arrays. Saved models are then refitted."""
 
 
