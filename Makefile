@@ -1,14 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 PIP = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-SOURCES := $(shell find worker -name '*.py')
 
 .PHONY: demo test lint clean
 
-demo: $(VENV)/.run $(VENV)/.kernels
+demo: $(VENV)/.run
 	$(VENV)/bin/siftline demo
 
-test: $(VENV)/.test $(VENV)/.kernels
+test: $(VENV)/.test
 	$(VENV)/bin/python -m pytest $(ARGS)
 
 lint: $(VENV)/.test
@@ -28,8 +27,3 @@ $(VENV)/.run: pyproject.toml constraints.txt
 $(VENV)/.test: $(VENV)/.run
 	$(PIP) --editable '.[test,lint]'
 	touch $@
-
-# numba notices a change to a kernel's own file, but not to a file that the kernel calls into.
-$(VENV)/.kernels: $(SOURCES) | $(VENV)/.run
-	@find worker -name '*.nb[ic]' -delete
-	@touch $@

@@ -8,6 +8,11 @@ import numpy as np
 from numba.experimental import structref
 from numpy.typing import NDArray
 
+from siftline.kernels import internals
+from siftline.kernels.cache import KernelCache
+
+internals.check_versions()
+
 Bytes = NDArray[np.uint8]
 Shorts = NDArray[np.uint16]
 Keys = NDArray[np.uint32]
@@ -35,13 +40,15 @@ def kernel(function: Function) -> Function:
 
     No fast-math, so that replicas on different processors add in the same order.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    if not numba.config.DISABLE_JIT:
+        internals.attach_cache(compiled, KernelCache(compiled))
+    return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:
     """Compile a helper that only kernels call. It cannot allocate, and so need not count references."""
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(error_model="numpy", **internals.WITHOUT_REFERENCE_COUNTS)(function))
 
 
 @structref.register

@@ -1,0 +1,1 @@
+"""How compiled kernels are kept on disk, and when they are compiled again."""

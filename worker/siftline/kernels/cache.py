@@ -1,0 +1,85 @@
+"""The cache of one kernel. Whatever is wrong with it, the worst outcome is that the kernel is compiled again.
+
+There is one file for each set of argument types, and no index that could disagree with the files. Its name is
+`<file>.<kernel>.<code>.<variant>.nbc`, and it holds a checksum and then the compiled code.
+"""
+
+import hashlib
+import logging
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+
+from siftline.kernels import internals
+from siftline.kernels.fingerprint import fingerprint
+from siftline.kernels.folders import folders_for
+
+log = logging.getLogger(__name__)
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+class KernelCache:
+    """The public names are the ones that numba uses."""
+
+    def __init__(self, dispatcher: Any) -> None:
+        source = Path(dispatcher.py_func.__code__.co_filename).absolute()
+        self._dispatcher = dispatcher
+        self._kernel = f"{source.stem}.{dispatcher.py_func.__name__}."
+        self._folders = folders_for(source)
+        self.cache_path = str(self._folders[0].path)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """The compiled kernel, or None to have it compiled."""
+        name = self._file_name(signature, context)
+        for folder in self._folders:
+            # Unpickling can raise anything. The checksum comes first, since damaged code aborts the process.
+            with suppress(Exception):
+                content = folder.read(name)
+                checksum, saved = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+                if checksum == _checksum(name, saved):
+                    return internals.from_bytes(saved, context)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        saved = internals.to_bytes(compiled)
+        if saved is None:
+            return
+        name = self._file_name(signature, compiled.target_context)
+        for folder in self._folders:
+            with suppress(OSError):
+                folder.write(name, _checksum(name, saved) + saved)
+                folder.sweep(self._kernel, current=self._kernel_and_code())
+                return
+        _warn_once()
+
+    def _kernel_and_code(self) -> str:
+        return f"{self._kernel}{fingerprint(self._dispatcher, internals.PINNED)}."
+
+    def _file_name(self, signature: Any, context: Any) -> str:
+        """Variants of the same code are kept side by side, so that one does not push out another."""
+        variant = fingerprint(
+            getattr(signature, "args", signature),
+            internals.processor(context),
+            (sys.implementation.cache_tag, getattr(sys, "abiflags", ""), np.__version__),
+            (bool(numba.config.BOUNDSCHECK), numba.config.OPT, numba.config.DEBUGINFO_DEFAULT),
+        )
+        return f"{self._kernel_and_code()}{variant}.nbc"
+
+
+def _checksum(name: str, saved: bytes) -> bytes:
+    """It covers the name, so that one kernel's code never passes for another's."""
+    return hashlib.sha256(name.encode() + saved).digest()
+
+
+@cache
+def _warn_once() -> None:
+    log.warning(
+        "compiled kernels cannot be saved, so every start compiles them again. "
+        "Set NUMBA_CACHE_DIR to a writable folder with free space."
+    )

@@ -1,0 +1,51 @@
+"""The private names of numba that siftline uses, and the check that this numba has them.
+
+numba's own cache cannot be mended through its public hook, which only chooses a folder, and does so for the
+whole process. It overlooks the files that a kernel calls into, and runs a damaged entry unchecked.
+"""
+
+import pickle
+from typing import Any
+
+import llvmlite
+import numba
+from numba.core import compiler, serialize
+
+from siftline.errors import SiftlineError
+
+PINNED = {"numba": "0.68.1", "llvmlite": "0.50.0"}
+"""The same as in pyproject.toml. A mismatch in machine code shows as a crash or a wrong answer, if at all."""
+
+WITHOUT_REFERENCE_COUNTS = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+"""Options for a function that allocates nothing, and that Python never calls."""
+
+
+def check_versions() -> None:
+    for library in (numba, llvmlite):
+        name, found = library.__name__, library.__version__
+        if found != PINNED[name]:
+            pins = " ".join(f"{pinned}=={version}" for pinned, version in PINNED.items())
+            raise SiftlineError(
+                f"{name} {found} is installed, but siftline relies on the internals of {PINNED[name]}. "
+                f"Run: pip install {pins}"
+            )
+
+
+def attach_cache(dispatcher: Any, cache: object) -> None:
+    """Have numba ask `cache.load_overload` before it compiles, and call `cache.save_overload` after."""
+    dispatcher._cache = cache
+
+
+def processor(context: Any) -> object:
+    """The system, processor and processor features that `context` compiles for."""
+    return context.codegen().magic_tuple()
+
+
+def to_bytes(compiled: Any) -> bytes | None:
+    """None for code that holds addresses of this process, as it does for a very large global array."""
+    return None if compiled.library.has_dynamic_globals else bytes(serialize.dumps(compiled._reduce()))
+
+
+def from_bytes(saved: bytes, context: Any) -> Any:
+    context.refresh()
+    return compiler.CompileResult._rebuild(context, *pickle.loads(saved))
