@@ -6,14 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, compress, islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from siftline.errors import InputError
 from siftline.files.storage import SPREADSHEET, Source
+from siftline.files.workbooks import Workbook, open_workbook
 from siftline.wording import shorten
-
-if TYPE_CHECKING:
-    from python_calamine import CalamineSheet
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 SEPARATORS = ",;\t|"
@@ -21,6 +19,8 @@ SEPARATORS = ",;\t|"
 HEADER_ROWS = 50
 # Rows handled at a time. More spreads the cost of a call, and falls out of the processor's cache.
 BLOCK_ROWS = 2_000
+# A very wide table gets fewer rows at a time.
+BLOCK_CELLS = 2**18
 MAX_CELL_CHARACTERS = 16 * 2**20
 # What a spreadsheet would run as a formula, after any apostrophes. Writers add one, and readers drop it.
 FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -71,11 +71,19 @@ def read_table(source: Source, columns: Sequence[str]) -> Iterator[Row]:
 
 def read_blocks(source: Source, columns: Sequence[str]) -> Iterator[Block]:
     """The same rows, many at a time and by column, which takes a third of the time."""
-    where, number, rows, escaped = (_sheet if source.suffix in WORKBOOKS else _delimited)(source, columns)
+    if source.suffix in WORKBOOKS:
+        with open_workbook(source) as book:
+            yield from _blocks(_sheet(source, book, columns), columns)
+    else:
+        yield from _blocks(_delimited(source, columns), columns)
+
+
+def _blocks(grid: _Grid, columns: Sequence[str]) -> Iterator[Block]:
+    where, number, rows, escaped = grid
     header = [cell.strip() for cell in next(rows)]
     names = _column_names(f"{where}, row {number}", list(map(_unescaped, header)), columns)
     needed = names.index(columns[0])
-    while block := list(islice(rows, BLOCK_ROWS)):
+    while block := list(islice(rows, min(BLOCK_ROWS, BLOCK_CELLS // len(header) + 1))):
         numbers: Sequence[int] = range(number + 1, number + 1 + len(block))
         number += len(block)
         if set(map(len, block)) != {len(header)}:
@@ -196,23 +204,9 @@ def _unescaped(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell
 
 
-def _sheet(source: Source, columns: Sequence[str]) -> _Grid:
+def _sheet(source: Source, book: Workbook, columns: Sequence[str]) -> _Grid:
     """The one visible sheet that has such a header."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
-    try:
-        book = CalamineWorkbook.from_filelike(source.stream)
-        sheets = {
-            sheet.name: _values(book.get_sheet_by_name(sheet.name, load_merged_cells=True))
-            for sheet in book.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
-        }
-    except CalamineError as error:
-        raise InputError(
-            f"{source.name}: not a readable workbook ({error}). "
-            "Copy the table into a new one, and save that with no password."
-        ) from None
-    tops = {name: [list(map(_shown, row)) for row in rows[:HEADER_ROWS]] for name, rows in sheets.items()}
+    tops = book.tops(HEADER_ROWS)
     found = {name: index for name, top in tops.items() if (index := _header_index(top, columns)) is not None}
     if not found:
         raise _no_header(
@@ -224,24 +218,5 @@ def _sheet(source: Source, columns: Sequence[str]) -> _Grid:
             "Join them, or hide all but one."
         )
     [(name, index)] = found.items()
-    where = source.name if len(sheets) == 1 else f"{source.name}, sheet {name!r}"
-    return _Grid(where, index + 1, (list(map(_shown, row)) for row in sheets[name][index:]), escaped=False)
-
-
-def _values(sheet: "CalamineSheet") -> list[list[Any]]:
-    """A cell merged downwards, as a label is beside its terms, counts in each row that is not empty."""
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
-        for row in rows[top + 1 : bottom + 1]:
-            if column < len(row) and any(cell != "" for cell in row):
-                row[column] = rows[top][column]
-    return rows
-
-
-def _shown(value: object) -> str:
-    """A cell as a spreadsheet shows it: it holds every number as a float, and shows 15 digits."""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    return str(getattr(value, "value", value)).strip()  # An error such as #N/A has its text in `value`.
+    where = source.name if len(tops) == 1 else f"{source.name}, sheet {name!r}"
+    return _Grid(where, index + 1, islice(book.rows(name), index, None), escaped=False)
