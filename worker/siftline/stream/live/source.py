@@ -31,6 +31,8 @@ REFRESH_SECONDS = 1.0
 TIDY_SECONDS = 1.0
 # Seconds that leaving waits for each thread. A build cannot be interrupted, and its result is not needed.
 JOIN_SECONDS = 1.0
+# Seconds before a failed reload is tried again. They double with each failure, up to the second figure.
+FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 1.0, 60.0
 
 
 class ModelSource:
@@ -49,7 +51,9 @@ class ModelSource:
         self._build: Build | None = None
         self._model: Classifier | None = None
         self._failure: Exception | None = None
-        self._broken: set[str] = set()
+        self._broken: dict[str, float] = {}
+        """By source whose last reload failed: the seconds that its retry waits."""
+        self._retry_at: dict[str, float] = {}
         self._reload_asked = False
         self._tidy_at = math.inf
         self._publishing = Lock()
@@ -106,6 +110,10 @@ class ModelSource:
             if time.monotonic() > self._tidy_at:
                 self._tidy_at = math.inf
                 _return_freed_memory()
+            if self._retry_due("files"):
+                self._read_again()
+            if self._retry_due("topic"):
+                tried = None
             if self._reload_asked or self._watcher.settled():
                 self._reload_asked = False
                 self._attempt("files", self._load_files)
@@ -127,16 +135,35 @@ class ModelSource:
         try:
             loaded = load()
         except Exception as error:  # Whatever a file or a record holds, the old model is better than none.
-            self._broken.add(source)
+            pause = min(2 * self._broken.get(source, 0) or FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS)
+            self._broken[source], self._retry_at[source] = pause, time.monotonic() + pause
             self._metrics.reloads.labels("failed").inc()
             unexpected = not isinstance(error, SiftlineError)
             log.error(
-                "reload failed; keeping the model", source=source, error=str(error), exc_info=unexpected
+                "reload failed; keeping the model",
+                source=source,
+                error=str(error),
+                retry_seconds=pause,
+                exc_info=unexpected,
             )
             return
         if loaded:
-            self._broken -= {source, "topic"}
+            for mended in (source, "topic"):
+                self._broken.pop(mended, None)
+                self._retry_at.pop(mended, None)
             self._metrics.reloads.labels("ok").inc()
+
+    def _retry_due(self, source: str) -> bool:
+        """True once for each failure, when its pause is over."""
+        due = time.monotonic() >= self._retry_at.get(source, math.inf)
+        if due:
+            del self._retry_at[source]
+        return due
+
+    def _read_again(self) -> None:
+        self._watcher.forget_reading()
+        # With no watcher to bring us back, the signal has to stand.
+        self._reload_asked |= not self._settings.reload_interval
 
     def _load_files(self) -> bool:
         """False if the files changed while they were read: half of one may look like a whole."""
@@ -151,9 +178,9 @@ class ModelSource:
         return not self._torn() and self._load_topic(files, "whole")
 
     def _torn(self) -> bool:
-        torn = self._watcher.changed()
-        # With no watcher to bring us back, the signal has to stand.
-        self._reload_asked |= torn and not self._settings.reload_interval
+        # A look that fails counts as a change too, and the next look may find none.
+        if torn := self._watcher.changed():
+            self._read_again()
         return torn
 
     def _load_topic(self, files: Files | None, work: Work) -> bool:

@@ -29,6 +29,10 @@ class FileWatcher:
     def begin_reading(self) -> None:
         self._read = self._seen = self._look()
 
+    def forget_reading(self) -> None:
+        """Take the files as unread, so that they count as changed once they are at rest."""
+        self._read, self._next_look = None, 0.0
+
     def changed(self) -> bool:
         """Whether the files differ from what they were at `begin_reading`."""
         return self._look() != self._read
