@@ -83,7 +83,7 @@ def score_terms(dictionary: Dictionary, rows: Sequence[Reference]) -> list[TermS
 def _count(dictionary: Dictionary, rows: Sequence[Reference]) -> dict[tuple[str, str], _Hits]:
     hits: dict[tuple[str, str], _Hits] = defaultdict(_Hits)
     for row in rows:
-        for key in {(match.label, match.term) for match in dictionary.matches(row.text)}:
+        for key in {(label, term.term) for label, term in dictionary.terms_in(row.text)}:
             hits[key].rows += 1
             if not row.machine:
                 hits[key].labels[row.label] += 1

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, get_args
@@ -11,16 +10,21 @@ import numpy as np
 from pydantic import ValidationError
 
 from siftline.errors import InputError, UsageError
+from siftline.model.capitals import CaseCheck, capitals
 from siftline.model.inputs import Term
 from siftline.model.labels import spellings
 from siftline.model.letters import Batch
 from siftline.model.options import Matching, Mode
 from siftline.model.results import Match
-from siftline.model.scan import Hits, Scanner, keep_hits, outermost
+from siftline.model.scan import Hits, Scanner, first_of_each, join_hits, outermost
 from siftline.model.tally import TIE, TermTable
 from siftline.model.text import normalise
+from siftline.wording import problem
 
 log = logging.getLogger(__name__)
+
+MAX_MATCHES = 250_000
+"""The most occurrences that `matches` lists for one text. Labelling has no such limit."""
 
 Written = Mapping[Any, Iterable[str | Term | Mapping[str, Any]]]
 
@@ -58,9 +62,8 @@ class Dictionary:
             np.array([term.weight for _, term in self.entries], np.float64),
             np.array([term.pin for _, term in self.entries], bool),
         )
-        self._capitals = [identity[3] for identity in identities]
-        self._sensitive = np.array(list(map(bool, self._capitals)), bool)
-        self._any_sensitive = bool(self._sensitive.any())
+        wanted = [identity[3] for identity in identities]
+        self._case_check = CaseCheck(wanted) if any(wanted) else None
         self._scanner = Scanner([identity[1:3] for identity in identities], verbatim=self._verbatim)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -83,12 +86,21 @@ class Dictionary:
 
     def matches(self, text: str) -> list[Match]:
         """Every occurrence that counts, in order of start."""
-        hits = self.hits([text], traced=True)
-        found = []
-        for entry, (start, end) in zip(hits.terms.tolist(), hits.spans.tolist(), strict=True):
-            label, term = self.entries[entry]
-            found.append(Match(label, term.term, start, end, term.weight, term.pin))
+        found: list[Match] = []
+        for hits in self._occurrences([text], None, traced=True):
+            if len(found) + len(hits.terms) > MAX_MATCHES:
+                raise InputError(
+                    f"The terms occur in this text more than {MAX_MATCHES:,} times, which is the limit for "
+                    "listing them. Give a part of the text."
+                )
+            for entry, (start, end) in zip(hits.terms.tolist(), hits.spans.tolist(), strict=True):
+                label, term = self.entries[entry]
+                found.append(Match(label, term.term, start, end, term.weight, term.pin))
         return sorted(found, key=lambda match: match.start)
+
+    def terms_in(self, text: str) -> list[tuple[str, Term]]:
+        """The `entries` that count in a text, each once, however often they occur."""
+        return [self.entries[entry] for entry in dict.fromkeys(self.hits([text]).terms.tolist())]
 
     def sums(self, entries: Iterable[int]) -> dict[str, float]:
         """The summed weights of these distinct `entries`, for the labels that have any."""
@@ -109,18 +121,28 @@ class Dictionary:
                 )
             )
 
-    def hits(self, texts: Sequence[str], folded: Batch | None = None, *, traced: bool = False) -> Hits:
-        """The occurrences that count, as indexes into `entries`. `folded` spares packing the texts again."""
-        traced |= self._any_sensitive
+    def hits(self, texts: Sequence[str], folded: Batch | None = None) -> Hits:
+        """The terms that count in each text, as indexes into `entries`. A term's repeats may be left out.
+
+        `folded` spares packing the texts again.
+        """
+        stretches = self._occurrences(texts, folded, traced=self._case_check is not None)
+        hits = next(stretches)
+        for more in stretches:
+            hits = first_of_each(join_hits(hits, more), len(self.entries))
+        return hits
+
+    def _occurrences(self, texts: Sequence[str], folded: Batch | None, *, traced: bool) -> Iterator[Hits]:
+        """All that count, a stretch of the texts at a time."""
         if self._verbatim:
-            hits = self._scanner.scan([text.lower() for text in texts], None, traced=traced)
+            stretches = self._scanner.scan([text.lower() for text in texts], None, traced=traced)
             if traced:
-                _undo_lowering(texts, hits)
+                stretches = _undo_lowering(texts, stretches)
         else:
-            hits = self._scanner.scan(texts, folded, traced=traced)
-        if self._any_sensitive:
-            hits = self._with_right_case(texts, hits)
-        return hits if self._verbatim else Hits(*outermost(*hits))
+            stretches = self._scanner.scan(texts, folded, traced=traced)
+        if self._case_check:
+            stretches = self._case_check.passing(texts, stretches)
+        return stretches if self._verbatim else outermost(stretches)
 
     def _pattern(self, label: str, term: Term) -> tuple[str, Matching, tuple[bool, ...]]:
         """What the automaton looks for, how, and which of its letters must be capitals."""
@@ -130,34 +152,27 @@ class Dictionary:
             text, matching = text.rstrip()[:-1], "substring" if matching == "substring" else "prefix"
         if not normalise(text):
             raise InputError(f"The term {term.term!r} of label {label!r} has nothing to match. Remove it.")
-        capitals = _capitals(text) if sensitive else ()
+        wanted = capitals(text) if sensitive else ()
         if not self._verbatim:
-            return normalise(text), matching, capitals
+            return normalise(text), matching, wanted
         if not sensitive and text != text.lower():
             log.warning("In substring mode the term %r never occurs in lower-cased text.", text)
-        return text.lower() if sensitive else text, matching, capitals
-
-    def _with_right_case(self, texts: Sequence[str], hits: Hits) -> Hits:
-        kept = ~self._sensitive[hits.terms]
-        doubtful = np.flatnonzero(~kept)
-        owners = np.searchsorted(hits.bounds, doubtful, side="right") - 1
-        for hit, owner in zip(doubtful.tolist(), owners.tolist(), strict=True):
-            wanted, (start, end) = self._capitals[hits.terms[hit]], hits.spans[hit]
-            kept[hit] = _capitals(texts[owner][start:end])[: len(wanted)] == wanted
-        return keep_hits(hits, kept)
+        return text.lower() if sensitive else text, matching, wanted
 
 
-def _capitals(text: str) -> tuple[bool, ...]:
-    return tuple(letter.isupper() for letter in unicodedata.normalize("NFKD", text) if letter.isalpha())
-
-
-def _undo_lowering(texts: Sequence[str], hits: Hits) -> None:
+def _undo_lowering(texts: Sequence[str], stretches: Iterable[Hits]) -> Iterator[Hits]:
     """Point the spans into the original texts: İ becomes two characters in lower case."""
+    added = {}
     for index, text in enumerate(texts):
         if "İ" in text:
-            origins = np.repeat(np.arange(len(text)), [len(character.lower()) for character in text])
+            points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+            places = np.flatnonzero(points == ord("İ"))
+            added[index] = places + np.arange(1, len(places) + 1)
+    for hits in stretches:
+        for index, places in added.items():
             spans = hits.spans[hits.bounds[index] : hits.bounds[index + 1]]
-            spans[:] = origins[spans - (0, 1)] + (0, 1)
+            spans -= np.searchsorted(places, spans - (0, 1), side="right")
+        yield hits
 
 
 def _parse(written: Written) -> dict[str, tuple[Term, ...]]:
@@ -176,7 +191,7 @@ def _term(label: str, entry: str | Term | Mapping[str, Any]) -> Term:
     try:
         return Term.model_validate(entry if isinstance(entry, Term | Mapping) else {"term": entry})
     except ValidationError as error:
-        problem = error.errors()[0]
+        detail = error.errors()[0]
         raise InputError(
-            f"The term {entry!r} of label {label!r} is not valid: {problem['loc'][0]}: {problem['msg']}."
+            f"The term {entry!r} of label {label!r} is not valid: {detail['loc'][0]}: {problem(detail)}."
         ) from None

@@ -20,6 +20,9 @@ SPACE, WORD, SYMBOL, IDEOGRAPH, RUN, MARK = range(1, 7)
 POINT = 2**21 - 1
 LONGEST_FOLD = 18
 """The most letters that one character folds to (U+FDFA)."""
+_LONG_FOLD, _MOST_LONG_FOLDS = 4, 2**16
+"""A text's characters that fold to the first number of letters or more count as one symbol each, once it has
+had the second number of them. No writing gets there, and it keeps a text's memory in step with its size."""
 _MOST_ACCENTS = 30
 """Accents are put in order this far back, Unicode's own limit for streams; it keeps folding linear."""
 _CHUNK = 2**17
@@ -143,7 +146,7 @@ def fold(batch: Batch, text: int, letters: Keys, origins: Ints) -> int:
     """
     points = batch.points[batch.bounds[text] : batch.bounds[text + 1]]
     simple, spans, pool = batch.table[0], batch.table[1], batch.table[2]
-    count, after_space, traced = 0, True, len(origins) > 0
+    count, long_folds, after_space, traced = 0, 0, True, len(origins) > 0
     for offset in range(len(points)):
         point = points[u64(offset)]
         letter = simple[point]
@@ -155,8 +158,15 @@ def fold(batch: Batch, text: int, letters: Keys, origins: Ints) -> int:
             count += not (space & after_space)
             after_space = space
             continue
-        start = i64(spans[point]) >> 5
-        for letter in pool[start : start + (spans[point] & 31)]:
+        start, size = i64(spans[point]) >> 5, i64(spans[point]) & 31
+        long_folds += size >= _LONG_FOLD
+        if size >= _LONG_FOLD and long_folds > _MOST_LONG_FOLDS:
+            letters[count] = i64(point) | SYMBOL << 21
+            if traced:
+                origins[count] = offset
+            count, after_space = count + 1, False
+            continue
+        for letter in pool[start : start + size]:
             place = count
             while place > max(0, count - _MOST_ACCENTS) and 0 < letter >> 24 < letters[place - 1] >> 24:
                 letters[place] = letters[place - 1]

@@ -2,9 +2,10 @@
 
 Texts and terms are spelled alike as UTF-8, with a byte that UTF-8 never uses at each edge of a word.
 A whole-word term keeps its outer edges, so the automaton itself passes over a term inside a word.
+Terms that overlap can occur many times at every byte, so the scan goes a stretch at a time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from siftline.model.options import Matching
 _ACCENT, _NEXT_TEXT, _OPEN, _CLOSE = 0xFC, 0xFD, 0xFE, 0xFF
 _MOST_DFA_BYTES = 16_000
 """Up to this much pattern the automaton is a full table, which is faster for as long as it fits the cache."""
+_MOST_HITS = 400_000
+"""The most that one stretch of a batch can hold. Each takes about 200 bytes; fewer make more stretches."""
 
 
 class Hits(NamedTuple):
@@ -63,12 +66,29 @@ class Scanner:
         )
         kind = Implementation.DFA if len(spelled) <= _MOST_DFA_BYTES else Implementation.ContiguousNFA
         self._automaton = BytesAhoCorasick(list(sharers), implementation=kind)
+        self._longest = max(map(len, sharers), default=0)
+        self._stretch = max(_MOST_HITS // _most_ending_together(sharers), self._longest, 1)
 
-    def scan(self, texts: Sequence[str], packed: Batch | None, *, traced: bool) -> Hits:
+    def scan(self, texts: Sequence[str], packed: Batch | None, *, traced: bool) -> Iterator[Hits]:
+        """The hits that start in each stretch of the batch, in turn. There is at least one stretch."""
         spelled, ends, origins = _spell(packed or self._alphabet.pack(texts), traced)
-        found = self._automaton.find_matches_as_indexes(spelled.tobytes(), overlapping=True)
-        flat = np.fromiter(chain.from_iterable(found), np.int64, 3 * len(found))
-        return Hits(*_locate(flat, spelled, ends, origins, self._patterns))
+        for first in range(0, len(spelled) or 1, self._stretch):
+            haystack = spelled[first : first + self._stretch + self._longest].tobytes()
+            found = self._automaton.find_matches_as_indexes(haystack, overlapping=True)
+            flat = np.fromiter(chain.from_iterable(found), np.int64, 3 * len(found))
+            del found
+            yield Hits(*_locate(flat, first, self._stretch, spelled, ends, origins, self._patterns))
+
+
+def _most_ending_together(sharers: Mapping[bytes, list[int]]) -> int:
+    """How many terms can end at one byte: those of a pattern, and of the patterns that it ends with."""
+    most, nested = 1, [(b"", 0)]
+    for backwards, terms in sorted((pattern[::-1], len(terms)) for pattern, terms in sharers.items()):
+        while not backwards.startswith(nested[-1][0]):
+            nested.pop()
+        nested.append((backwards, nested[-1][1] + terms))
+        most = max(most, nested[-1][1])
+    return most
 
 
 @kernel
@@ -115,21 +135,26 @@ def _spell_text(letters: Keys, sources: Ints, out: Bytes, origins: Ints, size: i
 
 @kernel
 def _locate(
-    found: Longs, spelled: Bytes, ends: Longs, origins: Ints, patterns: _Patterns
+    found: Longs, first: int, stretch: int, spelled: Bytes, ends: Longs, origins: Ints, patterns: _Patterns
 ) -> tuple[Longs, Ints, Ints]:
-    """Turn the automaton's (pattern, start, end) triples, in order of end, into the fields of `Hits`."""
+    """Turn the automaton's (pattern, start, end) triples, in order of end, into the fields of `Hits`.
+
+    They count from the byte `first`. Those that start beyond the `stretch` are left to the next.
+    """
     bounds, room = np.zeros(len(ends) + 1, np.int64), 0
     for pattern in found[::3]:
         room += patterns.bounds[pattern + 1] - patterns.bounds[pattern]
     terms, spans = np.empty(room, np.int32), np.empty((room, 2), np.int32)
     count, text = 0, 0
     for index in range(0, len(found), 3):
-        if spelled[found[index + 2]] == _ACCENT:  # With its accent, the last letter is another one.
+        if found[index + 1] >= stretch:
             continue
-        while found[index + 1] >= ends[text]:
+        if spelled[first + found[index + 2]] == _ACCENT:  # With its accent, the last letter is another one.
+            continue
+        while first + found[index + 1] >= ends[text]:
             text += 1
         for place in range(patterns.bounds[found[index]], patterns.bounds[found[index] + 1]):
-            term, start, end = patterns.terms[place], found[index + 1], found[index + 2]
+            term, start, end = patterns.terms[place], first + found[index + 1], first + found[index + 2]
             while patterns.prefixes[term] and spelled[end - 1] != _CLOSE:
                 end += 1
             if len(origins):
@@ -146,9 +171,48 @@ def keep_hits(hits: Hits, kept: Flags) -> Hits:
     return Hits(np.r_[0, np.cumsum(kept)][hits.bounds], hits.terms[kept], hits.spans[kept])
 
 
+def join_hits(earlier: Hits, later: Hits) -> Hits:
+    """The hits of two stretches of one batch."""
+    terms, spans = np.concatenate([earlier.terms, later.terms]), np.concatenate([earlier.spans, later.spans])
+    return Hits(earlier.bounds + later.bounds, terms, spans)
+
+
+def first_of_each(hits: Hits, term_count: int) -> Hits:
+    """Each text's first hit of each term."""
+    return Hits(*_first_of_each(*hits, term_count))
+
+
 @kernel
-def outermost(bounds: Longs, terms: Ints, spans: Ints) -> tuple[Longs, Ints, Ints]:
-    """The hits that lie inside no longer hit, in order of start, as the fields of `Hits`."""
+def _first_of_each(bounds: Longs, terms: Ints, spans: Ints, term_count: int) -> tuple[Longs, Ints, Ints]:
+    kept_bounds, kept_terms, kept_spans = np.zeros_like(bounds), np.empty_like(terms), np.empty_like(spans)
+    last_text, count = np.full(term_count, -1, np.int32), 0
+    for text in range(len(bounds) - 1):
+        for hit in range(bounds[text], bounds[text + 1]):
+            if last_text[terms[hit]] != text:
+                last_text[terms[hit]], kept_terms[count] = text, terms[hit]
+                kept_spans[count, 0], kept_spans[count, 1] = spans[hit, 0], spans[hit, 1]
+                count += 1
+        kept_bounds[text + 1] = count
+    return kept_bounds, kept_terms[:count], kept_spans[:count]
+
+
+def outermost(stretches: Iterable[Hits]) -> Iterator[Hits]:
+    """The hits that lie inside no longer hit, in order of start."""
+    kept = None
+    for hits in stretches:
+        if kept is not None and len(kept.terms):
+            # The last span may cover hits of the next stretch or, within one character, be covered by one.
+            is_last = (kept.spans == kept.spans[-1]).all(axis=1)
+            is_last[: kept.bounds[kept.bounds < len(kept.terms)][-1]] = False
+            yield keep_hits(kept, ~is_last)
+            hits = join_hits(keep_hits(kept, is_last), hits)
+        kept = Hits(*_outermost(*hits))
+    if kept is not None:
+        yield kept
+
+
+@kernel
+def _outermost(bounds: Longs, terms: Ints, spans: Ints) -> tuple[Longs, Ints, Ints]:
     kept_bounds, kept_terms, kept_spans = np.zeros_like(bounds), np.empty_like(terms), np.empty_like(spans)
     places = (spans[:, 0].astype(np.int64) << 32) - spans[:, 1]
     order, count = np.arange(len(terms)), 0

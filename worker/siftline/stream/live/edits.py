@@ -55,7 +55,7 @@ def additions(rows: Iterable[tuple[str, Reference]]) -> tuple[list[Edit], int]:
 def overridden(edits: Iterable[Edit], dictionary: Dictionary) -> Iterator[str]:
     """A line for each reference whose text a pinned term will give another label."""
     for place, record in edits:
-        pins = {match.label: match.term for match in dictionary.matches(record.text) if match.pin}
+        pins = {label: term.term for label, term in dictionary.terms_in(record.text) if term.pin}
         if len(pins) == 1:
             ((label, term),) = pins.items()
             if label_key(label) != label_key(str(record.label)):
