@@ -1,7 +1,7 @@
 """The model, with its files."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,6 +14,7 @@ from siftline.files.dictionaries import read_dictionary
 from siftline.files.references import read_references
 from siftline.files.storage import Uri, display_name
 from siftline.model import assembly, explain
+from siftline.model.assembly import Lineage
 from siftline.model.cascade import Answers, Cascade
 from siftline.model.dictionary import Dictionary, Written
 from siftline.model.inputs import Reference
@@ -30,9 +31,9 @@ if TYPE_CHECKING:
 class Classifier:
     """Labels texts. It never changes, and threads may share it."""
 
-    def __init__(self, cascade: Cascade) -> None:
+    def __init__(self, cascade: Cascade, lineage: Lineage | None = None) -> None:
         """Use `build` or `from_disk`."""
-        self._cascade = cascade
+        self._cascade, self._lineage = cascade, lineage or Lineage()
         # Loads the kernels now, so that the first event does not wait for them.
         self.classify([""])
 
@@ -55,21 +56,16 @@ class Classifier:
         elif dictionary is not None and not isinstance(dictionary, Dictionary):
             dictionary = Dictionary(dictionary)
         if not isinstance(references, str | os.PathLike):
-            rows = [
-                _reference(*numbered) for numbered in enumerate(() if references is None else references, 1)
-            ]
+            rows = _references(() if references is None else references)
             return cls(assembly.assemble(dictionary, rows, checked))
-        rows = list(read_references(references, text_column, label_column))
-        try:
-            return cls(assembly.assemble(dictionary, rows, checked))
-        except InputError as error:
-            raise InputError(f"{display_name(references)}: {error}") from None
+        rows = read_references(references, text_column, label_column)
+        return cls(assembly.assemble(dictionary, rows, checked, source=display_name(references)))
 
     @classmethod
     def from_disk(cls, folder: Uri, **options: Any) -> Self:
         """Open a saved model. `options` replace those that it was saved with."""
         _options(options)
-        return cls(saved.load(folder, options))
+        return cls(*saved.load(folder, options))
 
     @classmethod
     def from_settings(cls, settings: "Settings") -> Self:
@@ -85,7 +81,7 @@ class Classifier:
 
     def to_disk(self, folder: Uri) -> None:
         """Save to a folder. A model that is already there stays whole until this one is."""
-        saved.save(self._cascade, folder)
+        saved.save(self._cascade, self._lineage, folder)
 
     def classify(self, texts: Iterable[str]) -> Predictions:
         """One prediction for each text."""
@@ -121,14 +117,22 @@ class Classifier:
 
     def with_known(self, references: Iterable[Reference]) -> Self:
         """This model, but with these exact texts under these labels. Nothing is refitted, so it is quick."""
-        return type(self)(assembly.with_known(self._cascade, list(references)))
+        rows = tuple(_references(references))
+        lineage = self._lineage._replace(corrections=(*self._lineage.corrections, rows))
+        return type(self)(assembly.with_known(self._cascade, rows), lineage)
 
-    def refitted(self, references: Iterable[Reference]) -> Self:
+    def refitted(self, references: Iterable[Reference], *, left_out: int = 0) -> Self:
         """A model of other references that borrows this one's gate and calibration, for a third of the work.
 
-        Its version is not that of a full build from the same sources.
+        Its version is not that of a full build from the same sources. `left_out` counts the rows that the
+        caller knows to be beyond the bounds, and has not passed.
         """
-        return type(self)(assembly.refit(self._cascade, list(references)))
+        return type(self)(*assembly.refit(self._cascade, _references(references), left_out))
+
+    @property
+    def lineage(self) -> Lineage:
+        """What `refitted` and `with_known` have added to a build from the sources."""
+        return self._lineage
 
     @property
     def version(self) -> str:
@@ -201,9 +205,23 @@ def _options(options: dict[str, Any]) -> ModelOptions:
         raise UsageError(f"{detail['loc'][0]} {problem(detail)}.") from None
 
 
+def _references(rows: Iterable[Any]) -> Iterator[Reference]:
+    """One at a time, so that a long source is never held. A collection's live records come first."""
+
+    def is_live(row: Any) -> bool:
+        return isinstance(row, Reference) and row.offset is not None
+
+    twice = isinstance(rows, Collection)
+    if twice:
+        yield from (_reference(number, row) for number, row in enumerate(rows, 1) if is_live(row))
+    yield from (_reference(number, row) for number, row in enumerate(rows, 1) if not (twice and is_live(row)))
+
+
 def _reference(number: int, row: Any) -> Reference:
     if isinstance(row, Reference):
-        return row._replace(label=label_text(row.label))
+        # Plain types, since numpy's cannot be saved.
+        offset = None if row.offset is None else int(row.offset)
+        return Reference(row.text, label_text(row.label), bool(row.machine), offset)
     if isinstance(row, Mapping) and {"text", "label"} <= row.keys():
         text, label, machine = row["text"], row["label"], row.get("source") == "machine"
     elif isinstance(row, tuple | list | np.ndarray) and len(row) == 2:

@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
 
 from siftline.api import Classifier
 from siftline.model.dictionary import Dictionary
@@ -12,6 +14,10 @@ from siftline.wording import UNCALIBRATED, counted, listed, nearest, shorten
 
 # A label with fewer references than this rarely wins a text that is not a close paraphrase.
 FEW_REFERENCES = 5
+# Texts under two labels that are named one by one. The rest are counted.
+SHOWN_CONFLICTS = 1000
+
+Rows = Callable[[], Iterable[tuple[str, Reference]]]
 
 
 def describe(model: Classifier) -> Iterator[str]:
@@ -33,8 +39,8 @@ def describe(model: Classifier) -> Iterator[str]:
     yield f"model: {model.version}, {counted(len(model.labels), 'label')}, confidence {calibrated}"
 
 
-def doubts(model: Classifier, rows: Iterable[tuple[str, Reference]]) -> Iterator[str]:
-    """What deserves a look, though the model works. `rows` are the references with their places."""
+def doubts(model: Classifier, rows: Rows) -> Iterator[str]:
+    """What deserves a look, though the model works. `rows` reads the references with their places."""
     yield from _conflicts(rows)
     counts = Counter(row.label for row in model.references)
     if model.dictionary:
@@ -48,15 +54,28 @@ def doubts(model: Classifier, rows: Iterable[tuple[str, Reference]]) -> Iterator
         yield UNCALIBRATED
 
 
-def _conflicts(rows: Iterable[tuple[str, Reference]]) -> Iterator[str]:
+def _conflicts(rows: Rows) -> Iterator[str]:
+    """Texts under two labels. The first reading keeps only hashes; a second finds the rows behind them."""
+
+    def judged() -> Iterator[tuple[str, str, Reference]]:
+        return (
+            (text_key(row.text), place, row) for place, row in rows() if row.text.strip() and not row.machine
+        )
+
+    hashes = np.fromiter(((hash(key), hash(label_key(row.label))) for key, _, row in judged()), (np.int64, 2))
+    hashes = hashes[np.argsort(hashes[:, 0])]
+    same = hashes[1:] == hashes[:-1]
+    disputed = set(hashes[1:, 0][same[:, 0] & ~same[:, 1]].tolist())
     texts: dict[str, dict[str, tuple[str, Reference]]] = defaultdict(dict)
-    for place, row in rows:
-        if row.text.strip() and not row.machine:
-            texts[text_key(row.text)].setdefault(label_key(row.label), (place, row))
+    for key, place, row in judged() if disputed else ():
+        if hash(key) in disputed and (key in texts or len(texts) < SHOWN_CONFLICTS):
+            texts[key].setdefault(label_key(row.label), (place, row._replace(text=shorten(row.text))))
     for first, *others in map(dict.values, texts.values()):
         if others:
             where = " and ".join(f"{row.label!r} in {place}" for place, row in (first, *others))
-            yield f"One text, {shorten(first[1].text)!r}, is {where}. Keep the right one."
+            yield f"One text, {first[1].text!r}, is {where}. Keep the right one."
+    if len(disputed) > len(texts):
+        yield f"{counted(len(disputed) - len(texts), 'more text')} under two labels or more."
 
 
 def _lookalikes(labels: Iterable[str]) -> Iterator[str]:

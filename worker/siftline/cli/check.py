@@ -24,7 +24,7 @@ def command(settings: Settings) -> None:
         model = load_model(settings)
         columns = settings.text_column, settings.label_column
         found = list(
-            doubts(model, read_labelled(settings.references, *columns) if settings.references else ())
+            doubts(model, lambda: read_labelled(settings.references, *columns) if settings.references else ())
         )
         warnings = len(found)
         for line in (*describe(model), *(f"warning: {doubt}" for doubt in found)):

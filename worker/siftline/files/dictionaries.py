@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple, get_args
 from unicodedata import normalize
 
@@ -15,10 +16,13 @@ from siftline.files.storage import Source, Uri, display_name, is_folder, open_so
 from siftline.files.tables import column_key
 from siftline.model.dictionary import Dictionary
 from siftline.model.inputs import Term
+from siftline.model.labels import label_fault, tidy_label
 from siftline.model.options import Mode
 from siftline.wording import nearest, problem
 
 _SHAPE = 'Give each label a list of terms, as in {"refunds": ["refund", "money back"]}.'
+# What YAML's aliases may repeat. A few lines of them can stand for millions of terms.
+MAX_REPEATED_VALUES, MAX_REPEATED_CHARACTERS = 100_000, 2_000_000
 # One or two decimals only: 1,500 could be a thousand and a half.
 _DECIMAL_COMMA = re.compile(r"^([+-]?\d+),(\d\d?)$")
 
@@ -55,9 +59,9 @@ def _read_terms(uri: Uri) -> dict[str, list[Term]]:
     terms: dict[str, list[Term]] = {}
     with open_source(uri) as source:
         for entry in _entries(source):
-            if not entry.label.strip():
-                raise InputError(f"{entry.place}: the label is empty. Write it beside each of its terms.")
-            terms.setdefault(entry.label.strip(), []).extend(entry.terms)
+            if fault := label_fault(entry.label):
+                raise InputError(f"{entry.place}: the label {fault}. Write it beside each of its terms.")
+            terms.setdefault(tidy_label(entry.label), []).extend(entry.terms)
     if not any(terms.values()):
         raise InputError(f"{display_name(uri)}: the dictionary has no terms. {_SHAPE}")
     return terms
@@ -107,7 +111,9 @@ def _from_yaml(source: Source) -> Iterator[_Entry]:
             )
         return _term(place(node), [("term", scalar(node))])
 
-    for document in _yaml_documents(source):
+    documents = _yaml_documents(source)
+    _refuse_alias_flood(source.name, documents)
+    for document in documents:
         if document.value and not isinstance(document, yaml.MappingNode):
             raise InputError(f"{place(document)}: expected `label:` lines. {_SHAPE}")
         for label, items in document.value:
@@ -131,6 +137,26 @@ def _yaml_documents(source: Source) -> list[yaml.Node]:
         raise InputError(f"{source.name}, line {line}: remove the control character.") from None
     except RecursionError:
         raise InputError(f"{source.name}: the YAML is nested too deeply.") from None
+
+
+def _refuse_alias_flood(name: str, documents: list[yaml.Node]) -> None:
+    """Walk the nodes as if each alias were written out, until too much has been met a second time."""
+    waiting, seen, values, characters = list(documents), set(), 0, 0
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, yaml.ScalarNode):
+            inside: list[yaml.Node] = []
+            characters += len(node.value) * (id(node) in seen)
+        else:
+            inside = list(chain(*node.value)) if isinstance(node, yaml.MappingNode) else node.value
+        values += len(inside) * (id(node) in seen)
+        if values > MAX_REPEATED_VALUES or characters > MAX_REPEATED_CHARACTERS:
+            raise InputError(
+                f"{name}: its aliases (*name) repeat more than the limit of {MAX_REPEATED_VALUES:,} values "
+                f"or {MAX_REPEATED_CHARACTERS:,} characters. Give each label only its own terms."
+            )
+        seen.add(id(node))
+        waiting += inside
 
 
 def _from_rows(source: Source) -> Iterator[_Entry]:

@@ -9,6 +9,7 @@ from siftline.files.rows import TABLES, is_json, read_rows, text_cell
 from siftline.files.storage import SPREADSHEET, Source, Uri, is_remote, open_source
 from siftline.files.tables import MissingColumn, column_key, starts_with_header
 from siftline.model.inputs import Reference
+from siftline.model.labels import label_fault, tidy_label
 from siftline.wording import counted
 
 log = logging.getLogger(__name__)
@@ -29,8 +30,10 @@ def read_labelled(
         empty = True
         for row in read_rows(source, (text_column, label_column)):
             text, label = text_cell(row, text_column), text_cell(row, label_column).strip()
-            if not label and not text.strip():
+            if not text.strip() and not tidy_label(label):
                 continue
+            if label and (fault := label_fault(label)):
+                raise InputError(f"{row.place}: {label_column!r} {fault}. Type the label again.")
             if not label and not unlabelled:
                 raise InputError(
                     f"{row.place}: {label_column!r} is empty. Give the row a label, or delete it."

@@ -1,7 +1,10 @@
 """Rows with named values, from a table, from JSON Lines or from one JSON array."""
 
+import codecs
 import json
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from siftline.errors import InputError
@@ -11,6 +14,10 @@ from siftline.wording import shorten
 
 TABLES = (".csv", ".tsv", *WORKBOOKS)
 JSON = (".jsonl", ".ndjson", ".json")
+# Characters of a JSON array that are read at a time.
+PIECE_CHARACTERS = 2**20
+_ARRAY_START = re.compile(r"[ \t\r\n]*\[[ \t\r\n]*")
+_COMMA = re.compile(r"[ \t\r\n]*,[ \t\r\n]*")
 
 
 def is_json(source: Source) -> bool:
@@ -74,12 +81,43 @@ _VERBATIM = verbatim_json()
 
 def _json_values(source: Source) -> Iterator[tuple[str, Any]]:
     if is_json_array(source):
-        for number, value in enumerate(parse_json(source.text(), source.name), 1):
+        for number, value in enumerate(_array_items(source), 1):
             yield f"{source.name}, item {number}", value
         return
     for number, line in enumerate(source.lines(), 1):
         if not line.isspace():
             yield f"{source.name}, line {number}", parse_json(line.rstrip(), source.name, number)
+
+
+def _array_items(source: Source) -> Iterator[Any]:
+    """One at a time: parsed all at once, short rows take ten times the memory of their text."""
+    stream = codecs.getreader(source.encoding())(source.stream)
+    text, opening, lines, column = "", _ARRAY_START, 0, 0
+    while True:
+        try:
+            piece = stream.read(max(PIECE_CHARACTERS, len(text)))
+        except UnicodeError:
+            raise InputError(f"{source.name}: not valid Unicode. Save the file as UTF-8.") from None
+        if not piece:
+            break
+        text, done = text + piece, 0
+        with suppress(json.JSONDecodeError, RecursionError):  # The item may go on in the next piece.
+            while gap := opening.match(text, done):
+                value, stop = _VERBATIM.raw_decode(text, gap.end())
+                if stop == len(text):
+                    break
+                yield value
+                done, opening = stop, _COMMA
+        newline = text.rfind("\n", 0, done)
+        lines, column = (
+            lines + text.count("\n", 0, done),
+            column + done if newline < 0 else done - newline - 1,
+        )
+        text = text[done:]
+    if opening is _ARRAY_START or text.strip(" \t\r\n") != "]":
+        # Empty, or broken. A stand-in for the items that were read lets the parser name the place.
+        read = "[0" + "\n" * lines + " " * (column if lines else column - 2) if opening is _COMMA else ""
+        parse_json(read + text, source.name)
 
 
 def _spelling(place: str, cells: dict[str, Any], column: str) -> str:

@@ -5,12 +5,14 @@ import json
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from siftline.errors import InputError, UsageError
+from siftline.errors import UsageError
 from siftline.model.cascade import Cascade
+from siftline.model.census import vetted
 from siftline.model.decision import Decision
 from siftline.model.dictionary import Dictionary
 from siftline.model.exact import ExactKnn
@@ -21,7 +23,7 @@ from siftline.model.jit import Held
 from siftline.model.known import Known, fingerprint, know
 from siftline.model.labels import spellings
 from siftline.model.options import ModelOptions
-from siftline.model.references import Keyed, bound, current
+from siftline.model.references import Keyed, admit, current
 from siftline.model.text import label_key, utf8
 
 log = logging.getLogger(__name__)
@@ -30,26 +32,34 @@ REVISION = 2
 """Raise it whenever the same sources would give other answers or arrays. Saved models are then refitted."""
 
 
+class Lineage(NamedTuple):
+    """What was done to a model beyond a build from its sources. A saved model needs it to open the same."""
+
+    lender: str | None = None
+    """The version of the model whose gate and calibration it borrowed."""
+    corrections: tuple[tuple[Reference, ...], ...] = ()
+    """What each call of `with_known` was given, oldest first."""
+
+
 def assemble(
     dictionary: Dictionary | None,
-    references: Sequence[Reference],
+    references: Iterable[Reference],
     options: ModelOptions,
     decision: Decision | None = None,
+    *,
+    source: str = "",
+    left_out: int = 0,
 ) -> Cascade:
-    """Check and bound the references, and fit the model. A `decision` spares measuring one."""
-    _refuse_swapped([reference for reference in references if reference.offset is None])
-    labels = {*(dictionary.labels if dictionary else ()), *(reference.label for reference in references)}
-    if (count := len(set(map(label_key, labels)))) > options.max_labels:
-        raise InputError(
-            f"There are {count:,} labels, and max_labels is {options.max_labels:,}. "
-            "Check that the label column holds labels, or raise max_labels."
-        )
-    rows = current(references)
-    kept = bound(rows, options.max_references, options.max_reference_bytes)
-    if len(kept) < len(rows):
+    """Check and bound the references, and fit the model. A `decision` spares measuring one.
+
+    `source` names the references in a message. `left_out` counts rows that the bounds kept out earlier.
+    """
+    offered = vetted(references, dictionary.labels if dictionary else (), options.max_labels, source)
+    kept, refused = admit(offered, options.max_references, options.max_reference_bytes)
+    if left_out := left_out + refused:
         log.warning(
             "%d of %d references were left out: max_references is %d and max_reference_bytes is %d.",
-            len(rows) - len(kept), len(rows), options.max_references, options.max_reference_bytes,
+            left_out, left_out + len(kept), options.max_references, options.max_reference_bytes,
         )  # fmt: skip
     names = _names(dictionary, [row.reference for row in kept])
     kept = [Keyed(key, reference._replace(label=names[reference.label])) for key, reference in kept]
@@ -64,15 +74,22 @@ def assemble(
         fast = fit_fast(
             kept, every, dictionary, learning=options.learn, only_close=only_close, decision=decision
         )
-    return restore(dictionary, chosen, len(rows) - len(kept), options, fast)
+    return restore(dictionary, chosen, left_out, options, fast)
 
 
-def refit(cascade: Cascade, references: Sequence[Reference]) -> Cascade:
+def refit(cascade: Cascade, references: Iterable[Reference], left_out: int = 0) -> tuple[Cascade, Lineage]:
     """The cascade of other references, with this one's gate and calibration if it has measured them."""
-    if not (cascade.fast and cascade.calibrated):
-        return assemble(cascade.dictionary, references, cascade.options)
-    refitted = assemble(cascade.dictionary, references, cascade.options, cascade.fast.value.decision)
-    return replace(refitted, version=_digest([refitted.version, cascade.version]))
+    decision = cascade.fast.value.decision if cascade.fast and cascade.calibrated else None
+    refitted = assemble(cascade.dictionary, references, cascade.options, decision, left_out=left_out)
+    lineage = Lineage(lender=cascade.version if decision else None)
+    return retrace(refitted, lineage), lineage
+
+
+def retrace(cascade: Cascade, lineage: Lineage) -> Cascade:
+    """What `assemble` or `restore` gave, with the version and the corrections of its lineage."""
+    if lineage.lender:
+        cascade = replace(cascade, version=_digest([cascade.version, lineage.lender]))
+    return reduce(with_known, lineage.corrections, cascade)
 
 
 def restore(
@@ -159,18 +176,6 @@ def _names(dictionary: Dictionary | None, references: list[Reference]) -> dict[s
         for name in (*live.values(), *from_files.values(), *(dictionary.labels if dictionary else ()))
     }
     return {typed: by_key[label_key(typed)] for typed in (*from_files, *live)}
-
-
-def _refuse_swapped(references: list[Reference]) -> None:
-    texts, labels = {row.text for row in references}, {row.label for row in references}
-    if len(labels) < max(3, len(texts)):
-        return
-    text_size, label_size = (sum(map(len, column)) / len(column) for column in (texts, labels))
-    if (len(labels) >= 1.5 * len(texts) and label_size > text_size) or label_size > 2.5 * text_size + 10:
-        raise InputError(
-            f"The text and label columns look swapped: {len(labels):,} different labels for {len(texts):,} "
-            "shorter texts. Swap them, or name them with --text-column and --label-column."
-        )
 
 
 def _version(dictionary: Dictionary | None, references: Iterable[Reference], options: ModelOptions) -> str:

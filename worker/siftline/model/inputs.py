@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from siftline.model.options import Matching
+
+LEAST_WEIGHT, MOST_WEIGHT = 1e-8, 1e12
+"""A smaller weight would tie with none at all. Larger ones could overflow the 32-bit scores."""
 
 
 class Term(BaseModel):
@@ -18,6 +21,13 @@ class Term(BaseModel):
     case_sensitive: bool | None = None
     pin: bool = False
 
+    @field_validator("weight")
+    @classmethod
+    def _within_range(cls, weight: float) -> float:
+        if weight and not LEAST_WEIGHT <= abs(weight) <= MOST_WEIGHT:
+            raise ValueError(f"should be 0, or from {LEAST_WEIGHT:g} to {MOST_WEIGHT:g} with either sign")
+        return weight
+
 
 class Reference(NamedTuple):
     """A labelled example."""
@@ -27,4 +37,4 @@ class Reference(NamedTuple):
     machine: bool = False
     """Labelled by `bootstrap`, not by a person."""
     offset: int | None = None
-    """Its place in the references topic; None for a file's row."""
+    """Its place in the references topic; None for a file's row. Only the order of offsets counts."""

@@ -1,13 +1,18 @@
 """The bounded, label-fair reference set."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from siftline.model.inputs import Reference
 from siftline.model.text import label_key, text_key, utf8
 
-_BLANK = text_key("")
+_SPARE_ROWS = 50_000
+"""Rows taken in between two prunings. More prune less often, and hold more memory."""
+_SPARE_BYTES = 2**25
+_DROPPED_TEXT = "\U0010ffff"
+"""Stands for a text that cannot be kept. It sorts last, so its row never moves ahead of another."""
+BLANK_KEY = text_key("")
 
 
 class Keyed(NamedTuple):
@@ -24,41 +29,123 @@ def current(references: Iterable[Reference]) -> list[Keyed]:
     for key, reference in rows:
         if reference.offset is not None:
             latest[key] = max(reference.offset, latest.get(key, reference.offset))
-    return [row for row in rows if row.key != _BLANK and row.reference.offset == latest.get(row.key)]
+    return [row for row in rows if row.key != BLANK_KEY and row.reference.offset == latest.get(row.key)]
 
 
 def bound(rows: Iterable[Keyed], max_references: int, max_bytes: int) -> list[Keyed]:
     """Let the largest label give way, row by row, until both bounds hold. The rest come back in key order."""
-    queues: dict[str, list[Keyed]] = defaultdict(list)
-    for row in rows:
-        queues[row.reference.label].append(row)
-    merged: dict[str, list[Keyed]] = defaultdict(list)
-    for label, queue in queues.items():
-        merged[label_key(label)] += queue
-    # A row's rank and depth are the rows and the bytes of its label that would outlast it.
-    ranked = []
-    for queue in merged.values():
-        rank = depth = 0
-        for row in sorted(queue, key=_staying_power):
-            size = len(utf8(row.reference.text))
-            if size <= max_bytes:
-                ranked.append((rank, _identity(row), depth, size, row))
-                rank, depth = rank + 1, depth + size
-    ranked = sorted(ranked, key=lambda entry: entry[:2])[:max_references]
-    kept, room = [], max_bytes
-    for _, _, _, size, row in sorted(ranked, key=lambda entry: (entry[2] + entry[3], entry[1])):
-        room -= size
-        if room < 0:
-            break
-        kept.append(row)
-    return sorted(kept, key=_identity)
+    shortlist = _Shortlist(max_references, max_bytes)
+    for key, reference in rows:
+        shortlist.add(key, reference)
+    return shortlist.kept()
 
 
-def _identity(row: Keyed) -> tuple[str, str, str, bool]:
-    return row.key, row.reference.label, row.reference.text, row.reference.machine
+def admit(references: Iterable[Reference], max_references: int, max_bytes: int) -> tuple[list[Keyed], int]:
+    """`bound(current(references))` and how many that leaves out, without holding every row.
+
+    Give live records first. One that comes after the rows were pruned still replaces its text, but the row
+    that would have taken that text's place may be gone.
+    """
+    shortlist, live, replaced = _Shortlist(max_references, max_bytes), [], set()
+    for reference in references:
+        key = text_key(reference.text)
+        if reference.offset is not None:
+            live.append(reference)
+            replaced.add(key)
+        elif key != BLANK_KEY and key not in replaced:
+            shortlist.add(key, reference)
+    shortlist.withdraw(replaced)
+    for key, reference in current(live):
+        shortlist.add(key, reference)
+    kept = shortlist.kept()
+    return kept, shortlist.offered - len(kept)
 
 
-def _staying_power(row: Keyed) -> tuple[int, bool, tuple[str, str, str, bool]]:
+class _Entry(NamedTuple):
     """Sorts first what goes last: live records, newest first; a person's rows; machine-labelled rows."""
-    offset = row.reference.offset
-    return 1 if offset is None else -offset, row.reference.machine, _identity(row)
+
+    from_file: bool
+    negated_offset: int
+    machine: bool
+    key: str
+    label: str
+    text: str
+    size: int
+
+    def identity(self) -> tuple[str, str, str, bool]:
+        return self.key, self.label, self.text, self.machine
+
+    def keyed(self) -> Keyed:
+        offset = None if self.from_file else -self.negated_offset
+        return Keyed(self.key, Reference(self.text, self.label, self.machine, offset))
+
+
+class _Shortlist:
+    """The rows that may yet be kept, whatever rows are still to come, in a queue for each label."""
+
+    def __init__(self, max_references: int, max_bytes: int) -> None:
+        self._max_references, self._max_bytes = max_references, max_bytes
+        self._queues: dict[str, list[_Entry]] = defaultdict(list)
+        self._new_rows = self._new_bytes = 0
+        self.offered = 0
+
+    def add(self, key: str, reference: Reference) -> None:
+        text, label, machine, offset = reference
+        self.offered += 1
+        if (size := len(utf8(text))) > self._max_bytes:
+            return
+        entry = _Entry(offset is None, -(offset or 0), machine, key, label, text, size)
+        self._queues[label_key(label)].append(entry)
+        self._new_rows, self._new_bytes = self._new_rows + 1, self._new_bytes + size
+        too_many = self._new_rows > max(_SPARE_ROWS, self._max_references)
+        if too_many or self._new_bytes > max(_SPARE_BYTES, self._max_bytes):
+            self._prune()
+
+    def withdraw(self, keys: Collection[str]) -> None:
+        for queue in self._queues.values() if keys else ():
+            rest = [entry for entry in queue if entry.key not in keys]
+            self.offered -= len(queue) - len(rest)
+            queue[:] = rest
+
+    def kept(self) -> list[Keyed]:
+        self._prune()
+        # A row's rank is the rows of its label that would outlast it. Its depth is their bytes and its own.
+        ranked = []
+        for queue in self._queues.values():
+            depth = 0
+            for rank, entry in enumerate(queue):
+                depth += entry.size
+                ranked.append((rank, entry.identity(), depth, entry))
+        ranked = sorted(ranked, key=lambda row: row[:2])[: self._max_references]
+        kept, room = [], self._max_bytes
+        for *_, entry in sorted(ranked, key=lambda row: (row[2], row[1])):
+            room -= entry.size
+            if room < 0:
+                break
+            kept.append(entry)
+        return [entry.keyed() for entry in sorted(kept, key=_Entry.identity)]
+
+    def _prune(self) -> None:
+        """Sort the queues, and drop what later rows cannot bring back."""
+        self._new_rows = self._new_bytes = 0
+        level = _fair_share([len(queue) for queue in self._queues.values()], self._max_references)
+        for queue in self._queues.values():
+            queue.sort()
+            del queue[level:]
+            depth = 0
+            for place, entry in enumerate(queue):
+                # Such a row still takes one of the `max_references` places, so only its text goes.
+                if depth > self._max_bytes and entry.text != _DROPPED_TEXT:
+                    queue[place] = entry._replace(text=_DROPPED_TEXT)
+                depth += entry.size
+
+
+def _fair_share(sizes: Iterable[int], total: int) -> int:
+    """How many rows to take of each label, at most, to have `total` or more from labels of these sizes."""
+    ascending = sorted(sizes)
+    for index, size in enumerate(ascending):
+        share = -(-total // (len(ascending) - index))
+        if size >= share:
+            return share
+        total -= size
+    return max(ascending, default=0)

@@ -7,6 +7,11 @@ import regex
 
 _STRAIGHT_QUOTES = str.maketrans("‘’‚‛ʼ“”„‟", "'''''\"\"\"\"")
 _INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+UNSEEN = r"[\p{Default_Ignorable_Code_Point}\p{Cf}\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u2800\U0001d159]"
+"""A pattern for a character that shows nothing in a label, and is no white space either."""
+FLAG = r"\U0001f3f4[\U000e0020-\U000e007f]+"
+"""A pattern for a flag such as Scotland's. Only its invisible tags tell it from England's."""
+_UNSEEN_OUTSIDE_FLAGS = regex.compile(f"({FLAG})|{UNSEEN}")
 
 
 def fold_character(character: str) -> str:
@@ -29,7 +34,10 @@ _FOLDS = _Folds()
 
 def normalise(text: str) -> str:
     """The text folded, its accents in canonical order, with each run of white space as one space."""
-    return " ".join(unicodedata.normalize("NFD", text.translate(_FOLDS)).split())
+    folded = unicodedata.normalize("NFD", text.translate(_FOLDS))
+    while "  " in folded:  # Splitting a long text into words would take forty times its memory.
+        folded = folded.replace("  ", " ")
+    return folded.strip(" ")
 
 
 def utf8(text: str) -> bytes:
@@ -43,5 +51,7 @@ def text_key(text: str) -> str:
 
 
 def label_key(label: str) -> str:
-    """What spellings of one label share when they differ only in case or padding."""
+    """What spellings of one label share when they differ only in case, padding or invisible characters."""
+    if not (label.isascii() and label.isprintable()):
+        label = _UNSEEN_OUTSIDE_FLAGS.sub(r"\1", label)
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split())

@@ -1,6 +1,8 @@
 """A model in layers: its files, the references topic over them, and the latest corrections over both."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 import structlog
 
@@ -8,11 +10,15 @@ from siftline.api import Classifier
 from siftline.errors import UsageError
 from siftline.files.dictionaries import read_dictionary
 from siftline.files.references import read_references
+from siftline.files.storage import display_name
+from siftline.model.assembly import assemble
+from siftline.model.census import vetted
 from siftline.model.dictionary import Dictionary
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions
 from siftline.model.text import label_key, text_key
 from siftline.settings import Settings
+from siftline.stream.live.reserve import Reserve
 from siftline.stream.live.store import ReferenceStore
 
 log = structlog.get_logger(__name__)
@@ -53,38 +59,74 @@ class Files:
 
     options: ModelOptions
     dictionary: Dictionary | None
-    references: dict[str, list[Reference]] = field(repr=False)
-    """By text key. Rows beyond the bounds are here too, since a removal can make room for them."""
+    rows: Reserve = field(repr=False)
+    records: tuple[Reference, ...] = field(default=(), repr=False)
+    """A saved model's live records, with offsets below those of any topic."""
+    corrections: tuple[tuple[Reference, ...], ...] = field(default=(), repr=False)
+    """What a saved model was told by `with_known`."""
+    draft: Classifier | None = None
+    """A saved model whose calibration is borrowed, so that no build from its sources would equal it."""
 
     @classmethod
     def read(cls, settings: Settings) -> "Files":
         if settings.model:
-            saved = Classifier.from_settings(settings)
-            options, dictionary, rows = saved.options, saved.dictionary, iter(saved.references)
-        else:
-            options = settings.model_options()
-            dictionary = read_dictionary(settings.dictionary) if settings.dictionary else None
-            columns = settings.text_column, settings.label_column
-            rows = read_references(settings.references, *columns) if settings.references else iter(())
-        if (options.mode or (dictionary and dictionary.mode)) == "multi_label":
-            raise UsageError("multi_label mode is for a dictionary alone: drop --references-topic")
-        references: dict[str, list[Reference]] = {}
-        for row in rows:
-            references.setdefault(text_key(row.text), []).append(row._replace(offset=None))
-        return cls(options, dictionary, references)
+            return cls._of_saved(Classifier.from_settings(settings))
+        options = settings.model_options()
+        dictionary = read_dictionary(settings.dictionary) if settings.dictionary else None
+        _refuse_multi_label(options, dictionary)
+        rows: Iterable[Reference] = ()
+        if settings.references:
+            rows = vetted(
+                read_references(settings.references, settings.text_column, settings.label_column),
+                dictionary.labels if dictionary else (),
+                options.max_labels,
+                display_name(settings.references),
+            )
+        return cls(options, dictionary, Reserve(rows, options))
+
+    @classmethod
+    def _of_saved(cls, model: Classifier) -> "Files":
+        _refuse_multi_label(model.options, model.dictionary)
+        end = 1 + max((row.offset or 0 for row in model.references), default=0)
+        return cls(
+            model.options,
+            model.dictionary,
+            Reserve((row for row in model.references if row.offset is None), model.options),
+            tuple(
+                row._replace(offset=row.offset - end) for row in model.references if row.offset is not None
+            ),
+            model.lineage.corrections,
+            model if model.lineage.lender else None,
+        )
 
     def build(self, store: ReferenceStore, draft_of: Classifier | None = None) -> Build:
         """A whole model, or a draft that keeps the calibration of an earlier one from these files."""
-        # Taken first: whatever arrives during the two queries is then left for the next build.
+        # Taken first: whatever arrives during the queries is then left for the next build.
         arrival = store.arrival
-        hidden = store.mentioned(self.references)
-        rows = [row for key, rows in self.references.items() if key not in hidden for row in rows]
-        labels = {row.label for row in rows}.union(self.dictionary.labels if self.dictionary else ())
-        live, refused = store.select(self.options, set(map(label_key, labels)))
+        if self.draft and store.is_empty():
+            return Build(self.draft, store, arrival)
+        selection, records = self.rows.select(store.mentioned), _unmentioned(self.records, store)
+        labels = {row.label for row in records}.union(self.dictionary.labels if self.dictionary else ())
+        live, refused = store.select(self.options, selection.label_keys.union(map(label_key, labels)))
         if refused:
             log.error("the newest labels of the references topic are over max_labels", left_out=refused)
-        rows += live
+        rows = chain(records, live, selection.references)
         if draft_of:
-            return Build(draft_of.refitted(rows), store, arrival)
-        model = Classifier.build(self.dictionary, rows, **self.options.model_dump(exclude_unset=True))
+            model = draft_of.refitted(rows, left_out=selection.left_out)
+        else:
+            model = Classifier(assemble(self.dictionary, rows, self.options, left_out=selection.left_out))
+        for corrections in self.corrections:
+            model = model.with_known(_unmentioned(corrections, store))
         return Build(model, store, arrival)
+
+
+def _unmentioned(references: Sequence[Reference], store: ReferenceStore) -> list[Reference]:
+    """Those whose texts the topic neither replaces nor removes."""
+    keys = [text_key(row.text) for row in references]
+    mentioned = store.mentioned(keys)
+    return [row for key, row in zip(keys, references, strict=True) if key not in mentioned]
+
+
+def _refuse_multi_label(options: ModelOptions, dictionary: Dictionary | None) -> None:
+    if (options.mode or (dictionary and dictionary.mode)) == "multi_label":
+        raise UsageError("multi_label mode is for a dictionary alone: drop --references-topic")

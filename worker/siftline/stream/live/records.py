@@ -1,7 +1,8 @@
 """The records of the references topic. They are stored for years, so a field never changes its meaning."""
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from siftline.model.labels import label_fault, tidy_label
 from siftline.model.text import text_key
 from siftline.stream.records import Record
 from siftline.wording import problem
@@ -22,6 +23,13 @@ class ReferenceRecord(BaseModel):
         description="Null removes the text from the references, a file's row included.",
     )
     source: str | None = Field(default=None, description='"machine" if no person chose the label.')
+
+    @field_validator("label")
+    @classmethod
+    def _tidied(cls, label: str | None) -> str | None:
+        if label is not None and (reason := label_fault(label)):
+            raise ValueError(reason)
+        return label and tidy_label(label)
 
     def to_record(self) -> Record:
         value = self.model_dump_json(exclude=None if self.source else {"source"})
