@@ -97,3 +97,33 @@ def test_a_folder_saved_by_clear_bow_scores_as_it_does_there(tmp_path, mode):
     ours = read_dictionary(tmp_path)
     for text in ["a Hammer and a seesaw", "an ax or taxes", "taxes", "pyjamas"]:
         assert ours.scores(text) == pytest.approx(theirs.predict_single(text), abs=1e-4)
+
+
+def test_yaml_aliases_may_share_terms(tmp_path):
+    (file := tmp_path / "a.yaml").write_text(
+        "a: &both [one, &two {term: two, weight: 2}]\nb: *both\nc: [*two]"
+    )
+    assert [len(terms) for terms in read_dictionary(file).terms.values()] == [2, 2, 1]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"a: &all [{', '.join(map(str, range(400)))}]", *(f"l{number}: *all" for number in range(400))],
+        [f"a: [&long {'x' * 10_000}]", *(f"l{number}: [*long]" for number in range(300))],
+        ["l0: &l0 [a]", *(f"l{n}: &l{n} [*l{n - 1}, *l{n - 1}]" for n in range(1, 60))],
+        ["a: &itself [*itself]"],
+    ],
+    ids=["a long list", "a long term", "nested", "circular"],
+)
+def test_yaml_aliases_that_stand_for_too_much_are_refused(tmp_path, lines):
+    (file := tmp_path / "a.yaml").write_text("\n".join(lines))
+    with pytest.raises(InputError, match=r"aliases .* limit of 100,000"):
+        read_dictionary(file)
+
+
+@pytest.mark.parametrize("weight", ["1e39", "-1e39", "3e38", "1e-50"])
+def test_a_weight_out_of_range_is_refused_with_its_line(tmp_path, weight):
+    (file := tmp_path / "a.yaml").write_text(f"a:\n  - {{term: one, weight: {weight}}}")
+    with pytest.raises(InputError, match=r"line 2: weight .* should be 0, or from 1e-08 to 1e\+12"):
+        read_dictionary(file)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from siftline import UsageError
 from siftline.files.output import write_rows
 from siftline.files.references import read_references
+from siftline.model.labels import tidy_label
 
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "{=1}", "<r><t>x</t></r>", "http://localhost/"]
 # Readers trim a cell's padding.
@@ -17,7 +18,7 @@ CELLS = st.text("ab'=+-@\",;\t\n\r |é中\x1b<>&_", min_size=1).map(str.strip).f
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "jsonl"])
 @settings(max_examples=30, derandomize=True, deadline=None)
-@given(rows=st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=5))
+@given(rows=st.lists(st.tuples(CELLS, CELLS.filter(tidy_label)), min_size=1, max_size=5))
 @example(rows=[("'=1", "007"), ("<r>a&</r>", "1.10"), ("_x000D_", "no")])
 def test_what_is_written_reads_back_unchanged(suffix, rows):
     write_rows(f"memory://rows.{suffix}", ["text", "label"], rows)

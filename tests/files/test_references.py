@@ -1,8 +1,10 @@
 import json
+import sys
 
 import fsspec
 import openpyxl
 import pytest
+import xlsxwriter
 
 from siftline import InputError
 from siftline.files import storage
@@ -159,3 +161,56 @@ def test_a_uri_is_read_and_its_password_stays_out_of_messages():
 def test_unlabelled_texts_come_from_lines_or_a_column(tmp_path, name, content):
     (tmp_path / name).write_text(content)
     assert list(read_texts(tmp_path / name)) == ["hello, world", "bye; now"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps the reader's memory")
+@pytest.mark.parametrize("sheet", ["Data", "Notes"])
+def test_a_workbook_with_a_far_cell_is_refused_unless_its_sheet_is_hidden(tmp_path, sheet):
+    book = openpyxl.load_workbook(
+        workbook(tmp_path / "a.xlsx", Data=[["text", "label"], ["x", "a"]], Notes=[["hi"]])
+    )
+    book[sheet]["T1000000"] = "stray"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="limit of 320 MiB"):
+        list(read_references(tmp_path / "a.xlsx"))
+    if sheet == "Notes":
+        book[sheet].sheet_state = "hidden"
+        book.save(tmp_path / "a.xlsx")
+        assert list(read_references(tmp_path / "a.xlsx")) == [("x", "a", False, None)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps the reader's memory")
+def test_a_workbook_whose_cells_share_one_long_text_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet().write_column("A1", ["a" * 32_000] * 12_000)
+    with pytest.raises(InputError, match="limit of 320 MiB"):
+        list(read_references(tmp_path / "a.xlsx"))
+
+
+@pytest.mark.parametrize("label", ["\u200b", " \u2060\ufeff", "\u3164", "\u2800", "\x01", "half \ud800"])
+def test_a_label_that_no_event_could_show_is_refused_with_its_row(tmp_path, label):
+    rows = [{"text": "one", "label": "a"}, {"text": "two", "label": label}]
+    (file := tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    with pytest.raises(InputError, match=r"line 2: 'label' (has no visible|holds half)"):
+        list(read_labelled(file, unlabelled=True))
+
+
+@pytest.mark.parametrize("piece", [1, 7, 1000])
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("ending", ["]\n", "", ",]", " {}]", "] more", ', {"text": ]'])
+def test_a_json_array_read_in_pieces_gives_the_rows_or_the_fault_of_the_whole(
+    tmp_path, monkeypatch, piece, indent, ending
+):
+    monkeypatch.setattr("siftline.files.rows.PIECE_CHARACTERS", piece)
+    rows = [{"text": f"é], {number}", "label": "中"} for number in range(9)]
+    content = json.dumps(rows, indent=indent, ensure_ascii=False)[:-1] + ending
+    (file := tmp_path / "a.json").write_text(content, "utf-16" if indent else "utf-8-sig")
+    try:
+        json.loads(content)
+    except json.JSONDecodeError as error:
+        fault = f"line {error.lineno}: not valid JSON at column {error.colno}"
+    else:
+        assert [row.text for row in read_references(file)] == [row["text"] for row in rows]
+        return
+    with pytest.raises(InputError, match=fault):
+        list(read_references(file))

@@ -1,5 +1,6 @@
 import math
 import re
+from unittest import mock
 
 import pytest
 from clear_bow.classifier import DictionaryClassifier
@@ -7,8 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from siftline import Classifier, Dictionary, InputError, UsageError
+from siftline.model import scan
+from siftline.model.capitals import capitals
+from siftline.model.dictionary import MAX_MATCHES
+from siftline.model.inputs import LEAST_WEIGHT, MOST_WEIGHT
 from siftline.model.text import normalise
-from tests.model.samples import awkward_text, quick
+from tests.model.samples import Topics, awkward_text, labels_of, quick
 
 
 def found(terms, text, **options):
@@ -164,3 +169,77 @@ def test_a_malformed_dictionary_is_refused(terms):
 def test_an_unknown_mode_is_refused():
     with pytest.raises(UsageError, match="multi_class"):
         Dictionary({"a": ["x"]}, mode="multi")
+
+
+DENSE = "aaA  ßsİ\u0301哈½1"
+dense_terms = st.fixed_dictionaries(
+    {
+        "term": st.text(DENSE, min_size=1, max_size=4).filter(normalise),
+        "match": st.sampled_from(["word", "prefix", "substring"]),
+        "case_sensitive": st.booleans(),
+    }
+)
+
+
+@quick
+@given(
+    st.dictionaries(st.sampled_from("xy"), st.lists(dense_terms, max_size=5), min_size=1),
+    st.lists(st.text(DENSE, max_size=40), max_size=4),
+    st.sampled_from(["word", "substring"]),
+)
+def test_a_scan_in_short_stretches_finds_what_one_long_scan_finds(terms, texts, match):
+    def findings():
+        dictionary = Dictionary(terms, match=match)
+        bounds, entries, _ = dictionary.hits(texts)
+        distinct = [set(entries[bounds[text] : bounds[text + 1]]) for text in range(len(texts))]
+        return distinct, [sorted(dictionary.matches(text)) for text in texts]
+
+    whole = findings()
+    with mock.patch.object(scan, "_MOST_HITS", 1):
+        assert findings() == whole
+
+
+@quick
+@given(st.text("aAßǅﬁİ½ 1", min_size=1, max_size=3).filter(normalise), st.text("aAsSßǅﬁFIİ½ 1", max_size=30))
+def test_a_case_sensitive_term_keeps_the_matches_with_its_capitals(term, text):
+    def spans(sensitive):
+        entry = {"term": term, "case_sensitive": sensitive}
+        return [match[2:4] for match in Dictionary({"a": [entry]}, match="prefix").matches(text)]
+
+    wanted = capitals(term)
+    assert spans(True) == [
+        span for span in spans(False) if capitals(text[slice(*span)])[: len(wanted)] == wanted
+    ]
+
+
+@pytest.mark.parametrize(("unit", "match"), [("a", "substring"), ("a ", "word"), ("哈", "prefix")])
+def test_a_text_with_too_many_matches_to_list_is_still_labelled(unit, match):
+    terms = {"dense": [unit * count for count in (1, 2, 3)], "last": [{"term": "end", "weight": 9}]}
+    model, text = Classifier.build(terms, match=match), unit * (MAX_MATCHES + 9)
+    assert labels_of(model, [text, f"{text} end"]) == ["dense", "last"]
+    with pytest.raises(InputError, match="250,000 times"):
+        model.explain(text)
+
+
+def test_a_flood_of_ligatures_stops_unfolding_and_hides_no_term():
+    matches = Dictionary({"a": ["الله", "end"]}).matches("\ufdfa" * 70_000 + " END")
+    assert (len(matches), matches[-1][1:4]) == (2**16 + 1, ("end", 70_001, 70_004))
+
+
+@pytest.mark.parametrize("learn", [True, False])
+def test_many_terms_of_the_largest_weight_give_sound_answers(learn):
+    topics, words = Topics(), [f"w{number}" for number in range(500)]
+    terms = {
+        "topic 0": [{"term": word, "weight": MOST_WEIGHT} for word in (*words, topics.word("topic 0"))],
+        **{f"topic {n}": [{"term": word, "weight": -MOST_WEIGHT} for word in words] for n in (1, 2, 3)},
+    }
+    model = Classifier.build(terms, topics.rows(300), learn=learn)
+    predictions = model.classify([" ".join(words), *(text for text, _ in topics.rows(50))])
+    assert predictions[0].label == "topic 0"
+    assert all(0 <= each.confidence <= 1 for each in predictions)
+
+
+def test_the_smallest_weight_still_decides():
+    assert labels_of(Classifier.build({"a": [{"term": "x", "weight": LEAST_WEIGHT}], "b": []}), ["x"]) == [
+        "a"
+    ]

@@ -1,11 +1,15 @@
+import itertools
 import random
 from collections import Counter
+from unittest import mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from siftline import Classifier, InputError, Reference
+from siftline.model import references as bounds
+from siftline.model.text import label_key, text_key
 from tests.model.samples import Topics, keep, labels_of, quick
 
 rows = st.lists(
@@ -87,3 +91,59 @@ def test_version_and_answers_follow_the_sources_and_not_their_order():
         Classifier.build(terms, references, learn=False),
     ]
     assert len({model.version for model in (first, *others)}) == 4
+
+
+def keep_slowly(references, most, most_bytes):
+    """The rule, with every row at hand."""
+
+    def identity(row):
+        return text_key(row.text), row.label, row.text, row.machine
+
+    ranked, ranks, depths = [], Counter(), Counter()
+    standing = [row for _, row in bounds.current(references) if len(row.text.encode()) <= most_bytes]
+    for row in sorted(standing, key=lambda r: (1 if r.offset is None else -r.offset, r.machine, identity(r))):
+        label = label_key(row.label)
+        ranks[label] += 1
+        depths[label] += len(row.text.encode())
+        ranked.append((ranks[label], identity(row), depths[label], row))
+    rows = [entry[3] for entry in sorted(sorted(ranked)[:most], key=lambda entry: (entry[2], entry[1]))]
+    totals = itertools.accumulate(len(row.text.encode()) for row in rows)
+    return sorted((row for row, total in zip(rows, totals, strict=True) if total <= most_bytes), key=identity)
+
+
+mixed_rows = st.lists(
+    st.builds(Reference, st.text("aAé ", max_size=6), st.sampled_from("xXyz"), st.booleans(), st.none()),
+    min_size=20,
+    max_size=80,
+)
+
+
+@quick
+@given(mixed_rows, st.integers(0, 8), st.integers(1, 20), st.integers(1, 60))
+def test_pruning_while_reading_keeps_the_rows_that_the_rule_keeps(references, live, most, most_bytes):
+    references[:live] = [row._replace(offset=offset) for offset, row in enumerate(references[:live])]
+    with mock.patch.multiple(bounds, _SPARE_ROWS=1, _SPARE_BYTES=1):
+        kept, left_out = bounds.admit(iter(references), most, most_bytes)
+    assert [row.reference for row in kept] == keep_slowly(references, most, most_bytes)
+    assert left_out == len(bounds.current(references)) - len(kept)
+
+
+def test_rows_beyond_the_bounds_are_let_go_while_the_rest_are_read():
+    class Text(str):
+        alive = 0
+
+        def __del__(self):
+            Text.alive -= 1
+
+    def rows():
+        for number in range(60_000):
+            Text.alive += 1
+            yield Reference(Text(f"row {number}"), "a")
+        assert Text.alive < 20_000
+
+    assert Classifier.build(references=rows(), max_references=10).left_out == 59_990
+
+
+def test_endless_labels_are_refused_without_reading_on():
+    with pytest.raises(InputError, match="over 11,000 labels"):
+        Classifier.build(references=((f"a longer text, number {n}", n) for n in range(20_000)))

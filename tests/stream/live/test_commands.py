@@ -87,3 +87,9 @@ def test_only_the_corrected_rows_of_a_review_table_become_references(siftline, k
         csv.writer(corrected).writerows(rows)
     assert "Skipped 1 row" in siftline("references", "add", file)[1]
     assert listed(siftline) == [("rare", "b", None), ("=often()", "c", None)]
+
+
+def test_a_label_with_nothing_visible_is_not_added(siftline):
+    status, said = siftline("references", "add", "--text", "one", "--label", "\u200b", "--create-topics")
+    assert status == 2
+    assert "no visible character. Nothing was written" in said

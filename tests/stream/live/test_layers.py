@@ -1,8 +1,9 @@
 import json
+import random
 
 import pytest
 
-from siftline import Classifier, UsageError
+from siftline import Classifier, Reference, UsageError
 from siftline.demo.show import DATA
 from siftline.settings import Settings
 from siftline.stream.live.layers import Files
@@ -115,3 +116,45 @@ def test_a_flood_of_labels_neither_passes_the_limit_nor_stops_other_corrections(
 def test_multi_label_mode_is_refused_before_any_reference_arrives():
     with pytest.raises(UsageError, match="--references-topic"):
         Files.read(Settings(dictionary=SAMPLE["dictionary"], mode="multi_label"))
+
+
+@pytest.mark.parametrize("refit", [False, True])
+def test_a_saved_models_own_corrections_count_until_the_topic_says_otherwise(store, tmp_path, refit):
+    model, leak = Classifier.build(**SAMPLE), "The parcel smells strongly of petrol and is leaking"
+    if refit:
+        model = model.refitted([*model.references, Reference(leak, "delivery", offset=500)])
+    model = model.with_known([Reference(ROW, "bugs"), Reference("hello there", "greeting")])
+    model.to_disk(tmp_path)
+    files = Files.read(Settings(model=str(tmp_path)))
+    first = files.build(store).model
+    assert first.version == model.version
+    tell(store, ROW, "refunds")
+    tell(store, leak, "hazard")
+    for later in (files.build(store).model, files.build(store, draft_of=first).model):
+        assert [answer(later, text)[0] for text in (ROW, leak, "hello there")] == [
+            "refunds",
+            "hazard",
+            "greeting",
+        ]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_long_file_under_a_topic_gives_the_model_of_all_its_standing_rows(store, tmp_path, seed):
+    chance = random.Random(seed)
+    rows = [
+        {
+            "text": chance.choice(["row {}", "ROW {}", "row {} \0\ud800"]).format(chance.randrange(150)),
+            "label": chance.choice("aaaaAbbbc"),
+            "source": chance.choice(["machine", ""]),
+        }
+        for _ in range(200)
+    ]
+    (file := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    bounds = {"max_references": chance.randint(1, 90), "max_reference_bytes": chance.choice([200, 9999])}
+    removed = {f"row {number}" for number in chance.sample(range(150), 20 * seed)}
+    for text in removed:
+        tell(store, text, None)
+    expected = Classifier.build(
+        references=[row for row in rows if row["text"].lower() not in removed], **bounds
+    )
+    assert Files.read(Settings(references=str(file), **bounds)).build(store).model.version == expected.version

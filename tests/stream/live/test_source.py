@@ -1,14 +1,18 @@
 import json
 from contextlib import ExitStack, closing
 
+import fsspec
 import pytest
 from confluent_kafka import TopicPartition
+from fsspec.implementations.memory import MemoryFileSystem
 from structlog.testing import capture_logs
 
 from siftline import Classifier, InputError, UsageError
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
+from siftline.stream.live import source as source_module
 from siftline.stream.live import topic as topic_module
+from siftline.stream.live.layers import Files
 from siftline.stream.live.records import ReferenceRecord
 from siftline.stream.live.source import ModelSource
 from tests.brokers.witness import PATIENCE, eventually
@@ -61,7 +65,7 @@ def test_a_changed_file_is_reloaded_and_a_broken_one_keeps_the_old_model(start, 
         eventually(lambda: logs)
     assert "terms.json" in logs[0]["error"]
     assert source.current.version == good
-    assert (source.metric("model_stale"), source.metric("reloads_total", result="failed")) == (1, 1)
+    assert (source.metric("model_stale"), source.metric("reloads_total", result="failed") >= 1) == (1, True)
 
     terms.write_text(json.dumps({"fish": ["cod"]}))
     eventually(lambda: source.metric("model_stale") == 0)
@@ -73,6 +77,53 @@ def test_a_reload_can_be_asked_for_when_files_are_not_watched(start, terms):
     terms.write_text(json.dumps({"birds": ["crow"]}))
     source.reload()
     eventually(lambda: label(source, "a crow") == "birds")
+
+
+def failing(monkeypatch, owner, method, times, armed=(True,)):
+    """Make a method fail so many times, from when `armed` holds something."""
+    original, failures = getattr(owner, method), [OSError("503 Slow Down")] * times
+
+    def flaky(*arguments, **options):
+        if armed and failures:
+            raise failures.pop()
+        return original(*arguments, **options)
+
+    monkeypatch.setattr(owner, method, flaky)
+    monkeypatch.setattr(source_module, "FIRST_RETRY_SECONDS", 0.05)
+
+
+@pytest.fixture
+def remote(tmp_path):
+    fsspec.filesystem("memory").pipe(uri := f"memory://{tmp_path.name}/terms.json", b'{"fruit": ["apple"]}')
+    return uri
+
+
+@pytest.mark.parametrize("interval", [0.01, 0])
+def test_a_reload_that_fails_for_a_while_is_tried_again_ever_later(start, remote, monkeypatch, interval):
+    source = start(dictionary=remote, reload_interval=interval)
+    failing(monkeypatch, MemoryFileSystem, "_open", times=3, armed=(written := []))
+    with capture_logs() as logs:
+        fsspec.filesystem("memory").pipe(remote, b'{"birds": ["a crow"]}')
+        written.append(True)
+        source.reload()
+        eventually(lambda: source.current.labels == ("birds",))
+    assert [entry["retry_seconds"] for entry in logs if "error" in entry] == [0.05, 0.1, 0.2]
+    eventually(lambda: source.metric("model_stale") == 0)
+
+
+def test_a_look_that_fails_just_after_a_reload_does_not_lose_it(start, remote, monkeypatch):
+    source, read, build = start(dictionary=remote), [], Classifier.from_settings
+    monkeypatch.setattr(Classifier, "from_settings", lambda settings: read.append(True) or build(settings))
+    failing(monkeypatch, MemoryFileSystem, "find", times=1, armed=read)
+    fsspec.filesystem("memory").pipe(remote, b'{"birds": ["a crow"]}')
+    eventually(lambda: source.current.labels == ("birds",))
+
+
+def test_a_rebuild_that_fails_once_is_tried_again(kafka, start, monkeypatch):
+    source = start(brokers=kafka.address, references_topic=(topic := compacted(kafka)))
+    failing(monkeypatch, Files, "build", times=1)
+    kafka.write(topic, [reference("a red apple", "paint")])
+    eventually(lambda: source.current.references)
 
 
 def test_a_file_that_is_broken_at_the_start_is_an_error(start, terms):

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -109,3 +110,31 @@ def test_labels_over_the_limit_are_left_out_newest_first():
     store = filled(numbered([record(label, label) for label in ("first", "second", "third", "known")]))
     selected, refused = store.select(ModelOptions(max_labels=3), {"known"})
     assert ({each.label for each in selected}, refused) == ({"first", "second", "known"}, 1)
+
+
+@pytest.mark.parametrize("label", ["\u200b", " \u2060 ", "\u3164", "\x01", "\ud800"])
+def test_a_label_that_no_event_could_show_makes_a_bad_record(label):
+    store, value = ReferenceStore(), json.dumps({"text": "one", "label": label}).encode()
+    assert store.apply(Batch.of("references", numbered([Record(b"key", value)]))) == 1
+    assert not list(store.listing())
+
+
+def test_the_records_of_the_first_release_open_whole_and_keep_their_keys():
+    lines = (Path(__file__).parents[2] / "files/fixtures/references-topic-1.jsonl").read_bytes().splitlines()
+    records = [
+        Record(row["key"].encode(), row["value"] and row["value"].encode()) for row in map(json.loads, lines)
+    ]
+    store = ReferenceStore()
+    assert store.apply(Batch.of("references", numbered(records))) == 0
+    assert list(store.listing()) == [
+        ("My card was declined", "payments", False),
+        ("Where is my invoice?", "billing", True),
+        ("Die Größe paßt nicht – Café “İstanbul”", "Rückgabe", False),
+        ("我要申请退款 😀", "退款", False),
+        ("ｶｰﾄﾞが\u00a0使えない\u200b ﬁne\tΣΟΦΟΣ ก้ำ", "payments", False),
+        ("the  PARCEL never came", "delivery", False),
+    ]
+    assert list(store.listing(removed=True)) == [("Please close my account", None, False)]
+    # Under another key, a new record of a text would never compact the old one away.
+    for key, value, *_ in records:
+        assert value is None or ReferenceRecord.model_validate_json(value).to_record().key == key
