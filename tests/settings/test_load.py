@@ -65,3 +65,27 @@ def test_an_error_never_repeats_a_value_that_may_be_secret(config):
         with pytest.raises(UsageError) as refusal:
             load_settings(*source)
         assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "text", ["min_lead = 1\nmin-lead = 2", "input = 'a'\nINPUT = 'b'", "text_fields = 'a'\nText-Fields = 'b'"]
+)
+def test_two_spellings_of_one_key_are_both_named(config, text):
+    first, second = (line.split()[0] for line in text.splitlines())
+    with pytest.raises(UsageError, match=f"set twice: .*{first} and .*{second}"):
+        load_settings(config(text))
+
+
+@pytest.mark.parametrize("name", ["input", "sasl_password", "config"])
+def test_two_letter_cases_of_one_variable_are_both_named(monkeypatch, name):
+    monkeypatch.setenv(f"SIFTLINE_{name.upper()}", "hunter2")
+    monkeypatch.setenv(f"SIFTLINE_{name}", "hunter3")
+    with pytest.raises(UsageError, match=f"SIFTLINE_{name.upper()} and by SIFTLINE_{name}") as refusal:
+        load_settings()
+    assert "hunter" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("given", [["linger.ms=1", "linger.ms=2"], '{"linger.ms": 1, "linger.ms": 2}'])
+def test_an_entry_of_a_table_is_given_once(given):
+    with pytest.raises(UsageError, match=r"^--client-properties: 'linger\.ms' is given twice"):
+        load_settings(None, {"client_properties": given})

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from siftline.cli.options import StrictCommand
 from siftline.errors import SiftlineError
 from siftline.wording import printable
 
@@ -56,9 +57,11 @@ def application() -> typer.Typer:
     for name in COMMANDS:
         module = import_module(f"siftline.cli.{name}")
         if hasattr(module, "app"):
+            for command in module.app.registered_commands:
+                command.cls = StrictCommand
             app.add_typer(module.app, name=name)
         else:
-            app.command(name)(module.command)
+            app.command(name, cls=StrictCommand)(module.command)
     return app
 
 

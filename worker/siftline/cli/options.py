@@ -2,13 +2,16 @@
 
 import functools
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
+from typer.core import TyperCommand
 
+from siftline.errors import UsageError
 from siftline.settings.load import PREFIX, flag, is_list, is_mapping, is_secret, load_settings, value_type
 
 Command = Callable[..., None]
@@ -37,6 +40,18 @@ To = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+class StrictCommand(TyperCommand):
+    """Refuses an option that holds one value and is given twice. The parser would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _values, _rest, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not option.multiple:
+                names = " or ".join([*option.opts, *option.secondary_opts])
+                raise UsageError(f"{names} is given {times} times, but holds one value. Give it once.")
+        return super().parse_args(ctx, args)
 
 
 def with_settings(*groups: type[BaseModel]) -> Callable[[Command], Command]:

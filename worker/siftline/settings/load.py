@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import UnionType
 from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 
@@ -55,9 +55,10 @@ def is_secret(field: FieldInfo) -> bool:
 
 
 def load_settings(config: str | None = None, flags: Mapping[str, Any] | None = None) -> Settings:
-    """Read the TOML file `config`, then the environment, then `flags`; a later value replaces an earlier."""
+    """Read the TOML file `config`, then the environment, then `flags`; each overrides the ones before."""
     from_flags = (_Given(name, value, flag(name)) for name, value in (flags or {}).items())
-    given = {item.name: item for item in (*_from_file(config), *_from_environment(), *from_flags)}
+    given = _by_name(_from_file(config)) | _by_name(_from_environment()) | _by_name(from_flags)
+    given.pop("config", None)  # The command line's parser has read that variable.
     try:
         return Settings(**{name: _shaped(item) for name, item in given.items()})
     except ValidationError as error:
@@ -65,6 +66,18 @@ def load_settings(config: str | None = None, flags: Mapping[str, Any] | None = N
         name = str(detail["loc"][0]) if detail["loc"] else None
         origin = given[name].origin if name in given else name or "settings"
         raise UsageError(f"{origin}: {problem(detail)}") from None
+
+
+def _by_name(source: Iterable[_Given]) -> dict[str, _Given]:
+    """Within one source, neither of two spellings has the better claim."""
+    given: dict[str, _Given] = {}
+    for item in source:
+        if item.name in given:
+            raise UsageError(
+                f"{item.name} is set twice: by {given[item.name].origin} and by {item.origin}. Keep one."
+            )
+        given[item.name] = item
+    return given
 
 
 def _from_file(config: str | None) -> Iterator[_Given]:
@@ -91,10 +104,8 @@ def _from_environment() -> Iterator[_Given]:
         if not variable.startswith(PREFIX) or not value or _SERVICE_LINK.fullmatch(f"{variable}={value}"):
             continue
         name = variable.removeprefix(PREFIX).lower()
-        if name in Settings.model_fields:
+        if name in Settings.model_fields or name == "config":
             yield _Given(name, value, variable)
-        elif name == "config":
-            continue
         elif near := nearest(name, Settings.model_fields, cutoff=0.75):
             raise UsageError(f"unknown variable {variable}. Did you mean {PREFIX}{near.upper()}?")
         else:
@@ -109,8 +120,8 @@ def _shaped(item: _Given) -> Any:
         return value
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         try:
-            return json.loads(value)
-        except ValueError as error:
+            return json.loads(value, object_pairs_hook=lambda entries: _table(entries, item.origin))
+        except json.JSONDecodeError as error:
             raise UsageError(f"{item.origin}: not valid JSON: {error}") from None
     parts = [value] if isinstance(value, str) else value
     if not isinstance(parts, list) or not all(isinstance(part, str) for part in parts):
@@ -119,4 +130,13 @@ def _shaped(item: _Given) -> Any:
         return [entry.strip() for part in parts for entry in part.split(",")]
     if not all("=" in part for part in parts):
         raise UsageError(f"{item.origin}: write each entry as name=value")
-    return dict(part.split("=", 1) for part in parts)
+    return _table((part.split("=", 1) for part in parts), item.origin)
+
+
+def _table(entries: Iterable[Sequence[Any]], origin: str) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for name, value in entries:
+        if name in table:
+            raise UsageError(f"{origin}: {name!r} is given twice. Give it once.")
+        table[name] = value
+    return table
