@@ -1,11 +1,13 @@
 import gzip
 import random
 import zlib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from zlib_ng import zlib_ng
 
 from siftline import Classifier
 from siftline.model import ncd
@@ -65,6 +67,23 @@ def test_zlib_is_believed_where_it_disagrees_with_the_count(monkeypatch):
     counted = ncd._joined_sizes
     monkeypatch.setattr(ncd, "_joined_sizes", lambda *arguments: counted(*arguments) + 1)
     assert ncd.Distances(["my card"]).to("a card").tolist() == [published("a card", "my card")]
+
+
+@pytest.mark.parametrize("named", [True, False], ids=["by its name", "by its sizes alone"])
+def test_where_python_carries_zlib_ng_every_size_is_zlib_ngs(monkeypatch, named):
+    texts = [text for text, _ in Topics().rows(150)]
+    texts += [" ".join(texts[:count]) for count in (10, 40, 150)] + [" ".join(texts) * 9]
+    queries = texts[:10] + texts[-4:]
+    classic = [[published(query, each) for each in texts] for query in queries]
+    nameless = SimpleNamespace(
+        **{name: value for name, value in vars(zlib_ng).items() if not name.startswith("ZLIBNG")}
+    )
+    for module in (gzip, ncd):
+        monkeypatch.setattr(module, "zlib", zlib_ng if named else nameless)
+    expected = [[published(query, each) for each in texts] for query in queries]
+    assert expected != classic or "ng" in zlib.ZLIB_RUNTIME_VERSION
+    distances = ncd.Distances(texts)
+    assert [distances.to(query).tolist() for query in queries] == expected
 
 
 def winner(order, text="", **options):

@@ -1,6 +1,7 @@
 """Normalised compression distance from a text to every reference, equal to what `gzip.compress` gives."""
 
 import gzip
+import hashlib
 import zlib
 from collections.abc import Sequence
 
@@ -16,11 +17,25 @@ _LONGEST_CHAIN = 500
 """Past these zlib starts a second block or cuts its search short, so such pairs are left to zlib itself."""
 _BUCKETS = 2**15
 _GZIP_FRAME = 18
-_PROBE = b" ".join(b"%d squared is %d" % (number, number**2) for number in range(150))
 
 
 def _gzip_size(data: bytes) -> int:
     return len(gzip.compress(data, compresslevel=9))
+
+
+def _count_matches_zlib() -> bool:
+    """Whether Python's zlib is the compressor that the kernels count for. Some builds carry another.
+
+    zlib-ng gives the same size for all but a few texts in a hundred, so no single text can tell. It is known
+    by its name. The trial is for the others: noise of four letters offers many repeats to choose between.
+    """
+    if hasattr(zlib, "ZLIBNG_VERSION") or "zlib-ng" in zlib.ZLIB_RUNTIME_VERSION:
+        return False
+    noise = bytes(b"abcd"[byte % 4] for byte in hashlib.shake_128(b"probe").digest(8_000))
+    query = noise[:50] + b" "
+    texts = [noise[length : 2 * length] for length in (*range(5, 500, 5), *range(520, 4_000, 160))]
+    counted = _joined_sizes(*_pack([query]), *_pack(texts))
+    return bool(counted.tolist() == [_gzip_size(query + text) for text in texts])
 
 
 class Distances:
@@ -30,13 +45,15 @@ class Distances:
         self._texts = [utf8(text) for text in texts]
         self._sizes = np.array([_gzip_size(text) for text in self._texts])
         self._packed = _pack(self._texts)
-        # Some builds of Python carry another compressor under zlib's name. Its sizes are then the truth.
-        counted = _joined_sizes(*_pack([b"probe "]), *_pack([_PROBE]))[0]
-        self._counting_holds = counted == _gzip_size(b"probe " + _PROBE)
+        # Otherwise every size comes from Python's zlib, so that a distance never mixes two compressors.
+        self._counting_holds = _count_matches_zlib()
 
     def to(self, text: str) -> Doubles:
         query = utf8(text)
-        joined = _joined_sizes(*_pack([query + b" "]), *self._packed) * self._counting_holds
+        if self._counting_holds:
+            joined = _joined_sizes(*_pack([query + b" "]), *self._packed)
+        else:
+            joined = np.zeros(len(self._texts), np.int64)
         if not joined.all():
             # The text is compressed once, so that a huge one costs little more for each reference.
             primed = zlib.compressobj(level=9, wbits=31)
