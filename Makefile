@@ -1,14 +1,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 PIP = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+KERNEL_TESTS = tests/model tests/stream/test_codec.py tests/stream/clients/test_wire.py
 
-.PHONY: demo test lint clean
+.PHONY: demo test test-bounds lint clean
 
 demo: $(VENV)/.run
 	$(VENV)/bin/siftline demo
 
 test: $(VENV)/.test
 	$(VENV)/bin/python -m pytest $(ARGS)
+
+# Kernels do not check their indices. Compiled this way, they raise IndexError where they would read astray.
+test-bounds: $(VENV)/.test
+	NUMBA_BOUNDSCHECK=1 $(VENV)/bin/python -m pytest $(KERNEL_TESTS) $(ARGS)
 
 lint: $(VENV)/.test
 	$(VENV)/bin/ruff check .

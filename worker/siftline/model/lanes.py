@@ -29,9 +29,16 @@ _LANES = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any, at: int = 0) -> Any:
-    data = context.make_array(signature.args[at])(context, builder, arguments[at]).data
-    return builder.bitcast(builder.gep(data, [arguments[at + 1]]), pointee.as_pointer())
+def _address(
+    context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any, at: int = 0, items: int = LANES
+) -> Any:
+    """Where argument `at + 1` points in the array `at`. NUMBA_BOUNDSCHECK=1 checks `items` from there."""
+    array = context.make_array(signature.args[at])(context, builder, arguments[at])
+    offset = arguments[at + 1]
+    if context.enable_boundscheck and items:
+        for index in (offset, builder.add(offset, offset.type(items - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [offset]), pointee.as_pointer())
 
 
 def _broadcast(builder: Any, vector: Any, number: Any) -> Any:
@@ -93,7 +100,7 @@ def _pick(_: Any, array: Any, offset: Any, key: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         integers = ir.VectorType(ir.IntType(32), LANES)
-        address = _address(context, builder, signature, arguments, integers)
+        address = _address(context, builder, signature, arguments, integers, items=2 * LANES)
         keys, values = (
             builder.load(builder.gep(address, [ir.IntType(32)(half)]), align=1) for half in (0, 1)
         )
@@ -110,7 +117,9 @@ def _prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Start fetching the cache line of a flat array's item."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address, number = _address(context, builder, signature, arguments, ir.IntType(8)), ir.IntType(32)
+        # No item is read, so the address may lie beyond the array.
+        address = _address(context, builder, signature, arguments, ir.IntType(8), items=0)
+        number = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(fetch, [address, number(0), number(3), number(1)])  # To read, to keep, and data.
