@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -24,6 +24,8 @@ UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le")
 SPREADSHEET = (*UNICODE, "cp1252", "cp1251", "gb18030", "cp932", "cp949")
 # An accented letter or a curly quote in UTF-8, which Windows-1252 would garble without an error.
 _UTF8_LATIN = re.compile(rb"\xc3[\xa1-\xbf]|\xe2\x80[\x90-\x9f]")
+_EXTRAS = {"http": "http", "https": "http", "s3": "s3", "s3a": "s3"}
+"""By a URI's scheme, the extra of siftline that installs its back end."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,8 @@ def open_source(uri: Uri) -> Iterator[Source]:
         if uri == "-":
             raw: Any = sys.stdin.buffer
             raw = getattr(raw, "raw", raw)
+        elif _is_web(uri):
+            raw = _download(uri)
         elif is_remote(uri):
             filesystem, path = remote(uri)
             raw = filesystem.open(path, "rb")
@@ -146,6 +150,25 @@ def is_remote(uri: Uri) -> bool:
     return "://" in os.fspath(uri)
 
 
+def _scheme(uri: Uri) -> str:
+    return os.fspath(uri).partition("://")[0].rpartition("::")[2] if is_remote(uri) else ""
+
+
+def _is_web(uri: Uri) -> bool:
+    return os.fspath(uri).startswith(("http://", "https://"))
+
+
+def _download(uri: Uri) -> io.RawIOBase:
+    """A temporary copy, by one request. Many web servers cannot send a part of a file, or tell its size."""
+    filesystem, path = remote(uri)
+    with ExitStack() as on_failure:
+        copy = on_failure.enter_context(tempfile.TemporaryFile())
+        filesystem.get_file(path, copy)
+        copy.seek(0)
+        on_failure.pop_all()
+    return copy.detach()
+
+
 def _local(uri: Uri) -> Path:
     return Path(uri).expanduser()
 
@@ -169,6 +192,13 @@ def translated(uri: Uri, action: str) -> Iterator[None]:
     except FileNotFoundError:
         missing = "no such file" if action == "read" else "its folder does not exist"
         raise InputError(f"{name}: {missing}. Check the path.") from None
+    except ImportError as error:
+        # For the other schemes, fsspec's own message names the package to install.
+        extra = _EXTRAS.get(_scheme(uri))
+        cure = f"this needs the extra {extra!r}. Run: pip install 'siftline[{extra}]'" if extra else error
+        raise InputError(f"{name}: cannot {action}: {cure}") from None
     except Exception as error:  # Each of fsspec's back ends has exceptions of its own.
         cause = getattr(error, "strerror", None) or str(error).replace(os.fspath(uri), name)
+        # A back end may quote the URI in another spelling, or the signed one that it was redirected to.
+        cause = re.sub(r"\w+://\S+", lambda found: display_name(found[0]), cause) or type(error).__name__
         raise InputError(f"{name}: cannot {action}: {cause}") from None
