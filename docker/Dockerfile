@@ -5,12 +5,12 @@ COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY worker worker
 # Only siftline.sklearn needs the two that are removed, and they would be over a quarter of the packages' size.
 RUN python -m venv --without-pip /opt/siftline \
- && pip --python /opt/siftline/bin/python install --no-cache-dir -c constraints.txt . \
+ && pip --python /opt/siftline/bin/python install --no-cache-dir -c constraints.txt '.[http,s3]' \
  && pip --python /opt/siftline/bin/python uninstall --yes scikit-learn scipy \
  && find /opt/siftline/lib -type d -name tests -prune -exec rm -r {} +
 
 FROM python:3.11-slim-bookworm
-# numba keys its cache by processor, so kernels compiled for the builder's would be compiled again on every other.
+# Kernels are cached by processor, so those compiled for the builder's would be compiled again on every other.
 # "generic" runs anywhere. Where every node has AVX2, x86-64-v3 is a little faster.
 ARG CPU=generic
 ENV PATH=/opt/siftline/bin:$PATH \

@@ -8,6 +8,7 @@ spec:
     matchLabels: {app.kubernetes.io/name: siftline}
   template:
     metadata:
+      # The annotations cannot name a scrape job, so the alerts know a worker by this label.
       labels: {app.kubernetes.io/name: siftline}
       annotations:
         prometheus.io/scrape: "true"
@@ -21,17 +22,6 @@ spec:
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
-      initContainers:
-        # numba reads its compiled kernels only from a folder that it could also write to.
-        - name: kernels
-          image: siftline
-          command: [cp, -R, /var/cache/siftline/., /kernels]
-          volumeMounts:
-            - {name: kernels, mountPath: /kernels}
-          securityContext:
-            readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
-            capabilities: {drop: [ALL]}
       containers:
         - name: worker
           image: siftline
@@ -62,9 +52,7 @@ spec:
           volumeMounts:
             # Not by subPath, which never sees a changed ConfigMap.
             - {name: model, mountPath: /model, readOnly: true}
-            - {name: kernels, mountPath: /var/cache/siftline}
             - {name: scratch, mountPath: /tmp}
       volumes:
         - {name: model, configMap: {name: siftline-model}}
-        - {name: kernels, emptyDir: {}}
         - {name: scratch, emptyDir: {}}

@@ -1,23 +1,35 @@
-# Give each consumer group a scrape job of its own, with a name that starts with "siftline".
+# Consumer groups are told apart by job, namespace and app_kubernetes_io_instance: each must differ in one.
 # docs/operations.md has a longer runbook for each alert.
 groups:
   - name: siftline
     rules:
+      # Scrape annotations put every program's pods into one job, such as kubernetes-pods. So a worker is known
+      # by its job's name, by the manifest's pod label, or by having served siftline's metrics.
+      - record: instance:siftline_up
+        expr: |
+          up{job=~"siftline.*"}
+          or up{app_kubernetes_io_name="siftline"}
+          or (up and max_over_time(siftline_ready[1d]))
       # For a moment in a rebalance, two workers may both report a partition.
       - record: job:siftline_consumer_lag:sum
-        expr: sum by (job) (max by (job, topic, partition) (siftline_consumer_lag))
+        expr: |
+          sum by (job, namespace, app_kubernetes_io_instance)
+            (max by (job, namespace, app_kubernetes_io_instance, topic, partition) (siftline_consumer_lag))
       - record: job:siftline_events:rate5m
-        expr: sum by (job) (rate(siftline_events_total[5m]))
+        expr: sum by (job, namespace, app_kubernetes_io_instance) (rate(siftline_events_total[5m]))
       - record: job:siftline_dead_letters:rate5m
-        expr: sum by (job) (rate(siftline_dead_letters_total[5m]))
+        expr: sum by (job, namespace, app_kubernetes_io_instance) (rate(siftline_dead_letters_total[5m]))
       - record: job:siftline_confidence_sum:rate5m
-        expr: sum by (job) (rate(siftline_confidence_sum[5m]))
+        expr: sum by (job, namespace, app_kubernetes_io_instance) (rate(siftline_confidence_sum[5m]))
 
       - alert: SiftlineWorkerDown
-        # Service discovery forgets a dead worker, so a job that was there within the day is checked too.
+        # Service discovery forgets a dead worker, so a group that was there within the day is checked too.
         expr: |
-          up{job=~"siftline.*"} == 0
-          or (max by (job) (max_over_time(up{job=~"siftline.*"}[1d])) unless on (job) up)
+          instance:siftline_up == 0
+          or (
+            max by (job, namespace, app_kubernetes_io_instance) (max_over_time(instance:siftline_up[1d]))
+            unless on (job, namespace, app_kubernetes_io_instance) instance:siftline_up
+          )
         for: 3m
         labels: {severity: critical}
         annotations:
@@ -42,7 +54,9 @@ groups:
           runbook: If each worker uses a full core, add workers, up to the partition count. If not, check the brokers.
 
       - alert: SiftlineSlow
-        expr: histogram_quantile(0.99, sum by (job, le) (rate(siftline_event_latency_seconds_bucket[5m]))) > 1
+        expr: |
+          histogram_quantile(0.99, sum by (job, namespace, app_kubernetes_io_instance, le)
+            (rate(siftline_event_latency_seconds_bucket[5m]))) > 1
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -70,8 +84,9 @@ groups:
         # While corrections pour in, every version is short-lived and workers are seconds apart.
         # They disagree for good only if one of them has stood still.
         expr: |
-          count by (job) (count by (job, version) (siftline_model_info)) > 1
-          and on (job) (siftline_model_info and siftline_model_info offset 5m)
+          count by (job, namespace, app_kubernetes_io_instance)
+            (count by (job, namespace, app_kubernetes_io_instance, version) (siftline_model_info)) > 1
+          and on (job, namespace, app_kubernetes_io_instance) (siftline_model_info and siftline_model_info offset 5m)
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -24,6 +24,8 @@ from tests.brokers.witness import eventually
 ROOT = Path(__file__).parents[2]
 DOCKER = ROOT / "docker"
 RULES = yaml.safe_load((DOCKER / "prometheus/alerts.yml").read_text())["groups"][0]["rules"]
+PANELS = json.loads((DOCKER / "grafana/siftline.json").read_text())["panels"]
+DEPLOYMENT = yaml.safe_load((DOCKER / "kubernetes/deployment.yaml").read_text())
 
 needs_prometheus = pytest.mark.skipif(
     not (shutil.which("promtool") and shutil.which("prometheus")) and os.environ.get("REQUIRE_KAFKA") != "1",
@@ -60,6 +62,74 @@ def test_each_alert_fires_when_it_should_and_only_then():
     }
 
 
+def pod(namespace, instance, labels=DEPLOYMENT["spec"]["template"]["metadata"]["labels"]):
+    """The labels that the usual job for `prometheus.io/scrape` annotations gives a pod's series."""
+    named = {re.sub(r"\W", "_", name): value for name, value in labels.items()}
+    named |= {"job": "kubernetes-pods", "namespace": namespace, "instance": instance}
+    return "{" + ", ".join(f'{name}="{value}"' for name, value in named.items()) + "}"
+
+
+def assert_after_ten_minutes(folder, series, expected):
+    """`series` has a value a minute; `expected` has, by query, the value of each set of labels."""
+    case = {
+        "interval": "1m",
+        "input_series": [{"series": name, "values": values} for name, values in series.items()],
+        "promql_expr_test": [
+            {
+                "expr": query,
+                "eval_time": "10m",
+                "exp_samples": [{"labels": labels, "value": value} for labels, value in samples.items()],
+            }
+            for query, samples in expected.items()
+        ],
+    }
+    rules = [str(DOCKER / "prometheus/alerts.yml")]
+    (folder / "case.yml").write_text(json.dumps({"rule_files": rules, "tests": [case]}))
+    promtool("test", "rules", folder / "case.yml")
+
+
+@needs_prometheus
+def test_dead_workers_are_noticed_in_the_job_that_the_manifests_annotations_give(tmp_path):
+    second_group = {"app.kubernetes.io/name": "siftline", "app.kubernetes.io/instance": "second"}
+    series = {
+        f"up{pod('never-started', 'a')}": "0x10",
+        f"up{pod('deleted', 'b')}": "1x2 stale",
+        f"up{pod('deleted', 'other-program', {})}": "1x10",
+        f"up{pod('labels-not-copied', 'c', {})}": "1x2 0x8",
+        f"siftline_ready{pod('labels-not-copied', 'c', {})}": "1x2 stale",
+        f"up{pod('two-groups', 'd')}": "1x10",
+        f"siftline_model_info{pod('two-groups', 'd', {'version': 1})}": "1x10",
+        f"up{pod('two-groups', 'e', second_group)}": "1x2 stale",
+        f"up{pod('sound', 'f')}": "1x10",
+        f"siftline_model_info{pod('sound', 'f', {'version': 2})}": "1x10",
+        f"up{pod('sound', 'scaled-in')}": "1x2 stale",
+        f"up{pod('sound', 'other-program', {})}": "0x10",
+    }
+    down = ["never-started", "deleted", "labels-not-copied", "two-groups"]
+    firing = {f'{{alertname="SiftlineWorkerDown", namespace="{name}"}}': 1 for name in down}
+    query = 'count by (alertname, namespace) (ALERTS{alertstate="firing"})'
+    assert_after_ten_minutes(tmp_path, series, {query: firing})
+
+
+@needs_prometheus
+def test_no_panel_shows_a_dead_workers_last_figure_or_another_programs(tmp_path):
+    worker = pod("dead", "a")
+    names = ("ready", "events_total", "consumer_lag", "model_info")
+    series = {f"siftline_{name}{worker}": "1+1x2 stale" for name in names}
+    for name in ("process_cpu_seconds_total", "process_resident_memory_bytes"):
+        series[name + pod("dead", "other-program", {})] = "1+1x10"
+    zero = {"{}": 0}
+    shown = {"Ready workers": zero, "Events a second": zero, "Models in use": zero}
+    expected = {}
+    for panel in PANELS:
+        for target in panel["targets"]:
+            # Over a range, a stat panel shows the last figure that there ever was.
+            assert target.get("instant", False) == (panel["type"] == "stat"), panel["title"]
+            query = target["expr"].replace("$job", "kubernetes-pods").replace("$__rate_interval", "2m")
+            expected[query] = shown.get(panel["title"], {})
+    assert_after_ten_minutes(tmp_path, series, expected)
+
+
 def test_each_alert_has_a_runbook():
     runbooks = re.findall(r"^### (Siftline\w+)", (ROOT / "docs/operations.md").read_text(), re.MULTILINE)
     assert runbooks == [rule["alert"] for rule in RULES if "alert" in rule]
@@ -86,8 +156,10 @@ def test_every_panel_of_the_dashboard_gets_data_from_a_running_worker(kafka, tmp
     scrape = {"job_name": "siftline", "static_configs": [{"targets": [f"127.0.0.1:{worker_port}"]}]}
     config = {"global": {"scrape_interval": "1s"}, "scrape_configs": [scrape]}
     (tmp_path / "prometheus.yml").write_text(json.dumps(config))
-    panels = json.loads((DOCKER / "grafana/siftline.json").read_text())["panels"]
-    queries = {target["expr"] for panel in panels for target in panel["targets"]}
+    # Without its fallback, a misspelt query has no data.
+    queries = {
+        target["expr"].removesuffix(" or vector(0)") for panel in PANELS for target in panel["targets"]
+    }
     events = [*(DATA / "events.jsonl").read_bytes().splitlines(), b"not json", b'{"text": "zzz"}']
 
     def has_data(query):
