@@ -1,9 +1,15 @@
+import re
+import tomllib
 import zipfile
 from pathlib import Path
 
+import pytest
 from hatchling.builders.wheel import WheelBuilder
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+ALLOWED = {each.name: each.specifier for each in map(Requirement, PROJECT["dependencies"])}
 
 
 def test_the_wheel_holds_every_file_of_the_package_its_licence_and_the_command(tmp_path):
@@ -19,3 +25,27 @@ def test_the_wheel_holds_every_file_of_the_package_its_licence_and_the_command(t
     assert "siftline/py.typed" in package
     assert any(name.endswith("licenses/LICENSE") for name in names)
     assert b"siftline = siftline.cli:main" in commands
+
+
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [
+        pytest.param("typer", "0.18.0", id="no Literal options"),
+        pytest.param("typer", "0.25.1", id="calls what click 9 removes"),
+        pytest.param("confluent-kafka", "2.12.2", id="no Producer.close"),
+        pytest.param("numpy", "2.1.0", id="savez has no allow_pickle"),
+    ],
+)
+def test_a_version_that_is_known_not_to_work_cannot_be_installed(name, version):
+    assert version not in ALLOWED[name]
+
+
+@pytest.mark.parametrize("name", ["kafka-python", "llvmlite", "numba"])
+def test_a_library_whose_private_names_are_used_is_pinned_to_the_tested_version(name):
+    assert f"{name}{ALLOWED[name]}" in (ROOT / "constraints.txt").read_text().splitlines()
+
+
+def test_the_image_has_the_back_ends_that_a_plain_install_leaves_out():
+    extras = re.search(r" install .*'\.\[(.+)\]'", (ROOT / "docker/Dockerfile").read_text())[1].split(",")
+    added = {Requirement(each).name for extra in extras for each in PROJECT["optional-dependencies"][extra]}
+    assert {"aiohttp", "s3fs"} <= added - set(ALLOWED)
