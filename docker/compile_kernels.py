@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 
 import siftline
 from siftline import Classifier
+from siftline.cli import application
 from siftline.demo.show import DATA
 
 TEXTS = ["where is my parcel", "hmm, not sure about this", "退款", ""]
@@ -17,7 +18,9 @@ for options in ({}, {"learn": False}, {"knn": "exact"}):
         for model in (built, Classifier.from_disk(f"{folder}/model")):
             model.classify(TEXTS)
             model.candidates(TEXTS)
+            model.explain(TEXTS[0])
 Classifier.build(DATA / "terms.yaml").classify(TEXTS)
+application()(["terms", "--references", str(DATA / "references.csv"), "--top", "1"], standalone_mode=False)
 
 # Some kernels compile as they are imported, and every command must find its libraries.
 for module in walk_packages(siftline.__path__, "siftline."):
