@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import time
@@ -215,3 +216,18 @@ def test_the_files_of_a_kernel_that_is_gone_are_cleared_away_in_time(toy):
         toy.edit(name, "left_of", "first_of")
     assert toy.run() == (ANSWERS, ["first_of"])
     assert [path.name.split(".")[1] for path in toy.entries()] == ["compute", "first_of", "item"]
+
+
+def test_an_edit_to_a_vector_operation_is_noticed_and_one_to_the_rest_of_siftline_is_not(toy, tmp_path):
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(siftline.__file__).parent, tmp_path / "siftline", ignore=ignored)
+    toy.edit("entries.py", "from toy", "import numpy as np\nfrom siftline.model import lanes\nfrom toy")
+    added = """sums = np.zeros(8, np.float32)
+    lanes.store(sums, 0, lanes.spread(number) + lanes.spread(2))
+    return int(sums[0])"""
+    toy.edit("entries.py", "return outer(number)", added)
+    assert toy.run() == (ANSWERS | {"compute": 7}, ALL)
+    toy.edit("../siftline/errors.py", "exit_status = 1", "exit_status = 3")
+    assert toy.run() == (ANSWERS | {"compute": 7}, [])
+    toy.edit("../siftline/model/lanes.py", '"fadd"', '"fsub"')
+    assert toy.run() == (ANSWERS | {"compute": 3}, ["compute"])

@@ -7,11 +7,9 @@ to a comment, or to a function that no kernel calls, leaves the digest as it is.
 
 import enum
 import hashlib
-import inspect
 import sys
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -111,4 +109,5 @@ def _extension_source(module: str) -> str | None:
     """A module that teaches numba a type or an operation counts whole: no name leads to what it registers."""
     if _is_library(module):
         return None
-    return hashlib.sha256(Path(inspect.getfile(sys.modules[module])).read_bytes()).hexdigest()
+    loaded: Any = sys.modules[module]
+    return hashlib.sha256(loaded.__loader__.get_data(loaded.__file__)).hexdigest()  # In a zip too.
