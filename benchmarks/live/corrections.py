@@ -1,6 +1,6 @@
 """How soon a correction counts, what a steady feed of them costs, and what a million leave behind.
 
-    python -m benchmarks.live.corrections DATA/ag_news [delays] [throughput] [endurance]
+    python -m benchmarks.live.corrections DATA/ag_news [delays] [throughput] [endurance] [flood]
 
 The folder holds train.jsonl and test.jsonl, with `text` and `label`, and dictionary.json. Two workers run on
 Apache Kafka, which is started here, with the first 10,000 train rows as their references.
@@ -154,6 +154,18 @@ class Bench:
             eventually(lambda: any('label="rare"' in each.scrape() for each in pair), "the rare label")
             print("the label with one reference, the oldest, still decides its text")
 
+    def flood(self):
+        """One worker's peak under the updates of `endurance`, with no pause between them."""
+        source, _, references, flags = self.setting()
+        traffic = steadily(self.witness, source, cycle(self.events), TRAFFIC)
+        with workers(1, flags, self.log) as (worker,), traffic:
+            updates, total = self._updates(), self.options.updates
+            self.witness.write(references, islice(updates, total), compression_type="lz4")
+            settle([worker])
+            print(
+                f"peak {worker.peak_memory() >> 20} MiB, over {worker.total('siftline_reloads_total'):.0f} rebuilds"
+            )
+
     def _updates(self):
         """Seven in ten are new texts; the others relabel, remove or tombstone one of the last 50,000."""
         chance, labels = random.Random(1), sorted({row["label"] for row in self.spare})
@@ -179,16 +191,16 @@ def progress(pair):
     return time.monotonic(), *(sum(each.total(name) for each in pair) for name in names)
 
 
-def settle(pair):
-    """Wait until both workers have stopped reading, and stay on one version."""
+def settle(group):
+    """Wait until the workers have stopped reading, and stay on one version."""
 
     def state():
-        return [(each.version(), each.total("siftline_reference_records_total")) for each in pair]
+        return [(each.version(), each.total("siftline_reference_records_total")) for each in group]
 
     while True:
         before = state()
         time.sleep(15)
-        if state() == before and before[0][0] == before[1][0]:
+        if state() == before and len({version for version, _ in before}) == 1:
             return
 
 

@@ -64,10 +64,12 @@ def fit(
         ridges = 0.5 / _COST * np.stack([np.ones(LANES), (prior * count) ** _BALANCE])
         biases = np.where(np.arange(first, first + LANES) < count, 0, -2).astype(np.float32)
         state[:, 0], state[:, 1] = 0, gains.reshape(-1, LANES)
+        del gains  # These tables are a build's peak of memory, so each goes as soon as it can.
         _descend(corpus, _Problem(texts[chosen], lanes[chosen], curvatures, ridges), order, state, biases)
         odds *= _ODDS_SHARE / breadth**1.5
         odds.reshape(-1, LANES)[:] += state[:, 0]
-        yield _with_parts(corpus, odds, False), biases
+        odds = _with_parts(corpus, odds, False)
+        yield odds, biases
 
 
 @kernel

@@ -15,6 +15,8 @@ from siftline.errors import SiftlineError
 CACHE_KIB = 8192
 # The most in one statement. Each statement hands the interpreter to the loop and must wait to get it back.
 ROWS_PER_STATEMENT = 2000
+# A cached statement of so many rows holds megabytes, and each other number of rows is another statement.
+_CACHED_STATEMENTS = 2
 
 Rows = list[list[Any]]
 
@@ -24,7 +26,9 @@ class Scratch:
 
     def __init__(self, schema: str, contents: str) -> None:
         self._contents = contents
-        self._database = sqlite3.connect("", check_same_thread=False, isolation_level=None)
+        self._database = sqlite3.connect(
+            "", check_same_thread=False, isolation_level=None, cached_statements=_CACHED_STATEMENTS
+        )
         self._database.executescript(f"PRAGMA cache_size = -{CACHE_KIB}; PRAGMA journal_mode = OFF; {schema}")
         # A build may still be reading a database that has been replaced, so nobody else can close it.
         weakref.finalize(self, self._database.close).atexit = False

@@ -189,6 +189,8 @@ class ModelSource:
         while (store := self._follower.store) is None:
             if self._stopping.wait(TICK_SECONDS / 4):
                 return False
+        # Under a flood, builds follow each other too closely for the tidying after a swap.
+        _return_freed_memory()
         last, started, cpu_before = self._build, time.monotonic(), time.thread_time()
         try:
             build = files.build(store, draft_of=last.model if last and work == "draft" else None)
