@@ -162,9 +162,8 @@ class Bench:
             updates, total = self._updates(), self.options.updates
             self.witness.write(references, islice(updates, total), compression_type="lz4")
             settle([worker])
-            print(
-                f"peak {worker.peak_memory() >> 20} MiB, over {worker.total('siftline_reloads_total'):.0f} rebuilds"
-            )
+            rebuilds = worker.total("siftline_reloads_total")
+            print(f"peak {worker.peak_memory() >> 20} MiB, over {rebuilds:.0f} rebuilds")
 
     def _updates(self):
         """Seven in ten are new texts; the others relabel, remove or tombstone one of the last 50,000."""
