@@ -195,7 +195,7 @@ def test_a_scan_in_short_stretches_finds_what_one_long_scan_finds(terms, texts, 
         return distinct, [sorted(dictionary.matches(text)) for text in texts]
 
     whole = findings()
-    with mock.patch.object(scan, "_MOST_HITS", 1):
+    with mock.patch.object(scan, "_STRETCH_MEMORY", 1):
         assert findings() == whole
 
 

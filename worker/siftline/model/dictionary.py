@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 MAX_MATCHES = 250_000
 """The most occurrences that `matches` lists for one text. Labelling has no such limit."""
+_CROWDED = 100_000
+"""From so many hits on, it pays to drop the repeats before gathering more."""
 
 Written = Mapping[Any, Iterable[str | Term | Mapping[str, Any]]]
 
@@ -127,9 +129,12 @@ class Dictionary:
         `folded` spares packing the texts again.
         """
         stretches = self._occurrences(texts, folded, traced=self._case_check is not None)
-        hits = next(stretches)
+        hits, crowded = next(stretches), _CROWDED
         for more in stretches:
-            hits = first_of_each(join_hits(hits, more), len(self.entries))
+            if len(hits.terms) >= crowded:
+                hits = first_of_each(hits, len(self.entries))
+                crowded = max(_CROWDED, 2 * len(hits.terms))
+            hits = join_hits(hits, more)
         return hits
 
     def _occurrences(self, texts: Sequence[str], folded: Batch | None, *, traced: bool) -> Iterator[Hits]:

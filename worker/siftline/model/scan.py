@@ -19,8 +19,10 @@ from siftline.model.options import Matching
 _ACCENT, _NEXT_TEXT, _OPEN, _CLOSE = 0xFC, 0xFD, 0xFE, 0xFF
 _MOST_DFA_BYTES = 16_000
 """Up to this much pattern the automaton is a full table, which is faster for as long as it fits the cache."""
-_MOST_HITS = 400_000
-"""The most that one stretch of a batch can hold. Each takes about 200 bytes; fewer make more stretches."""
+_STRETCH_MEMORY = 80 * 2**20
+"""What the hits of one stretch may take at worst. Less makes more stretches."""
+_PATTERN_BYTES, _TERM_BYTES = 160, 40
+"""What an occurrence takes: once for the automaton's answer, and again for each term of that pattern."""
 
 
 class Hits(NamedTuple):
@@ -67,7 +69,7 @@ class Scanner:
         kind = Implementation.DFA if len(spelled) <= _MOST_DFA_BYTES else Implementation.ContiguousNFA
         self._automaton = BytesAhoCorasick(list(sharers), implementation=kind)
         self._longest = max(map(len, sharers), default=0)
-        self._stretch = max(_MOST_HITS // _most_ending_together(sharers), self._longest, 1)
+        self._stretch = max(_STRETCH_MEMORY // _most_memory_per_byte(sharers), self._longest, 1)
 
     def scan(self, texts: Sequence[str], packed: Batch | None, *, traced: bool) -> Iterator[Hits]:
         """The hits that start in each stretch of the batch, in turn. There is at least one stretch."""
@@ -80,13 +82,13 @@ class Scanner:
             yield Hits(*_locate(flat, first, self._stretch, spelled, ends, origins, self._patterns))
 
 
-def _most_ending_together(sharers: Mapping[bytes, list[int]]) -> int:
-    """How many terms can end at one byte: those of a pattern, and of the patterns that it ends with."""
+def _most_memory_per_byte(sharers: Mapping[bytes, list[int]]) -> int:
+    """What the hits that end at one byte can take: a pattern's, and those of the patterns it ends with."""
     most, nested = 1, [(b"", 0)]
     for backwards, terms in sorted((pattern[::-1], len(terms)) for pattern, terms in sharers.items()):
         while not backwards.startswith(nested[-1][0]):
             nested.pop()
-        nested.append((backwards, nested[-1][1] + terms))
+        nested.append((backwards, nested[-1][1] + _PATTERN_BYTES + _TERM_BYTES * terms))
         most = max(most, nested[-1][1])
     return most
 
@@ -202,13 +204,23 @@ def outermost(stretches: Iterable[Hits]) -> Iterator[Hits]:
     for hits in stretches:
         if kept is not None and len(kept.terms):
             # The last span may cover hits of the next stretch or, within one character, be covered by one.
-            is_last = (kept.spans == kept.spans[-1]).all(axis=1)
-            is_last[: kept.bounds[kept.bounds < len(kept.terms)][-1]] = False
-            yield keep_hits(kept, ~is_last)
-            hits = join_hits(keep_hits(kept, is_last), hits)
+            bounds, terms, spans = kept
+            cut = _start_of_last_span(bounds, spans)
+            yield Hits(np.minimum(bounds, cut), terms[:cut], spans[:cut])
+            hits = join_hits(Hits(np.maximum(bounds - cut, 0), terms[cut:], spans[cut:]), hits)
         kept = Hits(*_outermost(*hits))
     if kept is not None:
         yield kept
+
+
+@kernel
+def _start_of_last_span(bounds: Longs, spans: Ints) -> int:
+    """The first of the hits that share the last one's text and span."""
+    last = first = len(spans) - 1
+    floor = bounds[np.searchsorted(bounds, len(spans)) - 1]
+    while first > floor and spans[first - 1, 0] == spans[last, 0] and spans[first - 1, 1] == spans[last, 1]:
+        first -= 1
+    return first
 
 
 @kernel
