@@ -33,6 +33,9 @@ class Topics:
     def word(self, label):
         return self._own[label][0]
 
+    def words(self, label):
+        return self._own[label]
+
     def rows(self, count, noise=0.25):
         labels, rows = list(self._own), []
         for index in range(count):
@@ -43,6 +46,12 @@ class Topics:
             self._chance.shuffle(words)
             rows.append((" ".join(words), label))
         return rows
+
+
+def respell(rows, first):
+    """The rows without spaces, their letters replaced by the 26 from the code point `first` on."""
+    table = str.maketrans({chr(ord("a") + index): chr(first + index) for index in range(26)} | {" ": None})
+    return [(text.lower().translate(table), label) for text, label in rows]
 
 
 def keep(references, max_references, max_bytes):

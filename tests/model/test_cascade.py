@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from siftline import Classifier, InputError, Reference, UsageError
 from siftline.model.letters import FOLDED
 from siftline.model.verdicts import SAVING
-from tests.model.samples import Topics, accuracy, awkward_text, labels_of, quick
+from tests.model.samples import Topics, accuracy, awkward_text, labels_of, quick, respell
 
 TOPICS = Topics()
 REFERENCES, EVENTS = TOPICS.rows(2_000), TOPICS.rows(3_000)
@@ -174,10 +174,7 @@ def test_under_min_confidence_the_label_is_null(model):
 
 
 def test_an_alphabet_without_spaces_is_classified():
-    thai = str.maketrans({chr(97 + index): chr(0x0E01 + index) for index in range(26)} | {" ": None})
-    references, events = (
-        [(text.translate(thai), label) for text, label in rows] for rows in (REFERENCES, EVENTS)
-    )
+    references, events = respell(REFERENCES, 0x0E01), respell(EVENTS, 0x0E01)
     assert accuracy(Classifier.build(references=references), events) > 0.8
 
 

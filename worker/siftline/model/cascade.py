@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from siftline.model.calibration import CALIBRATED_ROWS
 from siftline.model.dictionary import Dictionary
 from siftline.model.exact import ExactKnn
 from siftline.model.fast import FastModel, judge
@@ -59,6 +60,16 @@ class Cascade:
     def calibrated(self) -> bool:
         return self.fast is not None and self.fast.value.calibrated
 
+    @property
+    def _written_say(self) -> float:
+        """The confidence under which the references give way to a clear written lead.
+
+        It falls row by row, so that no count of a person's rows changes many labels at once.
+        """
+        if self.fast is None or self.only_close:
+            return np.inf
+        return 1 - self.fast.value.answers / CALIBRATED_ROWS
+
     def answer(self, texts: Sequence[str], batch: Batch) -> Answers:
         hits, tallies = None, _NO_TALLIES
         if self.dictionary:
@@ -75,8 +86,7 @@ class Cascade:
                 verdicts["fingerprint"] = fingerprint_batch(batch)
             if self.exact:
                 verdicts["step"] = KNN * (verdicts["fingerprint"] > 0)
-        clear_lead = np.inf if self.calibrated else self.options.min_lead
-        _choose(verdicts, tallies, *self.known, self.only_close, clear_lead)
+        _choose(verdicts, tallies, *self.known, self.only_close, self.options.min_lead, self._written_say)
         if self.exact:
             for text in np.flatnonzero(verdicts["step"] == KNN).tolist():
                 voted = [*self.exact.vote(texts[text]), *[(-1, 0.0)] * CANDIDATES][:CANDIDATES]
@@ -92,6 +102,7 @@ def _choose(
     codes: Ints,
     only_close: bool,
     clear_lead: float,
+    written_say: float,
 ) -> None:
     """Put what pins, known texts and written terms decide in place of what the references made of a text."""
     for text in range(len(verdicts)):
@@ -107,9 +118,16 @@ def _choose(
             len(tallies)
             and tallies[text].leader >= 0
             and not verdict.overruled
-            and (verdict.step == NONE or tallies[text].favoured or tallies[text].lead >= clear_lead)
+            and (
+                verdict.step == NONE
+                or tallies[text].favoured
+                or (tallies[text].lead >= clear_lead and verdict.shares[0] <= written_say)
+            )
         ):
-            code, confidence, verdict.step = tallies[text].leader, tallies[text].confidence, DICTIONARY
+            code, confidence = tallies[text].leader, tallies[text].confidence
+            if verdict.shares[0] > 0 and verdict.codes[0] == code and not only_close:
+                confidence = verdict.shares[0]
+            verdict.step = DICTIONARY
         elif verdict.step == NONE:
             code, confidence = -1, 0.0
         else:

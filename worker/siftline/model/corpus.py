@@ -30,6 +30,8 @@ class Corpus(NamedTuple):
     """The square root of the term's mass, scaled as if the reference had length 1."""
     overlaps: Floats
     """By reference: its true squared length, more than 1 where its words share parts."""
+    gaps: Floats
+    """By reference: the share of its squared length that is not to teach, as when terms are left out."""
     part_bounds: Ints
     """(rows + 1,): into `parts`."""
     parts: Ints
@@ -72,9 +74,8 @@ def analyse(texts: Sequence[str]) -> Analysis:
     part_bounds = np.r_[0, np.cumsum(part_counts)].astype(np.int32)
 
     blank = np.zeros(len(row_kinds), np.float32)
-    corpus = Corpus(
-        bounds, rows, masses, np.ones(len(texts), np.float32), part_bounds, parts, SHARES[part_counts], blank
-    )
+    overlaps, gaps = np.ones(len(texts), np.float32), np.zeros(len(texts), np.float32)
+    corpus = Corpus(bounds, rows, masses, overlaps, gaps, part_bounds, parts, SHARES[part_counts], blank)
     frequencies = count_holders(corpus, np.arange(len(texts)), np.zeros(len(texts), np.int32), 1)
     frequencies[:KINDS] = 1
     corpus.weights[:] = _factors(len(texts))[row_kinds] * (1 + np.log((1 + len(texts)) / (1.0 + frequencies)))

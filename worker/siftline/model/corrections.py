@@ -4,15 +4,12 @@ One example among thousands hardly moves a fit, yet whoever adds it expects it t
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from siftline.model.corpus import Analysis
-from siftline.model.index import Index, build_index
 from siftline.model.inputs import Reference
 from siftline.model.jit import Ints, Longs
-from siftline.model.letters import RUN, WORD
-from siftline.model.tokens import PAIR, PUNCTUATION
 from siftline.model.verdicts import Verdicts
 
 _NEW_LABEL = 5
@@ -21,8 +18,12 @@ _FIRM_LEAD = 1.2
 """A reference that the learned terms follow by this much needs no help."""
 _MOST_CORRECTIONS = 2_000
 """Only the newest so many count as corrections, since each slows every event a little."""
-_UNKNOWN_PARTS = {WORD: 12, RUN: 2}
-"""A word that no reference holds is taken to be as long as one with so many parts."""
+_UNPROVEN = 10
+"""The newest so many corrections are in doubt as a whole. By the time that one is older, a footer that is
+common in the traffic has come again, and is known as a shared phrase."""
+_LIVE_FOR_A_FILE_ROW, _LIVE_SHARE = 5, 0.25
+"""Where live records are nearly all that a model has, the older ones are its ordinary references. So many
+for each file row are in doubt, or this share of them if that is more."""
 
 
 def may_correct(references: Sequence[Reference], labels: Ints) -> Longs:
@@ -33,6 +34,26 @@ def may_correct(references: Sequence[Reference], labels: Ints) -> Longs:
     return np.flatnonzero((live | new) & ~machine)
 
 
+class Doubts(NamedTuple):
+    """The references that could bring a footer that the others lack."""
+
+    texts: Longs
+    """Newest first."""
+    unproven: int
+    """The first so many are in doubt as a whole, and the others only for the phrases that they share."""
+
+
+def in_doubt(references: Sequence[Reference], texts: Longs) -> Doubts:
+    """`texts` are those that `may_correct`."""
+    offsets = np.array([references[text].offset for text in texts.tolist()], float)
+    of_new_labels, filed = texts[np.isnan(offsets)], sum(row.offset is None for row in references)
+    live = texts[np.argsort(-offsets, kind="stable")[: len(texts) - len(of_new_labels)]]
+    live = live[: int(max(_LIVE_FOR_A_FILE_ROW * filed, _LIVE_SHARE * len(live)))]
+    if len(of_new_labels) > _UNPROVEN:  # Not additions, but a file with many rare labels.
+        return Doubts(np.r_[live, of_new_labels], min(len(live), _UNPROVEN))
+    return Doubts(np.r_[of_new_labels, live], len(of_new_labels) + _UNPROVEN)
+
+
 def choose_corrections(
     references: Sequence[Reference], labels: Ints, texts: Longs, verdicts: Verdicts
 ) -> Longs:
@@ -40,17 +61,3 @@ def choose_corrections(
     texts = texts[(verdicts["candidates"][:, 0] != labels[texts]) | (verdicts["lead"] < _FIRM_LEAD)]
     offsets = np.array([references[text].offset for text in texts.tolist()], float)
     return np.sort(texts[np.argsort(-offsets, kind="stable")[:_MOST_CORRECTIONS]])
-
-
-def paraphrase_index(analysis: Analysis, texts: Longs) -> Index:
-    """An index that weighs words by length and rarity, whatever their labels and order."""
-    if not len(texts):
-        return Index(
-            np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(0, np.float32)
-        )
-    parts = analysis.part_counts.copy()
-    parts[list(_UNKNOWN_PARTS)] = list(_UNKNOWN_PARTS.values())
-    weights = np.sqrt(analysis.corpus.weights * (1 + parts) ** 0.7) * ~np.isin(
-        analysis.kinds, (PAIR, PUNCTUATION)
-    )
-    return build_index(analysis.corpus, texts, weights.astype(np.float32))

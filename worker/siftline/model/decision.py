@@ -23,6 +23,8 @@ class Decision(NamedTuple):
     """(2, SIGNALS): from signals to the log-odds of being right, for the dictionary pass and for gzip-kNN."""
     least_coverage: float
     """Few references are less familiar than this. A text that is loses confidence in proportion."""
+    rows: int
+    """How many references it is meant for."""
 
 
 @kernel

@@ -11,16 +11,13 @@ from siftline.model.jit import Floats, Held, Ints, Longs, f32, i64, kernel, step
 from siftline.model.learned import Learned, score
 from siftline.model.letters import Batch
 from siftline.model.neighbours import Effort, Examples, Nearest, collect, compress, describe, standing
+from siftline.model.paraphrases import Alignment, Paraphrases, closest, new_alignment
 from siftline.model.results import DICTIONARY, KNN, NONE
 from siftline.model.scan import Hits
 from siftline.model.tokens import Terms, new_terms, read
 from siftline.model.verdicts import CANDIDATES, NEAREST, SCORE, SIZE, VERDICT, Verdicts
 from siftline.model.vocabulary import Vocabulary, weigh
 
-_CLOSE = 0.62
-"""The cosine from which a text is a close paraphrase: two words in six may differ, one in two may not."""
-_CORRECTION_POSTINGS = 120
-"""Read for every text while there are corrections. Fewer would miss the closeness that common words add."""
 _BUCKETS = 2**11
 _NO_HITS = (np.zeros(0, np.int64), np.zeros(0, np.int32))
 
@@ -35,11 +32,12 @@ class FastModel(NamedTuple):
     written_weights: Floats
     examples: Examples
     postings: Index
-    corrections: Index
-    """The references that decide their close paraphrases."""
+    corrections: Paraphrases
     effort: Effort
     decision: Decision
     calibrated: bool
+    answers: int
+    """How many of the references a person labelled."""
     codes: Ints
     """By label: the cascade's number for it."""
     sources: Longs
@@ -66,6 +64,7 @@ class _Room(NamedTuple):
 
     terms: Terms
     search: Search
+    alignment: Alignment
     window: Window
     nearest: Nearest
     scores: Floats
@@ -84,6 +83,7 @@ def _judge(held: Any, batch: Batch, hit_bounds: Longs, hits: Ints, verdicts: Ver
     room = _Room(
         terms,
         new_search(len(model.sources), terms),
+        new_alignment(terms),
         new_window((model.effort.primers + 1) * (model.effort.snippet + 5), i64(_BUCKETS)),
         Nearest(np.empty(shape, np.int32), np.zeros(shape, np.float32)),
         np.empty(len(model.learned.biases), np.float32),
@@ -100,10 +100,10 @@ def _judge_each(
     model: FastModel, batch: Batch, hit_bounds: Longs, hits: Ints, verdicts: Verdicts, room: _Room
 ) -> None:
     """The dictionary pass, then gzip-kNN where that is not clear."""
-    labels, terms, scores = len(model.codes), room.terms, room.scores
+    labels, terms, scores, reach = len(model.codes), room.terms, room.scores, model.vocabulary.reach
     for text in range(len(verdicts)):
         verdict: Any = verdicts[text]
-        letters, count = read(batch, text, model.vocabulary.reach, terms)
+        letters, count = read(batch, text, reach, terms)
         size, length, verdict.coverage = weigh(model.vocabulary, terms, count)
         score(model.learned, terms, size, length, scores)
         if len(hits):
@@ -113,7 +113,11 @@ def _judge_each(
         verdict.fingerprint, candidates = terms.prefixes[letters], verdict.candidates
         _best(scores[:labels], candidates)
         verdict.lead = scores[candidates[0]] - (scores[candidates[1]] if labels > 1 else f32(-1))
-        corrected, verdict.closeness = _correction(model, terms, count, room.ranges[:0], room.search)
+        correction, verdict.closeness = closest(
+            model.corrections, terms, letters, count, reach, room.ranges[:0], room.search, room.alignment
+        )
+        corrected = model.examples.labels[correction] if correction >= 0 else -1
+        verdict.coverage = max(verdict.coverage, verdict.closeness)
         if verdict.coverage == 0 and not verdict.written:
             verdict.step = NONE
         elif verdict.lead >= model.decision.gate and (corrected < 0 or corrected == candidates[0]):
@@ -121,7 +125,7 @@ def _judge_each(
             for place in range(min(CANDIDATES, labels)):
                 verdict.features[place, SCORE] = scores[candidates[place]]
         else:
-            contest = candidates[: _search(model, count, corrected, verdict, room)]
+            contest = candidates[: _search(model, count, correction, verdict, room)]
             compress(
                 contest,
                 model.examples,
@@ -149,10 +153,11 @@ def _add_written(model: FastModel, hits: Ints, text: int, seen: Ints, scores: Fl
 
 
 @step
-def _search(model: FastModel, count: int, corrected: int, verdict: Any, room: _Room) -> int:
+def _search(model: FastModel, count: int, correction: int, verdict: Any, room: _Room) -> int:
     """Find the candidates' neighbours and fill their features. Give the number of candidates."""
     candidates, features, labels = verdict.candidates, verdict.features, len(model.codes)
-    terms, search, _, nearest, scores, standings, ranges, _ = room
+    terms, search, _, _, nearest, scores, standings, ranges, _ = room
+    corrected = i64(model.examples.labels[correction]) if correction >= 0 else -1
     wanted, learning = min(model.effort.candidates, labels), len(model.learned.dense) > 0
     _admit(candidates, wanted, corrected)
     for place in range(wanted):
@@ -160,6 +165,12 @@ def _search(model: FastModel, count: int, corrected: int, verdict: Any, room: _R
         ranges[place, 1] = model.examples.label_bounds[candidates[place] + 1]
     searched = ranges[: wanted if learning and wanted < labels else 0]
     touched = explore(model.postings, terms, count, searched, model.effort.postings, search)
+    if correction >= 0 and model.examples.withheld[correction] > 0:
+        # The index holds only a part of it, so its closeness stands in: wholly if half or more is missing.
+        search.touched[touched], found = correction, search.sums[correction]
+        touched += found == 0
+        missing = min(2 * model.examples.withheld[correction], 1)
+        search.sums[correction] += max(verdict.closeness - found, 0) * missing
     collect(model.examples, search, touched, nearest)
     verdict.step = KNN if learning or touched or verdict.written else NONE
     if not learning:  # The neighbours themselves must name the candidates.
@@ -201,20 +212,3 @@ def _admit(candidates: Ints, wanted: int, corrected: int) -> None:
         if carried == corrected:
             break
     candidates[wanted:] = -1
-
-
-@step
-def _correction(
-    model: FastModel, terms: Terms, count: int, everywhere: Ints, search: Search
-) -> tuple[int, float]:
-    """The label of the correction that this text is a close paraphrase of, and how close; or -1 and 0."""
-    label, closeness = -1, f32(_CLOSE)
-    if len(model.corrections.texts):
-        for index in range(
-            explore(model.corrections, terms, count, everywhere, i64(_CORRECTION_POSTINGS), search)
-        ):
-            text = u64(search.touched[u64(index)])
-            if search.sums[text] > closeness:
-                label, closeness = i64(model.examples.labels[text]), search.sums[text]
-            search.sums[text] = 0
-    return label, min(closeness, f32(1)) if label >= 0 else f32(0)

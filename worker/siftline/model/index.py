@@ -59,7 +59,7 @@ def neighbour_index(analysis: Analysis, texts: Longs, labels: Ints, holders: Flo
     telling = _divergences(analysis.corpus, texts, labels, np.bincount(labels) / len(texts))
     once = telling[(holders == 1) & (analysis.kinds != PART)]
     telling[holders == 0] = once.sum() / (2 * len(once) + 1)
-    rarity = 1 + np.log((1 + len(texts)) / (1 + np.maximum(holders, 1, dtype=float)))
+    rarity = 1 + np.log((1 + len(texts)) / (1 + np.clip(holders, 1, len(texts), dtype=float)))
     weights = (telling + _LEAST_TELLING) ** _TELLING_POWER * rarity**_RARITY_POWER
     weights[analysis.kinds == PAIR] *= _PAIR_FACTOR
     return build_index(analysis.corpus, texts, weights.astype(np.float32))
@@ -120,6 +120,7 @@ def _invert(corpus: Corpus, texts: Longs, weights: Floats) -> tuple[Ints, Ints, 
         energy = 0.0
         for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
             energy += (corpus.values[entry] * weights[corpus.rows[entry]]) ** 2
+        energy /= max(1 - corpus.gaps[text], 1e-3)
         for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
             row = corpus.rows[entry]
             if row >= KINDS and weights[row] > 0:

@@ -45,6 +45,8 @@ class Examples(NamedTuple):
     """The feature `SIZE`."""
     snippets: Bytes
     snippet_bounds: Longs
+    withheld: Floats
+    """By reference: the share of it that the index and the snippet lack."""
 
 
 class Nearest(NamedTuple):

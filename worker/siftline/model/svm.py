@@ -22,6 +22,9 @@ _BALANCE = 0.5
 """How much dearer it is to get a rare label's reference wrong: 0 not at all, 1 in inverse proportion."""
 _BIAS_GAIN = 0.5
 """The square of the constant feature that carries a label's bias."""
+_GAP_GAIN = 4.0
+"""The terms that are left out of a reference still take their part of its error, as terms of this scale
+that no other text holds. Else its remaining terms would have to bear it all."""
 _ODDS_SHARE = 0.95
 """How much of naive Bayes is added to the fit. It steadies short texts and misleads on long ones."""
 _SMOOTHING = 3.0
@@ -186,7 +189,7 @@ def _descend(corpus: Corpus, problem: _Problem, order: Longs, state: Floats, bia
         for entry in range(size):
             total = total + load(state, places[u64(entry)] * 2 * LANES) * spread(values[u64(entry)])
         store(scores, 0, total)
-        if _move(problem, index, corpus.overlaps[text], scores, duals, moves):
+        if _move(problem, index, corpus.overlaps[text], corpus.gaps[text], scores, duals, moves):
             move = load(moves, 0)
             store(biases, 0, load(biases, 0) + move * spread(f32(_BIAS_GAIN)))
             for entry in range(size):
@@ -225,13 +228,13 @@ def _write_out(corpus: Corpus, text: int, rows: Ints, values: Floats) -> int:
 
 @step
 def _move(
-    problem: _Problem, index: int, overlap: float, scores: Floats, duals: Floats, moves: Floats
+    problem: _Problem, index: int, overlap: float, gap: float, scores: Floats, duals: Floats, moves: Floats
 ) -> bool:
     """Solve for one text's dual in each lane; `moves` gets the signed changes. Say whether there is any."""
     moved = False
     for lane in range(LANES):
         own = int(problem.lanes[index] == lane)
-        sign, ridge = 2 * own - 1, problem.ridges[own, lane]
+        sign, ridge = 2 * own - 1, problem.ridges[own, lane] + _GAP_GAIN * gap
         slope = sign * scores[lane] - 1 + ridge * duals[index, lane]
         curvature = problem.curvatures[index, lane] * overlap + ridge + _BIAS_GAIN
         change = max(-slope / curvature, -duals[index, lane])

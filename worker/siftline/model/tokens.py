@@ -34,6 +34,7 @@ MOST_PARTS = 3 * LONGEST_PARTED
 
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 _POWERS = np.array([pow(int(_BASE), length, 2**64) for length in range(65)], np.uint64)
+_ZERO, _NINE = map(ord, "09")
 _SLOTS = 2**14
 _STRIDE = 20
 _STRIDES = np.full(KINDS, _STRIDE)
@@ -137,18 +138,25 @@ def split(terms: Terms, length: int) -> int:
 
 
 @step
+def _token(letters: Keys, starts: Ints, token: int) -> tuple[int, int, int]:
+    """A token's span of letters, and the kind of its first."""
+    start, stop = i64(starts[u64(token)]), i64(starts[u64(token + 1)])
+    stop -= kind_of(letters[u64(stop - 1)]) == SPACE
+    kind = kind_of(letters[u64(start)])
+    if kind == RUN:
+        while stop - start < WINDOW and kind_of(letters[stop]) == RUN:
+            stop += 1
+    return start, stop, kind
+
+
+@step
 def read(batch: Batch, text: int, reach: int, terms: Terms) -> tuple[int, int]:
     """Fill `terms` from one text. Give the number of letters and of distinct terms."""
     letters = terms.letters
     length = fold(batch, text, letters, terms.starts[:0])
     count, place, previous, previous_kind, previous_start = 0, 0, u64(1), WORD, 0
     for token in range(min(split(terms, length), reach)):
-        start, stop = i64(terms.starts[u64(token)]), i64(terms.starts[u64(token + 1)])
-        stop -= kind_of(letters[u64(stop - 1)]) == SPACE
-        kind = kind_of(letters[u64(start)])
-        if kind == RUN:
-            while stop - start < WINDOW and kind_of(letters[stop]) == RUN:
-                stop += 1
+        start, stop, kind = _token(letters, terms.starts, token)
         kind = PUNCTUATION if (kind == SYMBOL) & (letters[u64(start)] & POINT < 128) else kind
         value = _span_hash(terms.prefixes, start, stop)
         mass = _EMPHASIS[u64(min(u64(place) // u64(_STRIDE), u64(len(_EMPHASIS) - 1)))]
@@ -162,6 +170,30 @@ def read(batch: Batch, text: int, reach: int, terms: Terms) -> tuple[int, int]:
         previous, previous_kind, previous_start = value, kind, start
         place += _STRIDES[u64(kind)]
     return length, count
+
+
+@step
+def token_terms(terms: Terms, letters: int, count: int, reach: int, indices: Ints) -> int:
+    """After `read`, fill `indices` with each token's term, and give the number of tokens."""
+    token = 0
+    while token < reach and terms.starts[token] < letters:
+        start, stop, _ = _token(terms.letters, terms.starts, token)
+        key = _key(_span_hash(terms.prefixes, start, stop))
+        index = find(terms, count, key)
+        if index == count:  # A later term has taken its slot.
+            index = 0
+            while terms.keys[index] != key:
+                index += 1
+        indices[token], token = index, token + 1
+    return token
+
+
+@step
+def has_digit(letters: Keys, start: int, stop: int) -> bool:
+    found = False
+    for index in range(start, stop):
+        found |= _ZERO <= letters[index] & POINT <= _NINE
+    return found
 
 
 @step

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from siftline.model.dictionary import Dictionary
-from siftline.model.jit import Flags, Floats, Ints
+from siftline.model.jit import Doubles, Floats, Ints
 from siftline.model.letters import FOLDED
 
 _BENEFIT_OF_DOUBT = 2.0
@@ -37,16 +37,16 @@ class Trust:
                 start += len(chunk)
         self._texts, self._terms = np.divmod(np.concatenate(pairs), 2**32)
 
-    def weights(self, judges: Flags, *, learning: bool) -> Floats:
-        """By term, from the references marked in `judges`.
+    def weights(self, judges: Doubles, *, learning: bool) -> Floats:
+        """By term, from the references, each of which counts as much as `judges` says.
 
         A term that is right no more often than chance counts for nothing. Nor, beside learned terms, does
         one that the references hold often: what it tells has been learned.
         """
-        terms, labels = self._terms[judges[self._texts]], self._text_labels[self._texts[judges[self._texts]]]
-        hits = np.bincount(terms, minlength=len(self.labels))
-        own = np.bincount(terms[labels == self.labels[terms]], minlength=len(self.labels))
-        sizes = np.bincount(self._text_labels[judges], minlength=self.labels.max(initial=0) + 1)
+        counts, agreeing = judges[self._texts], self._text_labels[self._texts] == self.labels[self._terms]
+        hits = np.bincount(self._terms, counts, len(self.labels))
+        own = np.bincount(self._terms, counts * agreeing, len(self.labels))
+        sizes = np.bincount(self._text_labels, judges, self.labels.max(initial=0) + 1)
         chance = (sizes[self.labels] + 0.5) / (judges.sum() + 1)
         excess = (own - hits * chance) / np.where(self._weights > 0, 1 - chance, -chance)
         reliability = np.maximum(excess + _BENEFIT_OF_DOUBT, 0) / (hits + _BENEFIT_OF_DOUBT)
