@@ -5,7 +5,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.classifier import ablation, published, resources, situations, standings
+from benchmarks.classifier import ablation, corrections, defaults, published, resources, situations, standings
 
 PARTS = {
     "peers": standings.run,
@@ -15,6 +15,10 @@ PARTS = {
     "written-terms": situations.written_terms,
     "off-topic": situations.off_topic,
     "single-events": situations.single_events,
+    "footers": corrections.footers,
+    "paraphrases": corrections.paraphrases,
+    "corrections": corrections.growing,
+    "default-curve": defaults.run,
     "resources": resources.run,
     "exact": published.run,
 }
