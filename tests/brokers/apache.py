@@ -138,6 +138,10 @@ class ApacheKafka:
             "broker.heartbeat.interval.ms": 500,
             "broker.session.timeout.ms": 3000,
             "log.cleaner.dedupe.buffer.size": 2**22,
+            # Retention and compaction act within a second, and not after minutes.
+            "log.initial.task.delay.ms": 0,
+            "log.retention.check.interval.ms": 500,
+            "log.cleaner.backoff.ms": 200,
             "log.index.size.max.bytes": 2**20,
             "num.network.threads": 2,
             "num.io.threads": 4,

@@ -5,7 +5,7 @@ import uuid
 from contextlib import closing, suppress
 
 from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec
 
 # Generous, for a loaded machine. Only a failing test waits this long.
 PATIENCE = 60
@@ -36,17 +36,17 @@ class Witness:
 
     def producer(self, **config):
         defaults = {"enable.idempotence": self.real, "partitioner": "murmur2_random"}
-        return Producer(self._config | defaults | _dotted(config))
+        return Producer(self._config | defaults | dotted(config))
 
     def consumer(self, group="witness", **config):
         defaults = {"group.id": group, "enable.auto.commit": False, "fetch.queue.backoff.ms": 10}
-        return Consumer(self._config | defaults | {"fetch.wait.max.ms": 20} | _dotted(config))
+        return Consumer(self._config | defaults | {"fetch.wait.max.ms": 20} | dotted(config))
 
     def topic(self, name=None, partitions=2, **config):
         """Create a topic and give its name. The embedded broker takes no config, and makes 4 partitions."""
         name, admin = name or f"t{uuid.uuid4().hex[:10]}", self.admin()
         if self.real:
-            config = {key: str(value) for key, value in _dotted(config).items()}
+            config = {key: str(value) for key, value in dotted(config).items()}
             admin.create_topics([NewTopic(name, partitions, config=config)])[name].result()
 
         def led():
@@ -57,6 +57,22 @@ class Witness:
 
         eventually(led, f"topic {name}")
         return name
+
+    def delete(self, topic):
+        admin = self.admin()
+        admin.delete_topics([topic])[topic].result()
+        eventually(lambda: topic not in admin.list_topics(timeout=PATIENCE).topics)
+
+    def forget(self, group):
+        """Drop a group's offsets, as the brokers do once it has had no members for a week."""
+        admin = self.admin()
+        eventually(lambda: not admin.delete_consumer_groups([group])[group].exception(), "an empty group")
+
+    def config(self, topic):
+        admin, resource = self.admin(), ConfigResource("topic", topic)
+        return {
+            key: entry.value for key, entry in admin.describe_configs([resource])[resource].result().items()
+        }
 
     def write(self, topic, records, **config):
         """Write values, or mappings of `produce`'s arguments, and give their count."""
@@ -130,5 +146,5 @@ class Witness:
         return None
 
 
-def _dotted(config):
+def dotted(config):
     return {key.replace("_", "."): value for key, value in config.items()}

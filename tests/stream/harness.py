@@ -17,6 +17,7 @@ from siftline.settings import Settings
 from siftline.stream.worker import Worker
 from tests.brokers.apache import free_port
 from tests.brokers.witness import PATIENCE, eventually
+from tests.commands import siftline
 
 # Forked from a process that has done the imports, a worker starts in a fifth of the time.
 _FORKS = multiprocessing.get_context("forkserver")
@@ -36,6 +37,10 @@ def events(numbers):
 
 def ids(messages):
     return sorted(json.loads(message.value())["id"] for message in messages)
+
+
+def own_headers(message):
+    return [pair for pair in message.headers() if not pair[0].startswith("siftline.")]
 
 
 def header(message, name):
@@ -77,6 +82,19 @@ class Pipeline(ExitStack):
             # A commit's markers reach the partitions one by one.
             eventually(lambda topic=topic: not self.witness.has_open_transaction(topic))
         return self.witness.read(self.output), self.witness.read(self.dead_letters)
+
+    def replay(self, *arguments):
+        """Run `siftline replay`, and give the counts that are not 0."""
+        given = [name for name in ("brokers", "client", "output", "dictionary") if name in self.settings]
+        flags = {f"--{name}": self.settings[name] for name in given} | dict(
+            argument.split("=", 1) for argument in arguments if "=" in argument
+        )
+        switches = [argument for argument in arguments if "=" not in argument]
+        result = siftline(
+            "replay", "--json", *switches, *(f"{flag}={value}" for flag, value in flags.items())
+        )
+        assert result.status == 0, result.err
+        return {name: count for name, count in json.loads(result.out.splitlines()[-1]).items() if count}
 
     def start(self, **settings):
         worker = Running(Settings(**self.settings | settings))

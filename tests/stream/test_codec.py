@@ -169,3 +169,9 @@ def test_the_quick_and_the_careful_reading_agree_on_a_damaged_event(at, dropped,
     decoded, careful = Codec(EventSettings()).decode([value]), irregular.read(value, EventSettings())
     quick = decoded.failures[0] if isinstance(careful, Failure) else (decoded.texts[0], decoded.bodies[0])
     assert quick == careful
+
+
+@pytest.mark.parametrize("fields", [["body", "body.text"], ["a.b.c", "title", "a.b"]])
+def test_a_text_field_inside_another_is_refused_on_loading(fields):
+    with pytest.raises(ValueError, match="lies inside"):
+        EventSettings(text_fields=fields)

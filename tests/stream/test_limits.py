@@ -41,3 +41,21 @@ def test_batches_grow_until_time_or_bytes_bound_them():
     assert settled(99_000, 1e-6) == 10
     assert settled(10**8, 60) == 1
     assert settled(10, 1e-6, exact=True) == EXACT_BATCH_RECORDS
+
+
+def test_batches_that_the_brokers_are_slow_to_take_shrink_and_grow_back_slowly():
+    now = [0.0]
+    pace = Pace(max_in_flight_bytes=32 * 2**20, clock=lambda: now[0])
+
+    def after_quick_batches(seconds_apart):
+        for _ in range(10):
+            now[0] += seconds_apart
+            pace.note(pace.limit(False), pace.limit(False) * 2000, 1e-3)
+        return pace.limit(False)
+
+    assert after_quick_batches(0) == 4096
+    pace.note_wait(1, 2000, seconds=20)
+    assert after_quick_batches(0) == 4096, "a small batch is not to blame"
+    pace.note_wait(4096, 4096 * 2000, seconds=8)
+    assert pace.limit(False) == after_quick_batches(0.1) == 256
+    assert after_quick_batches(11) == 4096

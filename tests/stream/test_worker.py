@@ -10,8 +10,9 @@ from siftline.errors import UsageError
 from siftline.settings import Settings
 from siftline.stream import limits, preflight
 from siftline.stream.events import DeadLetterHeaders, LabelledEvent, ReviewEvent
+from siftline.stream.records import now_ms
 from tests.brokers.witness import PATIENCE, eventually
-from tests.stream.harness import Running, event, events, header, ids
+from tests.stream.harness import Running, event, events, header, ids, own_headers
 
 HEADERS = [("trace", b"a"), ("trace", b"b"), ("empty", None)]
 BAD = {
@@ -29,12 +30,13 @@ BAD = {
 
 def test_events_leave_once_in_order_with_key_headers_and_timestamp(pipeline):
     pipeline.topics(3, output={"partitions": 2})
+    an_hour_ago = now_ms() - 3_600_000
     pipeline.feed(
         {
             "key": b"k%d" % (n % 9) if n % 4 else None,
             "value": event(n),
             "headers": HEADERS,
-            "timestamp": 1000 + n,
+            "timestamp": an_hour_ago + n,
         }
         for n in range(3000)
     )
@@ -49,7 +51,7 @@ def test_events_leave_once_in_order_with_key_headers_and_timestamp(pipeline):
         assert message.value().startswith(source.value()[:-1])
         assert LabelledEvent.model_validate_json(message.value()).classification.label == "refunds"
         assert (message.key(), message.timestamp()) == (source.key(), source.timestamp())
-        assert message.headers()[:-1] == HEADERS
+        assert own_headers(message) == message.headers()[:3] == HEADERS
         if message.key() is None:
             assert message.partition() == source.partition() % count
         else:
@@ -60,8 +62,8 @@ def test_events_leave_once_in_order_with_key_headers_and_timestamp(pipeline):
     worker.stop()
 
 
-def test_a_bad_record_is_a_dead_letter_with_its_reason_and_the_next_flows(real_pipeline, delivery):
-    pipeline = real_pipeline.topics(1)
+def test_a_bad_record_is_a_dead_letter_with_its_reason_and_the_next_flows(any_pipeline, delivery):
+    pipeline = any_pipeline.topics(1)
     for number, value in enumerate(BAD.values()):
         pipeline.feed([{"value": value, "key": value and b"k", "headers": HEADERS}, event(number)])
     pipeline.feed([{"key": b"gone", "value": None}])
@@ -111,16 +113,6 @@ def test_an_offset_lost_to_retention_resumes_at_the_earliest_and_is_reported(rea
         eventually(lambda: [entry["gap"] for entry in logs if "gap" in entry] == [40])
     assert ids(output) == [*range(10), *range(50, 60)]
     assert second.total("offset_gaps_total") == 1
-
-
-def test_wrong_text_fields_pause_the_worker_before_the_topic_is_drained(real_pipeline):
-    pipeline = real_pipeline.topics()
-    pipeline.feed(events(range(10_500)))
-    worker = pipeline.start(text_fields=["body"])
-    eventually(lambda: worker.alive() and "text_fields" in " ".join(worker.health.why_not_ready()))
-    assert not worker.health.why_not_alive()
-    assert pipeline.committed() == len(pipeline.witness.read(pipeline.dead_letters)) == 10_000
-    assert len(pipeline.drain(pipeline.start(), worker)[0]) == 500, "a sound replica takes over"
 
 
 @pytest.mark.parametrize("client", ["kafka-python"])

@@ -45,6 +45,7 @@ def command(
         "in the output already": report.already_there,
         **{f"still failing as {name}": count for name, count in report.still_failing.most_common()},
         "stored without their value, and gone from the input topic": report.expired,
+        "older than their key's value in the compacted output": report.superseded,
         "of other reasons": report.other_reasons,
         "not written by a worker": report.unrecognised,
     }

@@ -53,6 +53,9 @@ class Metrics:
         self._dead_letters = counter("dead_letters", "Records committed as dead letters.", "reason")
         self.tombstones = counter("tombstones", "Keyed tombstones passed through and committed.")
         self.reviews = counter("reviews", "Events copied to the review topic and committed.")
+        self.restamped = counter(
+            "restamped", "Events committed under the time of writing, since their own would expire at once."
+        )
         self._latency = histogram(
             "event_latency_seconds", "From the poll to the broker's acknowledgement.", LATENCY_BUCKETS
         )

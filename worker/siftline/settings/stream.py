@@ -1,6 +1,7 @@
 """Settings of the event codec, the connection to Kafka and the worker."""
 
 import re
+from itertools import permutations
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -45,6 +46,9 @@ class EventSettings(BaseModel):
     def _paths_have_no_empty_step(cls, paths: list[str]) -> list[str]:
         if not all(step for path in paths for step in path.split(".")):
             raise ValueError("a path is field names joined by dots, such as data.text")
+        for outer, inner in permutations(paths, 2):
+            if inner.startswith(f"{outer}."):
+                raise ValueError(f"{inner!r} lies inside {outer!r}, which then cannot be a text: keep one")
         return paths
 
     @model_validator(mode="after")
@@ -98,8 +102,10 @@ class OutputSettings(BaseModel):
     dead_letter_topic: TopicName | None = Field(
         default=None, description="The topic of events that cannot be labelled. Unset: <output>.dlq."
     )
-    delivery: Literal["at-least-once", "exactly-once"] = Field(
-        default="at-least-once", description="exactly-once writes events and offsets in one transaction."
+    delivery: Literal["at-least-once", "exactly-once"] | None = Field(
+        default=None,
+        description="exactly-once writes events and offsets in one transaction. "
+        "Unset: exactly-once to a compacted output, else at-least-once.",
     )
     transaction_timeout: float = Field(
         default=10.0, ge=1, description="Seconds after which the broker aborts a dead worker's transaction."
@@ -137,7 +143,8 @@ class StreamSettings(OutputSettings, ConnectionSettings):
         default=0.95,
         gt=0,
         le=1,
-        description="Pause when this share of the last 10,000 records are dead letters. 1 never pauses.",
+        description="Pause when this share of the last 10,000 records are dead letters, "
+        "and no good events wait. 1 never pauses.",
     )
     shutdown_timeout: float = Field(
         default=15.0, gt=0, description="Seconds from SIGTERM to exit, whatever the brokers do."

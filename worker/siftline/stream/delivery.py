@@ -1,16 +1,15 @@
 """Send, acknowledge, commit: the order of these three is the promise that nothing is lost."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Protocol
 
 import structlog
 
-from siftline.ops.metrics import Metrics
-from siftline.settings import Settings
 from siftline.stream.clients import Cluster, Interrupted, Member, Offsets, Rebalancing, Rejected, Writer
 from siftline.stream.clients.interface import REQUEST_TIMEOUT
+from siftline.stream.context import Context
 from siftline.stream.preflight import written_topics
 from siftline.stream.routing import Routed, Router
 from siftline.stream.topics import STALL_SECONDS, wire_bytes
@@ -30,6 +29,18 @@ class _Sent:
     acknowledged_at: float = 0.0
 
 
+class Owner(Protocol):
+    """What the session that owns a delivery does at its steps. Each may raise, to end the session."""
+
+    def waiting(self, unacknowledged: float) -> None:
+        """The brokers have not acknowledged a batch for so many seconds."""
+
+    def confirm_input(self) -> None:
+        """A transaction is about to be committed."""
+
+    def committed(self, offsets: Offsets) -> None: ...
+
+
 class Delivery:
     """Holds batches from their sending to their commit.
 
@@ -38,20 +49,11 @@ class Delivery:
     """
 
     def __init__(
-        self,
-        settings: Settings,
-        cluster: Cluster,
-        member: Member,
-        router: Router,
-        metrics: Metrics,
-        *,
-        transactional_id: str | None,
-        on_wait: Callable[[float], None],
-        on_commit: Callable[[Offsets], None],
+        self, context: Context, cluster: Cluster, member: Member, router: Router, owner: Owner
     ) -> None:
-        self._settings, self._cluster, self._member = settings, cluster, member
-        self._router, self._metrics = router, metrics
-        self._transactional_id, self._on_wait, self._on_commit = transactional_id, on_wait, on_commit
+        self._context, self._cluster, self._member = context, cluster, member
+        self._router, self._owner, self._metrics = router, owner, context.metrics
+        self._transactional_id = context.transactional_id
         self._writer = self._open_writer()
         self._in_flight: _Sent | None = None
         self._acknowledged: list[_Sent] = []
@@ -84,7 +86,13 @@ class Delivery:
         except Rejected as rejection:
             self._isolate(sent, rejection)
             return
+        except Interrupted:
+            self._note_wait(sent.routed, time.perf_counter() - started)
+            for batch in sent.routed.batches:
+                self._context.acceptance.note_unanswered(batch)
+            raise
         now = time.perf_counter()
+        self._note_wait(sent.routed, now - started)
         sent.latency, sent.acknowledged_at = now - sent.polled_at, time.time()
         self._acknowledged.append(sent)
         self._offsets |= sent.routed.source.next_offsets()
@@ -104,6 +112,7 @@ class Delivery:
         started = time.perf_counter()
         try:
             if self._transactional_id:
+                self._owner.confirm_input()
                 self._writer.commit(self._member, self._offsets)
             else:
                 self._member.commit(self._offsets)
@@ -117,7 +126,7 @@ class Delivery:
         self._metrics.time_step("commit", time.perf_counter() - started)
         for sent in self._acknowledged:
             self._count(sent)
-        self._on_commit(self._offsets)
+        self._owner.committed(self._offsets)
         self._acknowledged, self._offsets, self.held_bytes = [], {}, 0
         return True
 
@@ -133,10 +142,12 @@ class Delivery:
         self._writer.close()
 
     def _open_writer(self) -> Writer:
-        limits = map(self._router.limit, written_topics(self._settings))
-        return self._cluster.writer(
-            wire_bytes(limits), self._transactional_id, self._settings.transaction_timeout
-        )
+        settings = self._context.settings
+        limits = map(self._context.acceptance.size_limit, written_topics(settings))
+        return self._cluster.writer(wire_bytes(limits), self._transactional_id, settings.transaction_timeout)
+
+    def _note_wait(self, routed: Routed, seconds: float) -> None:
+        self._context.pace.note_wait(len(routed.source), routed.size, seconds)
 
     def _write(self, routed: Routed) -> None:
         for batch in routed.batches:
@@ -146,7 +157,7 @@ class Delivery:
         started = time.monotonic()
         while not self._writer.flush(_WAIT_SECONDS):
             waited = time.monotonic() - started
-            self._on_wait(waited)
+            self._owner.waiting(waited)
             if waited > STALL_SECONDS:
                 raise Interrupted(f"the brokers have not acknowledged a batch in {STALL_SECONDS:.0f} s")
 
@@ -174,14 +185,14 @@ class Delivery:
         else:
             log.warning(str(rejection), source=f"{source.topic}/{source.partitions[0]}/{source.offsets[0]}")
             parts = [source]
-            if rejection.too_large:
-                (rejected,) = (batch[0] for batch in sent.routed.batches if batch.topic == rejection.topic)
-                self._router.learn_limit(rejection.topic, rejected)
-            else:
+            (rejected,) = (batch[0] for batch in sent.routed.batches if batch.topic == rejection.topic)
+            self._context.acceptance.learn(rejection, rejected)
+            # Of a record that is too large, the router may yet make a smaller one.
+            if rejection.fault != "size":
                 refusals = refusals | {rejection.topic: str(rejection)}
         self._renew_writer()
         for part in parts:
-            self._on_wait(0)
+            self._owner.waiting(0)
             self.settle()
             self.send(self._router.route(part, sent.routed.model, refusals), sent.polled_at, refusals)
         self.settle()
@@ -196,3 +207,7 @@ class Delivery:
             metrics.tombstones.inc(routed.tombstones)
         if routed.reviews:
             metrics.reviews.inc(routed.reviews)
+        if routed.restamped:
+            metrics.restamped.inc(routed.restamped)
+        if routed.failures or routed.restamped:
+            self._context.notices.count(routed.failures.values(), routed.restamped)

@@ -12,6 +12,8 @@ REASON_HEADER = "siftline.reason"
 DETAIL_HEADER = "siftline.detail"
 TRUNCATED_HEADER = "siftline.truncated"
 REPLAYED_HEADER = "siftline.replayed"
+TOPIC_ID_HEADER = "siftline.topic_id"
+TIMESTAMP_HEADER = "siftline.timestamp"
 
 
 class Reason(StrEnum):
@@ -89,6 +91,14 @@ class DeadLetterHeaders(BaseModel):
 
     reason: Reason = Field(alias=REASON_HEADER)
     detail: str = Field(alias=DETAIL_HEADER, description="The cause in words, for a person.")
+    timestamp: int | None = Field(
+        default=None,
+        alias=TIMESTAMP_HEADER,
+        description="The record's own time, in milliseconds. If absent, it is the dead letter's.",
+    )
+    topic_id: str | None = Field(
+        default=None, alias=TOPIC_ID_HEADER, description="The input topic's id, where the brokers keep one."
+    )
     source: str = Field(alias=SOURCE_HEADER, pattern=r"^[^/]+/\d+/\d+$", description="topic/partition/offset")
     truncated: bool = Field(
         default=False, alias=TRUNCATED_HEADER, description="The value did not fit, and was left out."

@@ -8,7 +8,7 @@ import structlog
 from siftline.ops.health import Health
 from siftline.stream.clients import Cluster, Interrupted, Topic
 from siftline.stream.progress import Progress
-from siftline.stream.topics import require_all
+from siftline.stream.topics import Replaced, require_all
 
 log = structlog.get_logger(__name__)
 
@@ -32,7 +32,7 @@ class Monitor:
         Thread(target=self._watch, name="monitor", daemon=True).start()
 
     def check(self) -> None:
-        """Raise what must stop the worker, such as a topic that is gone."""
+        """Raise what must end the session or the worker, such as a topic that is gone."""
         if self._failure:
             raise self._failure
 
@@ -46,6 +46,9 @@ class Monitor:
             started = time.monotonic()
             try:
                 self._look()
+            except Replaced as error:
+                self._failure = error
+                return
             except Interrupted as error:
                 failing_since = failing_since or started
                 if time.monotonic() - failing_since > OUTAGE_SECONDS and not self._closed.is_set():
@@ -70,5 +73,16 @@ class Monitor:
     def _described(self) -> dict[str, Topic]:
         names = list(self._topics)
         found = self._cluster.describe(names)
-        self._topics.update(found if len(found) == len(names) else require_all(self._cluster, names))
+        if self._source not in found:
+            raise Replaced(self._source)
+        if len(found) < len(names):
+            found = require_all(self._cluster, names)
+        for name, topic in found.items():
+            before = self._topics[name]
+            # A broker that cannot answer for the configuration just now shows none.
+            found[name] = topic = topic._replace(config=topic.config or before.config)
+            if (topic.id, topic.compacted) != (before.id, before.compacted):
+                raise Replaced(name)
+        if not self._closed.is_set():
+            self._topics.update(found)
         return self._topics

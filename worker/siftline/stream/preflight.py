@@ -3,11 +3,16 @@
 from collections.abc import Mapping
 from contextlib import closing
 
+import structlog
+
 from siftline.errors import UsageError
 from siftline.settings import Settings
 from siftline.stream.clients import Cluster, Topic, connect
+from siftline.stream.clients.interface import RETENTION, TIMESTAMP_LIMITS
 from siftline.stream.live.topic import check_references_topic, open_references_topic
 from siftline.stream.topics import ensure, patiently, require_all
+
+log = structlog.get_logger(__name__)
 
 # What --create-topics allows an event to grow by: the label and our headers, or the review's candidates.
 HEADROOM_BYTES = 2**16
@@ -17,6 +22,11 @@ def written_topics(settings: Settings) -> list[str]:
     """The topics that labelled events and dead letters go to."""
     names = [settings.output, settings.output and settings.dead_letters, settings.review_topic]
     return [name for name in names if name]
+
+
+def delivery_in_effect(settings: Settings, output: Topic) -> str:
+    """In a compacted topic a repeat is not harmless: it can put a key's old value over its new one."""
+    return settings.delivery or ("exactly-once" if output.compacted else "at-least-once")
 
 
 def refuse_shared_topics(settings: Settings) -> None:
@@ -35,11 +45,19 @@ def refuse_shared_topics(settings: Settings) -> None:
 
 
 def create_missing(cluster: Cluster, settings: Settings) -> None:
-    """Give the worker's topics the input's partition count, and room for its largest event."""
-    source = ensure(cluster, str(settings.input), None, {})
-    room = {"max.message.bytes": str(source.max_bytes + HEADROOM_BYTES)} if source.max_bytes else {}
+    """Give the worker's topics the input's partition count, and let them take and keep all that it does."""
+    name = str(settings.input)
+    if not patiently(lambda: cluster.describe([name])):
+        log.warning("the input does not exist, and is created empty: check its name", topic=name)
+    source = ensure(cluster, name, None, {})
+    config = {key: source.config[key] for key in (*RETENTION, *TIMESTAMP_LIMITS) if key in source.config}
+    if source.config.get("cleanup.policy") == "compact":
+        # Such a topic ignores its retention, and keeps each key's last record for ever.
+        config |= dict.fromkeys(RETENTION, "-1")
+    if source.max_bytes:
+        config["max.message.bytes"] = str(min(source.max_bytes + HEADROOM_BYTES, 2**31 - 1))
     for name in written_topics(settings):
-        ensure(cluster, name, source.partitions, room)
+        ensure(cluster, name, source.partitions, config)
     if settings.references_topic:
         open_references_topic(cluster, settings.references_topic, create=True)
 
@@ -63,8 +81,10 @@ def check_topics(settings: Settings) -> list[str]:
         lines.append(
             f"topic {name}: {topic.partitions} partition(s), {size}{', compacted' * topic.compacted}"
         )
-        if topic.compacted and name == settings.output and settings.delivery != "exactly-once":
+        if topic.compacted and name == settings.output and settings.delivery == "at-least-once":
             lines.append(f"topic {name}: a repeated event can replace a newer one; use exactly-once")
+        elif topic.compacted and name == settings.output and settings.delivery is None:
+            lines.append(f"topic {name}: will be written exactly-once, as it is compacted")
     refuse_unfit_topics(settings, found)
     if settings.references_topic in found:
         check_references_topic(found[settings.references_topic])

@@ -1,5 +1,6 @@
 """Kafka records, held as columns so that a batch costs no object per record."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,8 +13,19 @@ Headers = list[tuple[str, bytes | None]]
 # Stands for the headers of a record, where one's name is not UTF-8 and the client cannot read that.
 UNREADABLE_HEADERS: Headers = [("siftline.unreadable", b"headers")]
 
+# A compressed record that is larger than this once expanded is not read. It could be of any size.
+MAX_EXPANDED_BYTES = 64 * 2**20
+# Stands for the value of such a record, and is told from a real one by identity.
+UNREAD_VALUE = b"siftline.unread"
+
 # The header of a record batch, which counts towards a topic's size limit.
 BATCH_OVERHEAD = 61
+NO_TIMESTAMP = -1
+
+
+def now_ms() -> int:
+    """The present, as a record's timestamp."""
+    return time.time_ns() // 10**6
 
 
 class Record(NamedTuple):

@@ -1,35 +1,34 @@
 """From a batch of input to the records that each topic gets: decode, classify, encode."""
 
+import math
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
-import numpy as np
-
 from siftline.api import Classifier
 from siftline.errors import SiftlineError
-from siftline.model.jit import Longs
 from siftline.model.results import Predictions
 from siftline.settings import Settings
-from siftline.stream.clients import Topic
+from siftline.stream.acceptance import Acceptance
 from siftline.stream.codec import Codec, Decoded, with_candidates
-from siftline.stream.events import (
-    DETAIL_HEADER,
-    REASON_HEADER,
-    SOURCE_HEADER,
-    TRUNCATED_HEADER,
-    Failure,
-    Reason,
-)
+from siftline.stream.dead_letters import truncated, write_letters
+from siftline.stream.events import Failure, Reason
 from siftline.stream.live.review import doubtful
+from siftline.stream.origins import ORIGIN_BYTES, restamp, with_origins
 from siftline.stream.partitioning import choose_partitions
-from siftline.stream.records import UNREADABLE_HEADERS, Batch, Headers, Record
+from siftline.stream.records import (
+    MAX_EXPANDED_BYTES,
+    NO_TIMESTAMP,
+    UNREAD_VALUE,
+    UNREADABLE_HEADERS,
+    Batch,
+    now_ms,
+)
 
-# The most that our header adds to a record: its name, the longest topic name and two numbers.
-_SOURCE_BYTES = 320
 _NO_VALUE = Failure(Reason.NO_VALUE, "the record has neither key nor value")
 _BAD_HEADER = Failure(Reason.BAD_HEADER, "a header's name is not UTF-8: replay with --client kafka-python")
+_UNREAD = Failure(Reason.TOO_LARGE, f"over {MAX_EXPANDED_BYTES} bytes once decompressed, and not read")
 
 
 @dataclass(slots=True)
@@ -44,6 +43,9 @@ class Labelled:
     predictions: Predictions
     rows: Sequence[int]
     """The row of `source` that each prediction belongs to."""
+    values: list[bytes | None]
+    """By row of `source`: the labelled event."""
+    restamped: int
 
 
 @dataclass(slots=True)
@@ -59,41 +61,33 @@ class Routed:
     failures: dict[int, Failure]
     tombstones: int
     reviews: int
+    restamped: int
     size: int
 
 
 class Router:
-    """Labels batches, and fits their records to the topics as `topics` describes them at the time."""
+    """Labels batches of the topic with this id, and fits their records to the topics that they go to."""
 
     def __init__(
         self,
         settings: Settings,
-        topics: Mapping[str, Topic],
+        acceptance: Acceptance,
+        input_id: str | None,
         time_step: Callable[[str, float], None] = lambda step, seconds: None,
     ) -> None:
-        self._settings, self._topics, self._time_step = settings, topics, time_step
-        self._output = str(settings.output)
+        self._settings, self._acceptance, self._input_id = settings, acceptance, input_id
+        self._output, self._time_step = str(settings.output), time_step
         self._codec = Codec(settings)
-        self._rejected_sizes: dict[str, tuple[Topic, int]] = {}
-
-    def limit(self, name: str) -> int | None:
-        """The largest record that the topic takes, as far as is known."""
-        topic = self._topics[name]
-        then, size = self._rejected_sizes.get(name, (None, 0))
-        return size - 1 if then == topic else topic.max_bytes
-
-    def learn_limit(self, name: str, rejected: Record) -> None:
-        """Keep records of this size from the topic, until its description changes."""
-        self._rejected_sizes[name] = self._topics[name], rejected.wire_size()
+        # To librdkafka, a timestamp of 0 means the present.
+        self._least_timestamp = int(settings.client == "librdkafka")
 
     def route(self, batch: Batch, model: Classifier, refusals: Mapping[str, str] | None = None) -> Routed:
         """`refusals` gives, by topic, why the broker has turned down the batch's only record."""
         refusals = refusals or {}
         labelled = self.label(batch, model, refusals.get(self._output))
         failures = labelled.failures
-        dead_letters = [self._dead_letter(batch, row, failures[row], refusals) for row in sorted(failures)]
         reviews = self._reviews(labelled, refusals)
-        batches = [labelled.output, Batch.of(self._settings.dead_letters, dead_letters), reviews]
+        batches = [labelled.output, self._dead_letters(batch, failures, refusals), reviews]
         withheld = [at for at, row in enumerate(labelled.rows) if row in failures] if failures else []
         return Routed(
             source=batch,
@@ -104,12 +98,14 @@ class Router:
             failures=failures,
             tombstones=len(labelled.output) - len(labelled.rows) + len(withheld),
             reviews=len(reviews),
+            restamped=labelled.restamped,
             size=sum(map(len, filter(None, batch.values))),
         )
 
     def address(self, batch: Batch) -> Batch:
         """The batch with its input partitions replaced by those that its records go to."""
-        return replace(batch, partitions=choose_partitions(batch, self._topics[batch.topic].partitions))
+        count = self._acceptance.topics[batch.topic].partitions
+        return replace(batch, partitions=choose_partitions(batch, count))
 
     def label(self, batch: Batch, model: Classifier, refusal: str | None = None) -> Labelled:
         started = time.perf_counter()
@@ -121,65 +117,69 @@ class Router:
         if len(rows) < len(batch):
             by_row = dict(zip(rows, values, strict=True))
             values = list(map(by_row.get, range(len(batch))))
-        output = replace(batch, topic=self._output, values=values, headers=_with_sources(batch))
-        sizes = replace(batch, values=values).sizes() + _SOURCE_BYTES
-        failures = dict(self._unfit(output, sizes, refusal)) | failures
-        if UNREADABLE_HEADERS in batch.headers:
-            failures |= {
-                row: _BAD_HEADER for row, each in enumerate(batch.headers) if each is UNREADABLE_HEADERS
-            }
+        output, restamped, unfit = self._fitted(replace(batch, values=values), self._output)
+        failures = unfit | ({0: Failure(Reason.OUTPUT_REFUSED, refusal)} if refusal else {}) | failures
         if failures:
             output = output.take([row for row in range(len(batch)) if row not in failures])
+            restamped = [row for row in restamped if row not in failures]
         self._time_step("decode", decoded_at - started)
         self._time_step("classify", classified_at - decoded_at)
         self._time_step("encode", time.perf_counter() - classified_at)
-        return Labelled(batch, model, output, failures, decoded, predictions, rows)
+        return Labelled(batch, model, output, failures, decoded, predictions, rows, values, len(restamped))
+
+    def judge(self, batch: Batch) -> list[bool | None]:
+        """Whether each record could be labelled, without labelling it; None for a tombstone."""
+        failures = self._decode(batch)[2] | self._fitted(batch, self._output)[2]
+        return [
+            False if row in failures else None if value is None else True
+            for row, value in enumerate(batch.values)
+        ]
+
+    def _fitted(self, batch: Batch, topic: str) -> tuple[Batch, list[int], dict[int, Failure]]:
+        """Input records as a topic gets them, the rows that were stamped anew, and those it would refuse."""
+        sizes, fitted = batch.sizes() + ORIGIN_BYTES, replace(batch)
+        untimely = dict(self._acceptance.untimely(topic, batch.timestamps))
+        oldest, expiring = max(self._acceptance.oldest_kept(topic), self._least_timestamp), []
+        if min(batch.timestamps, default=oldest) < oldest:
+            expiring = [row for row, stamp in enumerate(batch.timestamps) if NO_TIMESTAMP != stamp < oldest]
+            restamp(fitted, expiring, now_ms())
+        fitted = replace(fitted, topic=topic, headers=with_origins(fitted, self._input_id))
+        return fitted, expiring, untimely | dict(self._acceptance.unfit(fitted, sizes))
 
     def _decode(self, batch: Batch) -> tuple[Decoded, Sequence[int], dict[int, Failure]]:
         """Tombstones are neither decoded nor failures, which makes them pass through."""
-        if None not in batch.values:
+        unread = _unread(batch)
+        if None not in batch.values and not unread:
             decoded = self._codec.decode(cast(list[bytes], batch.values))
             return decoded, decoded.rows, decoded.failures
-        present = [row for row, value in enumerate(batch.values) if value is not None]
-        decoded = self._codec.decode([value for value in batch.values if value is not None])
+        present = [row for row, value in enumerate(batch.values) if value is not None and row not in unread]
+        decoded = self._codec.decode(cast(list[bytes], [batch.values[row] for row in present]))
         failures = {present[at]: failure for at, failure in decoded.failures.items()}
         for row, key in enumerate(batch.keys):
             if key is None and batch.values[row] is None:
                 failures[row] = _NO_VALUE
-        return decoded, [present[at] for at in decoded.rows], failures
+        return decoded, [present[at] for at in decoded.rows], failures | unread
 
-    def _unfit(self, batch: Batch, sizes: Longs, refusal: str | None) -> Iterator[tuple[int, Failure]]:
-        """The rows that the batch's topic would turn down. `sizes` bounds theirs from above."""
-        name, limit = batch.topic, self.limit(batch.topic)
-        if refusal:
-            yield 0, Failure(Reason.OUTPUT_REFUSED, refusal)
-        if self._topics[name].compacted:
-            keyless = Failure(
-                Reason.OUTPUT_REFUSED, f"topic {name!r} is compacted, and takes only keyed records"
-            )
-            yield from ((row, keyless) for row, key in enumerate(batch.keys) if key is None)
-        if limit is not None:
-            for row in np.flatnonzero(sizes > limit).tolist():
-                if (size := batch[row].wire_size()) > limit:
-                    detail = f"{size} bytes once labelled; max.message.bytes of topic {name!r} allows {limit}"
-                    yield row, Failure(Reason.OUTPUT_TOO_LARGE, detail)
-
-    def _dead_letter(self, batch: Batch, row: int, failure: Failure, refusals: Mapping[str, str]) -> Record:
-        name = self._settings.dead_letters
-        record, limit = batch[row], self.limit(name)
-        source = f"{batch.topic}/{record.partition}/{record.offset}"
-        ours = {REASON_HEADER: failure.reason.value, DETAIL_HEADER: failure.detail, SOURCE_HEADER: source}
-        headers: Headers = [*(record.headers or ()), *((key, text.encode()) for key, text in ours.items())]
-        letter = record._replace(headers=headers)
-        if failure is _BAD_HEADER or (limit is not None and letter.wire_size() > limit):
-            letter = record._replace(value=None, headers=[*headers, (TRUNCATED_HEADER, b"true")])
-        if name in refusals or (limit is not None and letter.wire_size() > limit):
-            why = refusals.get(name, f"it is too large for topic {name!r} even without its value")
-            raise SiftlineError(
-                f"record {source} has nowhere to go ({failure.detail}; {why}). It is not committed: "
-                f"change the configuration of topic {name!r}, and start the worker again"
-            )
-        return letter
+    def _dead_letters(self, batch: Batch, failures: dict[int, Failure], refusals: Mapping[str, str]) -> Batch:
+        name, rows = self._settings.dead_letters, sorted(failures)
+        if not rows:
+            return Batch(name)
+        limit, letters = self._acceptance.size_limit(name) or math.inf, []
+        causes = [failures[row] for row in rows]
+        for letter, failure in zip(
+            write_letters(batch.take(rows), causes, self._input_id), causes, strict=True
+        ):
+            if failure in (_BAD_HEADER, _UNREAD) or letter.wire_size() > limit:
+                letter = truncated(letter)
+            if name in refusals or letter.wire_size() > limit:
+                why = refusals.get(name, f"it is too large for topic {name!r} even without its value")
+                raise SiftlineError(
+                    f"record {batch.topic}/{letter.partition}/{letter.offset} has nowhere to go "
+                    f"({failure.detail}; {why}). It is not committed: "
+                    f"change the configuration of topic {name!r}, and start the worker again"
+                )
+            letters.append(letter)
+        return Batch.of(name, letters)
 
     def _reviews(self, labelled: Labelled, refused: Collection[str]) -> Batch:
         """A copy that its topic cannot take is left out: the event itself is safe in the output."""
@@ -187,23 +187,24 @@ class Router:
         if name is None or name in refused:
             return Batch("")
         texts, below = labelled.decoded.texts, self._settings.review_below
-        doubts = doubtful(labelled.model, texts, labelled.predictions, below)
-        kept = (row for row in range(len(labelled.source)) if row not in labelled.failures)
-        places = {row: place for place, row in enumerate(kept)} if doubts else {}
-        copies = []
-        for at, candidates in doubts.items():
-            if labelled.rows[at] in places:
-                record = labelled.output[places[labelled.rows[at]]]
-                copies.append(record._replace(value=with_candidates(record.value or b"", candidates)))
-        batch = Batch.of(name, copies)
-        unfit = dict(self._unfit(batch, batch.sizes(), None))
-        return batch.take([row for row in range(len(batch)) if row not in unfit])
+        doubts = {
+            labelled.rows[at]: candidates
+            for at, candidates in doubtful(labelled.model, texts, labelled.predictions, below).items()
+            if labelled.rows[at] not in labelled.failures
+        }
+        if not doubts:
+            return Batch("")
+        copies = labelled.source.take(list(doubts))
+        copies.values = [with_candidates(labelled.values[row] or b"", doubts[row]) for row in doubts]
+        copies, _, unfit = self._fitted(copies, name)
+        return copies.take([row for row in range(len(copies)) if row not in unfit])
 
 
-def _with_sources(batch: Batch) -> list[Headers | None]:
-    form = batch.topic.encode() + b"/%d/%d"
-    sources = map(form.__mod__, zip(batch.partitions, batch.offsets, strict=True))
-    return [
-        [*headers, (SOURCE_HEADER, source)] if headers else [(SOURCE_HEADER, source)]
-        for headers, source in zip(batch.headers, sources, strict=True)
-    ]
+def _unread(batch: Batch) -> dict[int, Failure]:
+    """The rows of which the client could not read a part."""
+    unread: dict[int, Failure] = {}
+    if UNREADABLE_HEADERS in batch.headers:
+        unread |= {row: _BAD_HEADER for row, each in enumerate(batch.headers) if each is UNREADABLE_HEADERS}
+    if UNREAD_VALUE in batch.values:
+        unread |= {row: _UNREAD for row, each in enumerate(batch.values) if each is UNREAD_VALUE}
+    return unread

@@ -1,23 +1,21 @@
 """The loop, over one connection to the brokers: poll, decode, classify, encode, send, acknowledge, commit."""
 
+import math
 import time
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from threading import Event
 
 import structlog
 
-from siftline.ops.health import Health
-from siftline.ops.metrics import Metrics
-from siftline.settings import Settings
-from siftline.stream.clients import Cluster, Topic
+from siftline.stream.clients import Cluster, Interrupted, Offsets
+from siftline.stream.clients.interface import REQUEST_TIMEOUT
+from siftline.stream.context import Context
 from siftline.stream.delivery import Delivery
-from siftline.stream.limits import BATCH_SECONDS, DeadLetterLimit, Pace
-from siftline.stream.live.source import ModelSource
+from siftline.stream.limits import BATCH_SECONDS
 from siftline.stream.monitor import Monitor
 from siftline.stream.progress import Progress
 from siftline.stream.records import Batch
 from siftline.stream.routing import Router
+from siftline.stream.topics import Replaced, patiently
 
 log = structlog.get_logger(__name__)
 
@@ -30,50 +28,44 @@ BACKLOG_RECORDS = 256
 BACKLOG_COMMIT_SECONDS = 0.5
 # Seconds without an acknowledgement before /readyz fails.
 UNACKNOWLEDGED_SECONDS = 5.0
-
-
-@dataclass(frozen=True)
-class Context:
-    """What outlasts a session."""
-
-    settings: Settings
-    metrics: Metrics
-    health: Health
-    models: ModelSource
-    dead_letter_limit: DeadLetterLimit
-    stopping: Event
-    transactional_id: str | None
+# After a silence this long the input may have been made again, and a client may not have noticed. Shorter
+# catches a quicker swap before the monitor does, and puts a request before more of a quiet topic's events.
+SILENCE_SECONDS = 0.5
 
 
 class Session:
     """One membership of the group. After `Interrupted` all that it has not committed is dropped with it."""
 
-    def __init__(self, context: Context, cluster: Cluster, topics: dict[str, Topic]) -> None:
-        self._context, self._cluster, self._topics = context, cluster, topics
+    def __init__(self, context: Context, cluster: Cluster) -> None:
+        self._context, self._cluster, self._pace = context, cluster, context.pace
         settings, metrics = context.settings, context.metrics
-        self._router = Router(settings, topics, metrics.time_step)
-        self._progress = Progress(str(settings.input), metrics)
-        self._pace = Pace(settings.max_in_flight_bytes)
-        self._committed_at = 0.0
+        self._input = context.acceptance.topics[str(settings.input)]
+        # Stored with each offset, so that one which belongs to an earlier topic of this name is never used.
+        self._note = f"{self._input.cluster_id}/{self._input.id}" if self._input.id else ""
+        self._router = Router(settings, context.acceptance, self._input.id, metrics.time_step)
+        self._progress = Progress(self._input.name, metrics)
+        self._committed_at, self._heard_at = 0.0, -math.inf
         self._behind = False
         self._partitions: frozenset[int] | None = None
 
     def run(self) -> None:
-        """Label events until the worker is stopped or the dead-letter limit is reached; then commit."""
+        """Label events until the worker is stopped or nothing but dead letters is in sight; then commit."""
         context = self._context
         with self._connected():
-            while not context.stopping.is_set() and context.dead_letter_limit.room():
+            while not context.stopping.is_set() and (
+                context.dead_letter_limit.room() or self._bad_run_ends()
+            ):
                 self._turn()
             self._delivery.settle()
 
     def _turn(self) -> None:
-        self._look_up()
+        self.waiting(0)
         model = self._context.models.current
         limit = min(self._pace.limit(model.options.knn == "exact"), self._context.dead_letter_limit.room())
         batch = self._member.poll(limit, self._patience())
         polled_at = time.perf_counter()
         self._behind = len(batch) >= BACKLOG_RECORDS
-        self._place()
+        self._place(batch)
         if batch:
             self._deliver(batch, polled_at)
         else:
@@ -87,6 +79,9 @@ class Session:
             self._committed_at = time.monotonic()
 
     def _deliver(self, batch: Batch, polled_at: float) -> None:
+        if polled_at - self._heard_at > SILENCE_SECONDS:
+            self.confirm_input()
+        self._heard_at = polled_at
         self._progress.read(batch)
         routed = self._router.route(batch, self._context.models.current)
         seconds = time.perf_counter() - polled_at
@@ -107,17 +102,54 @@ class Session:
         interval = max(self._context.settings.commit_interval, BACKLOG_COMMIT_SECONDS * self._behind)
         return self._committed_at + interval - time.monotonic()
 
-    def _place(self) -> None:
-        """Learn where new partitions start. A dead worker's open transaction can hide that for a while."""
-        if unplaced := self._progress.unplaced():
-            stored = self._member.committed(unplaced, IDLE_SECONDS)
-            if stored is not None:
-                self._progress.place(unplaced, stored)
+    def _bad_run_ends(self) -> bool:
+        """Whether there are good events to go on for, although nearly every record has failed of late."""
+        context = self._context
+        self._delivery.settle()
+        found = context.lookout.glance(
+            self._cluster, context.acceptance.topics[self._input.name], self._router.judge
+        )
+        if found:
+            context.dead_letter_limit.forget()
+        return found
 
-    def _look_up(self, unacknowledged: float = 0) -> None:
+    def _place(self, batch: Batch) -> None:
+        """Learn where new partitions start. A dead worker's open transaction can hide that for a while."""
+        if not (unplaced := self._progress.unplaced()):
+            return
+        needed_now = not unplaced.isdisjoint(batch.partitions)
+        stored = self._member.committed(unplaced, REQUEST_TIMEOUT if needed_now else IDLE_SECONDS)
+        if stored is None and needed_now:
+            raise Interrupted("cannot read the group's offsets")
+        if stored is None:
+            return
+        if stale := [partition for partition, commit in stored.items() if self._is_stale(commit.note)]:
+            self.confirm_input()
+            self._delivery.settle()
+            self._member.commit(dict.fromkeys(stale, 0))
+            raise Interrupted(
+                f"partitions {stale} had offsets of an earlier input, and start from the beginning"
+            )
+        self._progress.place(unplaced, {partition: commit.offset for partition, commit in stored.items()})
+
+    def _is_stale(self, note: str) -> bool:
+        """Offsets that were mirrored from another cluster name another topic too, and are good."""
+        return bool(self._note) and note != self._note and note.startswith(f"{self._input.cluster_id}/")
+
+    def confirm_input(self) -> None:
+        """End the session if the input is not the topic that it began with."""
+        name, known = self._input.name, self._input.id
+        if known and patiently(lambda: self._cluster.topic_id(name)) != known:
+            raise Replaced(name)
+
+    def committed(self, offsets: Offsets) -> None:
+        self._progress.commit(offsets)
+
+    def waiting(self, unacknowledged: float) -> None:
         health = self._context.health
         health.beat()
         self._monitor.check()
+        self._context.notices.tell()
         if unacknowledged > UNACKNOWLEDGED_SECONDS:
             health.block("delivery", f"the brokers have not acknowledged a batch in {unacknowledged:.0f} s")
         else:
@@ -135,21 +167,16 @@ class Session:
             log.info("partitions assigned", topic=self._context.settings.input, partitions=sorted(partitions))
 
     def _connected(self) -> ExitStack:
-        context, source = self._context, str(self._context.settings.input)
+        context, cluster, source = self._context, self._cluster, self._input.name
         with ExitStack() as stack:
-            self._monitor = Monitor(self._cluster, self._topics, source, self._progress, context.health)
-            stack.callback(self._monitor.close)
-            self._member = stack.enter_context(closing(self._cluster.member(source, context.settings, self)))
-            self._delivery = Delivery(
-                context.settings,
-                self._cluster,
-                self._member,
-                self._router,
-                context.metrics,
-                transactional_id=context.transactional_id,
-                on_wait=self._look_up,
-                on_commit=self._progress.commit,
+            self._monitor = Monitor(
+                cluster, context.acceptance.topics, source, self._progress, context.health
             )
+            stack.callback(self._monitor.close)
+            self._member = stack.enter_context(
+                closing(cluster.member(source, context.settings, self, self._note))
+            )
+            self._delivery = Delivery(context, cluster, self._member, self._router, self)
             stack.callback(self._delivery.close)
             stack.callback(self._progress.assign, frozenset())
             stack.callback(context.health.block, "group", "the consumer group is not joined")

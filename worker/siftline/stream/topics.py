@@ -6,11 +6,15 @@ from contextlib import closing
 from itertools import islice
 from typing import TypeVar
 
+import structlog
+
 from siftline.errors import UsageError
 from siftline.stream.clients import Cluster, Interrupted, Offsets, Topic
 from siftline.stream.clients.interface import REQUEST_TIMEOUT
 from siftline.stream.partitioning import choose_partitions
-from siftline.stream.records import Batch, Record
+from siftline.stream.records import Batch, Record, now_ms
+
+log = structlog.get_logger(__name__)
 
 Answer = TypeVar("Answer")
 
@@ -30,6 +34,13 @@ class MissingTopic(UsageError):
     def __init__(self, name: str) -> None:
         super().__init__(f"topic {name!r} does not exist: check its name, create it, or pass --create-topics")
         self.name = name
+
+
+class Replaced(Interrupted):
+    """A topic is no longer the one that the session began with."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"topic {name!r} was deleted, made again or turned into a compacted one")
 
 
 def patiently(ask: Callable[[], Answer]) -> Answer:
@@ -66,7 +77,9 @@ def ensure(cluster: Cluster, name: str, partitions: int | None, config: Mapping[
     if found := patiently(lambda: cluster.describe([name])):
         return found[name]
     patiently(lambda: cluster.create(name, partitions, config))
-    return require_all(cluster, [name], REQUEST_TIMEOUT)[name]
+    topic = require_all(cluster, [name], REQUEST_TIMEOUT)[name]
+    log.info("topic created", topic=name, partitions=topic.partitions, config=dict(config))
+    return topic
 
 
 def wire_bytes(limits: Iterable[int | None]) -> int:
@@ -79,6 +92,14 @@ def read_to_end(cluster: Cluster, topic: Topic, start: Offsets | None = None) ->
     bounds = patiently(lambda: cluster.bounds(topic))
     first = {each: max(span.start, (start or {}).get(each, 0)) for each, span in bounds.items()}
     return read_spans(cluster, topic.name, {each: range(first[each], bounds[each].stop) for each in bounds})
+
+
+def read_one(cluster: Cluster, topic: Topic, partition: int, offset: int) -> Record | None:
+    """The record at this place, if the topic still has one there."""
+    if offset not in patiently(lambda: cluster.bounds(topic)).get(partition, ()):
+        return None
+    batches = list(read_spans(cluster, topic.name, {partition: range(offset, offset + 1)}))
+    return batches[0][0] if batches else None
 
 
 def read_spans(cluster: Cluster, topic: str, spans: Mapping[int, range]) -> Iterator[Batch]:
@@ -111,7 +132,7 @@ def write(cluster: Cluster, topic: Topic, records: Iterable[Record]) -> None:
     remaining = iter(records)
     with closing(cluster.writer(wire_bytes([topic.max_bytes]))) as writer:
         while batch := Batch.of(topic.name, islice(remaining, BATCH_RECORDS)):
-            now = time.time_ns() // 10**6
+            now = now_ms()
             batch.timestamps = [timestamp or now for timestamp in batch.timestamps]
             batch.partitions = choose_partitions(batch, topic.partitions)
             writer.send(batch)

@@ -2,10 +2,8 @@
 
 import random
 import time
-import uuid
 from collections.abc import Callable
-from contextlib import closing
-from threading import Event
+from contextlib import closing, suppress
 
 import structlog
 
@@ -14,11 +12,13 @@ from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
 from siftline.stream import preflight, topics
-from siftline.stream.clients import Cluster, Interrupted, Topic, connect
+from siftline.stream.clients import Cluster, Interrupted, connect
+from siftline.stream.context import Context, Stopped
 from siftline.stream.events import Reason
-from siftline.stream.limits import DeadLetterLimit
-from siftline.stream.live.source import ModelSource
-from siftline.stream.session import IDLE_SECONDS, Context, Session
+from siftline.stream.monitor import LOOK_SECONDS
+from siftline.stream.recovery import recover_offsets
+from siftline.stream.routing import Router
+from siftline.stream.session import IDLE_SECONDS, Session
 
 log = structlog.get_logger(__name__)
 
@@ -35,19 +35,7 @@ class Worker:
                 raise UsageError(f"the worker needs --{name}, or SIFTLINE_{name.upper()}")
         preflight.refuse_shared_topics(settings)
         self._settings, self._health = settings, health
-        # Unique to the process: the group's generation fences a replaced worker, so the id need not.
-        transactional_id = (
-            f"{settings.group_id}-{uuid.uuid4()}" if settings.delivery == "exactly-once" else None
-        )
-        self._context = Context(
-            settings,
-            metrics,
-            health,
-            ModelSource(settings, metrics),
-            DeadLetterLimit(settings),
-            Event(),
-            transactional_id,
-        )
+        self._context = Context(settings, metrics, health)
         metrics.expect_dead_letters(Reason)
 
     def stop(self) -> None:
@@ -79,26 +67,30 @@ class Worker:
                 self._work()
             except UsageError as error:
                 raise SiftlineError(f"stopped: {error}") from None
+            finally:
+                self._context.notices.tell(last=True)
 
-    def _describe(self, cluster: Cluster) -> dict[str, Topic]:
+    def _describe(self, cluster: Cluster) -> None:
         settings = self._settings
         found = topics.require_all(cluster, [str(settings.input), *preflight.written_topics(settings)])
         preflight.refuse_unfit_topics(settings, found)
-        return found
+        self._context.acceptance.topics = found
 
     def _work(self) -> None:
-        settings, stopping, limit = self._settings, self._context.stopping, self._context.dead_letter_limit
+        settings, stopping = self._settings, self._context.stopping
         log.info(
             "worker started",
-            **settings.model_dump(include={"input", "output", "client", "delivery"}),
+            **settings.model_dump(include={"input", "output", "client"}),
+            delivery=self._context.delivery,
             group=settings.group_id,
             model=self._context.models.current.version,
         )
         backoff = FIRST_BACKOFF
-        while limit.room():
+        while not stopping.is_set():
             started = time.monotonic()
             try:
-                self._run_session()
+                with suppress(Stopped):
+                    self._connect_and_work()
             except Interrupted as error:
                 if not stopping.is_set():
                     backoff = FIRST_BACKOFF if time.monotonic() - started > 4 * LAST_BACKOFF else backoff
@@ -111,21 +103,47 @@ class Worker:
                     raise SiftlineError(
                         f"stopped without a last commit, so some events may be read again: {error}"
                     ) from None
-            if stopping.is_set():
-                log.info("worker stopped")
-                return
-        self._pause(limit.diagnosis())
+        log.info("worker stopped")
 
-    def _run_session(self) -> None:
+    def _connect_and_work(self) -> None:
+        context, source = self._context, str(self._settings.input)
         with closing(connect(self._settings)) as cluster:
-            Session(self._context, cluster, self._describe(cluster)).run()
+            self._describe_again(cluster)
+            if not context.dead_letter_limit.room():
+                self._pause(cluster)
+            if context.transactional_id:
+                recover_offsets(cluster, self._settings, context.acceptance.topics, context.look_up)
+            Session(context, cluster).run()
             # Even with nothing to commit, a stop is not clean if the brokers never heard us leave.
-            topics.require(cluster, str(self._settings.input))
+            topics.patiently(lambda: cluster.describe([source]))
 
-    def _pause(self, why: str) -> None:
-        """Stay alive but outside the group, so that replicas with sound settings get the partitions."""
-        log.error(why)
-        self._health.block("dead letters", why)
-        self._health.clear("group")
-        while not self._context.stopping.wait(IDLE_SECONDS):
-            self._health.beat()
+    def _describe_again(self, cluster: Cluster) -> None:
+        """An input that has gone is waited for: nothing can be lost meanwhile, and it may be made again."""
+        try:
+            self._describe(cluster)
+        except topics.MissingTopic as error:
+            if error.name != self._settings.input:
+                raise
+            raise Interrupted(
+                f"the input {error.name!r} was deleted; waiting for it to be made again"
+            ) from None
+
+    def _pause(self, cluster: Cluster) -> None:
+        """Stay outside the group, so that sound replicas get the partitions, until good events turn up."""
+        context, health = self._context, self._health
+        log.error(why := context.dead_letter_limit.diagnosis())
+        health.block("dead letters", why)
+        health.clear("group")
+        router = Router(self._settings, context.acceptance, None)
+        while not context.lookout.search_on(
+            cluster, context.acceptance.topics[str(self._settings.input)], router.judge
+        ):
+            context.notices.tell()
+            context.stopping.wait(LOOK_SECONDS)
+            context.look_up()
+            self._describe_again(cluster)
+        log.info("good events wait in the input; going on, and dead-lettering the records before them")
+        context.dead_letter_limit.forget()
+        context.metrics.set_lag({})
+        health.block("group", "the consumer group is not joined")
+        health.clear("dead letters")

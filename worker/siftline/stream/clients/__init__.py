@@ -4,6 +4,7 @@ from siftline.errors import UsageError
 from siftline.settings.stream import ConnectionSettings
 from siftline.stream.clients.interface import (
     Cluster,
+    Commit,
     Denied,
     Interrupted,
     Listener,
@@ -18,6 +19,7 @@ from siftline.stream.clients.interface import (
 
 __all__ = [
     "Cluster",
+    "Commit",
     "Denied",
     "Interrupted",
     "Listener",

@@ -1,7 +1,7 @@
 """What siftline needs of a Kafka client. Adapters translate every client error into one of those here."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from siftline.errors import SiftlineError, UsageError
 from siftline.settings.stream import StreamSettings
@@ -12,6 +12,17 @@ REQUEST_TIMEOUT = 10.0
 
 Offsets = dict[int, int]
 """By partition, the offset of the next record to read."""
+
+Fault = Literal["size", "timestamp", "other"]
+"""What the broker holds against a record."""
+
+
+class Commit(NamedTuple):
+    """A group's stored offset for one partition."""
+
+    offset: int
+    note: str
+    """Kafka calls it the offset's metadata. Empty where a tool or another program set the offset."""
 
 
 class Interrupted(SiftlineError):
@@ -29,10 +40,10 @@ class Denied(UsageError):
 class Rejected(SiftlineError):
     """The broker will not store some record that was sent. The writer must not be used again."""
 
-    def __init__(self, topic: str, cause: str, *, too_large: bool) -> None:
+    def __init__(self, topic: str, cause: str, fault: Fault) -> None:
         super().__init__(f"topic {topic!r} rejected a record: {cause}")
         self.topic = topic
-        self.too_large = too_large
+        self.fault = fault
 
 
 class Topic(NamedTuple):
@@ -42,25 +53,50 @@ class Topic(NamedTuple):
     partitions: int
     config: Mapping[str, str]
     """Those of `TOPIC_CONFIG` that the brokers let us see."""
+    id: str | None = None
+    """A topic that is deleted and made again gets another. None where the brokers keep no ids."""
+    cluster_id: str | None = None
 
     @property
     def max_bytes(self) -> int | None:
-        limit = self.config.get("max.message.bytes")
-        return None if limit is None else int(limit)
+        return self.number("max.message.bytes")
 
     @property
     def compacted(self) -> bool:
         return "compact" in self.config.get("cleanup.policy", "")
 
+    @property
+    def stamps_itself(self) -> bool:
+        """The brokers replace each record's timestamp with the time of its arrival."""
+        return self.config.get("message.timestamp.type") == "LogAppendTime"
 
-TOPIC_CONFIG = ("max.message.bytes", "cleanup.policy", "retention.ms", "retention.bytes")
+    def number(self, setting: str) -> int | None:
+        """The value of a numeric setting, if the brokers show it."""
+        value = self.config.get(setting)
+        return None if value is None else int(value)
+
+
+# Kafka 3.6 split the last of these, the one older brokers have, into the other two.
+TIMESTAMP_LIMITS = (
+    "message.timestamp.before.max.ms",
+    "message.timestamp.after.max.ms",
+    "message.timestamp.difference.max.ms",
+)
+RETENTION = ("retention.ms", "retention.bytes")
+TOPIC_CONFIG = (
+    "max.message.bytes",
+    "cleanup.policy",
+    "message.timestamp.type",
+    *RETENTION,
+    *TIMESTAMP_LIMITS,
+)
 
 
 class Reader(Protocol):
     """Reads committed records of one topic. An offset that is out of range means the earliest."""
 
     def poll(self, limit: int, timeout: float) -> Batch:
-        """Up to `limit` records, as soon as there is one."""
+        """Up to `limit` records and a few megabytes, as soon as there is one record."""
 
     def positions(self) -> Offsets:
         """How far `poll` has come, counting transaction markers. Partitions not yet read may be absent."""
@@ -82,7 +118,7 @@ class Listener(Protocol):
 class Member(Reader, Protocol):
     """A reader in a consumer group. `poll` raises `Interrupted` once the group has dropped it."""
 
-    def committed(self, partitions: Collection[int], timeout: float) -> Offsets | None:
+    def committed(self, partitions: Collection[int], timeout: float) -> dict[int, Commit] | None:
         """The group's offsets, for the partitions that have one; None if they are not to be had yet."""
 
     def commit(self, offsets: Offsets) -> None:
@@ -111,17 +147,26 @@ class Cluster(Protocol):
     def describe(self, names: Collection[str]) -> dict[str, Topic]:
         """Those of the topics that exist."""
 
+    def topic_id(self, name: str) -> str | None:
+        """The id that `describe` would give, for one request; None if the topic is missing."""
+
     def create(self, name: str, partitions: int | None, config: Mapping[str, str]) -> None:
         """Create a topic unless it exists. Replicas, and partitions if None, are the brokers' default."""
 
     def bounds(self, topic: Topic, *, committed: bool = True) -> dict[int, range]:
         """By partition, the offsets up to the first open transaction, or else up to the very end."""
 
+    def group_offsets(self, group: str, topic: Topic) -> Offsets:
+        """A group's offsets, for the partitions that have one, read without joining it."""
+
+    def set_group_offsets(self, group: str, topic: str, offsets: Offsets) -> bool:
+        """Store offsets for a group. False, and nothing is stored, if it has members."""
+
     def reader(self, topic: str, start: Offsets) -> Reader:
         """Read the given partitions, outside any group."""
 
-    def member(self, topic: str, settings: StreamSettings, listener: Listener) -> Member:
-        """Join the settings' group."""
+    def member(self, topic: str, settings: StreamSettings, listener: Listener, note: str = "") -> Member:
+        """Join the settings' group. The `note` is stored with each offset that the member commits."""
 
     def writer(
         self, batch_bytes: int = 2**16, transactional_id: str | None = None, transaction_timeout: float = 60

@@ -1,5 +1,6 @@
 """What both adapters derive from the settings: security, secrets, and the properties a user may add."""
 
+import base64
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,13 @@ RECONNECT_MAX_MS = 2_000
 HEARTBEAT_MS = 1_000
 # Bytes that one fetch may bring. More saves round trips, and is memory held per broker.
 FETCH_BYTES = 4 * 2**20
+# Bytes in one write request. Azure Event Hubs hangs up on more than 1,046,528, and Kafka gains nothing by it.
+REQUEST_BYTES = 1_000_000
+# A connection that has been idle this long is closed, before a load balancer drops it without a word. Azure's
+# do after 240 s.
+IDLE_CONNECTION_MS = 180_000
+# How often a group member asks for the input's partitions: how soon new ones are read, against requests.
+PARTITIONS_REFRESH_MS = 10_000
 
 _PROMISED = {
     *("acks", "request.required.acks", "enable.idempotence", "enable.gapless.guarantee", "queuing.strategy"),
@@ -115,6 +123,11 @@ def _check_certificates(settings: ConnectionSettings, password: str | None) -> N
             f"cannot load ssl_certfile {settings.ssl_certfile} with its key ({error.strerror}): "
             "check that both are PEM files, ssl_keyfile, and the key's password"
         ) from None
+
+
+def written_topic_id(raw: bytes) -> str | None:
+    """A topic's 16-byte id as Kafka's own tools print it. Brokers without ids give zeros."""
+    return base64.urlsafe_b64encode(raw).decode().rstrip("=") if any(raw) else None
 
 
 def login_refused(brokers: str | None, cause: object) -> Denied:

@@ -108,7 +108,9 @@ class Follower:
 
                 if time.monotonic() > audit_at:
                     now, audit_at = patiently(lambda: cluster.bounds(topic)), time.monotonic() + AUDIT_SECONDS
-                    if any(
+                    if patiently(
+                        lambda: cluster.topic_id(topic.name) if topic.id else None
+                    ) != topic.id or any(
                         now[each].start != bounds[each].start or now[each].stop < positions[each]
                         for each in now
                     ):

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
+import kafka
 from kafka import KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
 
@@ -16,6 +17,9 @@ from siftline.stream.clients import properties
 from siftline.stream.clients.interface import REQUEST_TIMEOUT, Denied, Interrupted
 
 log = logging.getLogger(__name__)
+
+# The adapter uses private parts of the library, which any release may change.
+TESTED_VERSION = "3.0.13"
 
 _DEFAULTS = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
 _REFUSED_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
@@ -75,6 +79,11 @@ class Opener:
     """Makes clients from one set of connection settings."""
 
     def __init__(self, settings: ConnectionSettings) -> None:
+        if kafka.__version__ != TESTED_VERSION:
+            raise UsageError(
+                f"siftline needs kafka-python {TESTED_VERSION}, and {kafka.__version__} is installed: "
+                f"run `pip install kafka-python=={TESTED_VERSION}`, or use --client librdkafka"
+            )
         security = properties.Security.of(settings)
         self._brokers = settings.brokers
         self._shared = {
@@ -83,6 +92,7 @@ class Opener:
             "metrics_enabled": False,
             "request_timeout_ms": int(REQUEST_TIMEOUT * 1000),
             "reconnect_backoff_max_ms": properties.RECONNECT_MAX_MS,
+            "connections_max_idle_ms": properties.IDLE_CONNECTION_MS,
             "security_protocol": security.protocol,
             "ssl_cafile": settings.ssl_cafile,
             "ssl_certfile": settings.ssl_certfile,

@@ -16,8 +16,8 @@ from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 from siftline.errors import SiftlineError
 from siftline.settings.stream import StreamSettings
 from siftline.stream.clients import properties
-from siftline.stream.clients.interface import REQUEST_TIMEOUT, Interrupted, Listener, Offsets
-from siftline.stream.clients.kafka_python import wire
+from siftline.stream.clients.interface import REQUEST_TIMEOUT, Commit, Interrupted, Listener, Offsets
+from siftline.stream.clients.kafka_python import expansion, wire
 from siftline.stream.clients.kafka_python.common import Opener, translated
 from siftline.stream.records import Batch
 
@@ -28,16 +28,24 @@ _COLLECT_BYTES = 64 * 2**20
 
 
 class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
-    """Iterates as one record at the batch's last offset, whose value is the batch and the wanted offset."""
+    """Iterates as one record at the batch's last offset, whose value is the batch."""
 
     __slots__ = ("wanted_from",)
 
     def __iter__(self) -> Iterator[Any]:
-        yield DefaultRecord(self.size_in_bytes, self.last_offset, 0, 0, None, (self, self.wanted_from), [])
+        yield DefaultRecord(self.size_in_bytes, self.last_offset, 0, 0, None, self, [])
 
-    def body(self) -> memoryview:
-        self._maybe_uncompress()
-        return memoryview(self._buffer)[self._pos :]
+    def __next__(self) -> Any:
+        """The fetcher asks for a transaction marker's one record, which compaction may have removed."""
+        return super().__next__() if self.records_count else None
+
+    def pieces(self, partition: int) -> Iterator[expansion.Piece]:
+        stamped = self.timestamp_type == self.LOG_APPEND_TIME
+        timestamp = self.max_timestamp if stamped else self.first_timestamp
+        whole = wire.Fetched(
+            self.records_count, partition, self.base_offset, timestamp, stamped, self.wanted_from
+        )
+        return expansion.pieces(memoryview(self._buffer)[self._pos :], self.compression_type, whole)
 
 
 class _WholeBatches:
@@ -86,6 +94,8 @@ class KafkaPythonReader:
         )
         _adapt(self._consumer._fetcher)
         self._fetched: deque[Any] = deque()
+        self._pieces: Iterator[expansion.Piece] = iter(())
+        self._next_piece: expansion.Piece | None = None
         self._unpacked = Batch(topic)
         self._uncollected = 0
 
@@ -99,7 +109,7 @@ class KafkaPythonReader:
             if not self._buffered():
                 for batches in self._consumer.poll(timeout * 1000).values():
                     self._fetched.extend(batches)
-            if self._fetched and len(self._unpacked) < limit:
+            if len(self._unpacked) < limit and (self._next_piece or self._fetched):
                 self._unpacked.extend(self._unpack(limit - len(self._unpacked)))
         batch = self._unpacked
         if len(batch) <= limit:
@@ -109,34 +119,38 @@ class KafkaPythonReader:
         return batch.take(range(limit))
 
     def _buffered(self) -> bool:
-        return bool(self._fetched or self._unpacked)
+        return bool(self._fetched or self._next_piece or self._unpacked)
 
     def _unpack(self, wanted: int) -> Batch:
-        bodies, batches, room = [], [], properties.FETCH_BYTES
-        while self._fetched and wanted > 0 and room > 0:
-            record = self._fetched.popleft()
-            batch, wanted_from = record.value
-            stamped = batch.timestamp_type == batch.LOG_APPEND_TIME
-            timestamp = batch.max_timestamp if stamped else batch.first_timestamp
-            bodies.append(batch.body())
-            batches.append(
-                wire.Fetched(
-                    batch.records_count, record.partition, batch.base_offset, timestamp, stamped, wanted_from
-                )
-            )
-            wanted -= batch.records_count
-            room -= len(bodies[-1])
-        self._uncollected += properties.FETCH_BYTES - room
+        pieces = []
+        room = properties.FETCH_BYTES - sum(map(len, filter(None, self._unpacked.values)))
+        unread = room
+        while wanted > 0 and room > 0 and (piece := self._take_piece()):
+            pieces.append(piece)
+            wanted -= piece.fetched.records
+            room -= len(piece.body)
+        self._uncollected += unread - room
         if self._uncollected > _COLLECT_BYTES:
             self._uncollected = 0
             gc.collect()
         try:
-            return wire.unpack(self.topic, b"".join(bodies), batches)
+            return expansion.unpack(self.topic, pieces)
         except ValueError as error:
             raise errors.CorruptRecordError(error) from None
 
+    def _take_piece(self) -> expansion.Piece | None:
+        """The piece after it is read ahead, to know whether its record batch has more."""
+        while self._next_piece is None and self._fetched:
+            record = self._fetched.popleft()
+            self._pieces = record.value.pieces(record.partition)
+            self._next_piece = next(self._pieces, None)
+        piece, self._next_piece = self._next_piece, next(self._pieces, None)
+        return piece
+
     def positions(self) -> Offsets:
         waiting = {record.partition for record in self._fetched} | set(self._unpacked.partitions)
+        if self._next_piece:
+            waiting.add(self._next_piece.fetched.partition)
         positions = {
             each.partition: state.position for each, state in self._consumer._subscription.assignment.items()
         }
@@ -164,7 +178,9 @@ class KafkaPythonMember(KafkaPythonReader):
     and forgets a join that ends between two polls. So it only announces that a join is due, and we run it.
     """
 
-    def __init__(self, opener: Opener, topic: str, settings: StreamSettings, listener: Listener) -> None:
+    def __init__(
+        self, opener: Opener, topic: str, settings: StreamSettings, listener: Listener, note: str
+    ) -> None:
         session_ms = int(settings.session_timeout * 1000)
         config = {
             "group_id": settings.group_id,
@@ -172,9 +188,10 @@ class KafkaPythonMember(KafkaPythonReader):
             "session_timeout_ms": session_ms,
             "heartbeat_interval_ms": min(properties.HEARTBEAT_MS, session_ms // 3),
             "partition_assignment_strategy": [CooperativeStickyAssignor],
+            "metadata_max_age_ms": properties.PARTITIONS_REFRESH_MS,
         }
         super().__init__(opener, topic, config)
-        self._group, self._listener = settings.group_id, listener
+        self._group, self._listener, self._note = settings.group_id, listener, note
         self._coordinator = self._consumer._coordinator
         self._coordinator.ensure_active_group = _announce_join
         self._member_id: str | None = None
@@ -200,7 +217,7 @@ class KafkaPythonMember(KafkaPythonReader):
             self.generation()
         self._listener.releasing()
         self._fetched.clear()
-        self._unpacked = Batch(self.topic)
+        self._pieces, self._next_piece, self._unpacked = iter(()), None, Batch(self.topic)
         self._join_over.clear()
         self._join = self._consumer._manager.call_soon(self._joining)
         self._join.add_both(lambda _: self._join_over.set())
@@ -233,11 +250,11 @@ class KafkaPythonMember(KafkaPythonReader):
     def positions(self) -> Offsets:
         return {} if self._join else super().positions()
 
-    def committed(self, partitions: Collection[int], timeout: float) -> Offsets | None:
+    def committed(self, partitions: Collection[int], timeout: float) -> dict[int, Commit] | None:
         wanted = [TopicPartition(self.topic, partition) for partition in partitions]
         with translated(f"read the offsets of group {self._group!r}"), suppress(errors.KafkaTimeoutError):
             found = self._coordinator.fetch_committed_offsets(wanted, timeout_ms=timeout * 1000)
-            return {each.partition: stored.offset for each, stored in found.items()}
+            return {each.partition: Commit(at.offset, at.metadata or "") for each, at in found.items()}
         return None
 
     def commit(self, offsets: Offsets) -> None:
@@ -246,6 +263,6 @@ class KafkaPythonMember(KafkaPythonReader):
 
     def native(self, offsets: Offsets) -> dict[Any, Any]:
         return {
-            TopicPartition(self.topic, partition): OffsetAndMetadata(offset, "", -1)
+            TopicPartition(self.topic, partition): OffsetAndMetadata(offset, self._note, -1)
             for partition, offset in offsets.items()
         }

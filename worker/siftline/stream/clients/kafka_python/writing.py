@@ -9,14 +9,18 @@ from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 
 from siftline.stream.clients import properties
-from siftline.stream.clients.interface import REQUEST_TIMEOUT, Member, Offsets, Rejected
+from siftline.stream.clients.interface import REQUEST_TIMEOUT, Fault, Member, Offsets, Rejected
 from siftline.stream.clients.kafka_python import wire
 from siftline.stream.clients.kafka_python.common import Opener, translated
 from siftline.stream.clients.kafka_python.reading import KafkaPythonMember
 from siftline.stream.records import Batch
 
-_TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
-_INVALID = (errors.InvalidRecordError, errors.InvalidTimestampError)
+_FAULTS: dict[type, Fault] = {
+    errors.MessageSizeTooLargeError: "size",
+    errors.RecordListTooLargeError: "size",
+    errors.InvalidTimestampError: "timestamp",
+    errors.InvalidRecordError: "other",
+}
 _ABORT_SECONDS = 2.0
 _SLICE_SECONDS = 0.1
 # Nearly every transaction starts while the broker is still closing the last one, and waits this long.
@@ -35,7 +39,7 @@ class KafkaPythonWriter:
             # A batch that expired would let later ones overtake it. The caller decides when to give up.
             "delivery_timeout_ms": 2**31 - 1,
             "max_block_ms": REQUEST_TIMEOUT * 1000,
-            "max_request_size": properties.FETCH_BYTES,
+            "max_request_size": properties.REQUEST_BYTES,
         }
         if transactional_id:
             config["retry_backoff_ms"] = _RETRY_MS
@@ -113,8 +117,8 @@ class KafkaPythonWriter:
         if self._failure is None:
             return
         topic, error = self._failure
-        if isinstance(error, _TOO_LARGE + _INVALID):
-            raise Rejected(topic, type(error).__name__, too_large=isinstance(error, _TOO_LARGE))
+        if type(error) in _FAULTS:
+            raise Rejected(topic, type(error).__name__, _FAULTS[type(error)])
         with translated(f"write to topic {topic!r}"):
             raise error if isinstance(error, errors.KafkaError) else errors.KafkaError(error)
 

@@ -1,10 +1,19 @@
 """Topics, and the way to readers and writers."""
 
+import struct
 import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from typing import Any
 
-from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
     AdminClient,
     ConfigResource,
@@ -28,6 +37,9 @@ from siftline.stream.clients.interface import (
 from siftline.stream.clients.librdkafka.common import Opener, translate, translated
 from siftline.stream.clients.librdkafka.reading import LibrdkafkaMember, LibrdkafkaReader
 from siftline.stream.clients.librdkafka.writing import LibrdkafkaWriter
+
+# How a service that only speaks Kafka's protocol turns down a request that it does not have.
+_UNSUPPORTED = (KafkaError._UNSUPPORTED_FEATURE, KafkaError.UNSUPPORTED_VERSION, KafkaError.INVALID_REQUEST)
 
 
 class LibrdkafkaCluster:
@@ -70,12 +82,26 @@ class LibrdkafkaCluster:
                 cluster = self._admin.list_topics(name, timeout=REQUEST_TIMEOUT / 2)
             topic = cluster.topics[name]
             if topic.error is None:
-                # The embedded broker has no controller, and no configuration to describe.
-                config = self._config(name) if cluster.controller_id in cluster.brokers else {}
-                found[name] = Topic(name, len(topic.partitions), config)
+                # The embedded broker has no controller, and so answers neither of these requests.
+                real = cluster.controller_id in cluster.brokers
+                config, topic_id = (self._config(name), self.topic_id(name)) if real else ({}, None)
+                found[name] = Topic(name, len(topic.partitions), config, topic_id, cluster.cluster_id)
             elif topic.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise translate(action, topic.error)
         return found
+
+    def topic_id(self, name: str) -> str | None:
+        try:
+            answers = self._admin.describe_topics(
+                TopicCollection([name]), request_timeout=REQUEST_TIMEOUT / 2
+            )
+            found = answers[name].result().topic_id
+        except KafkaException as error:
+            if error.args[0].code() in {KafkaError.UNKNOWN_TOPIC_OR_PART, *_UNSUPPORTED}:
+                return None
+            raise translate(f"describe topic {name!r}", error.args[0]) from None
+        halves = found.get_most_significant_bits(), found.get_least_significant_bits()
+        return properties.written_topic_id(struct.pack(">qq", *halves))
 
     def _config(self, name: str) -> dict[str, str]:
         resource = ConfigResource(ResourceType.TOPIC, name)
@@ -83,10 +109,10 @@ class LibrdkafkaCluster:
             entries = self._admin.describe_configs([resource], request_timeout=REQUEST_TIMEOUT / 2)
             config = entries[resource].result()
         except KafkaException as error:
-            if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            if error.args[0].code() in {KafkaError.TOPIC_AUTHORIZATION_FAILED, *_UNSUPPORTED}:
                 return {}
             raise translate(f"describe topic {name!r}", error.args[0]) from None
-        return {key: config[key].value for key in TOPIC_CONFIG if key in config}
+        return {key: config[key].value for key in TOPIC_CONFIG if key in config and config[key].value}
 
     def create(self, name: str, partitions: int | None, config: Mapping[str, str]) -> None:
         topic = NewTopic(name, partitions or -1, config=dict(config))
@@ -111,14 +137,39 @@ class LibrdkafkaCluster:
             first, end = offsets(OffsetSpec.earliest()), offsets(OffsetSpec.latest())  # type: ignore[no-untyped-call]
         return {partition: range(first[partition], end[partition]) for partition in first}
 
+    def group_offsets(self, group: str, topic: Topic) -> Offsets:
+        partitions = [TopicPartition(topic.name, partition) for partition in range(topic.partitions)]
+        with translated(f"read the offsets of group {group!r}"):
+            found = self._ask_group(self._admin.list_consumer_group_offsets, group, partitions)
+        return {each.partition: each.offset for each in found if each.offset >= 0}
+
+    def set_group_offsets(self, group: str, topic: str, offsets: Offsets) -> bool:
+        partitions = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
+        try:
+            self._ask_group(self._admin.alter_consumer_group_offsets, group, partitions)
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError.UNKNOWN_MEMBER_ID:
+                return False
+            raise translate(f"commit to group {group!r}", error.args[0]) from None
+        return True
+
+    @staticmethod
+    def _ask_group(request: Any, group: str, partitions: list[TopicPartition]) -> list[TopicPartition]:
+        answers = request([ConsumerGroupTopicPartitions(group, partitions)], request_timeout=REQUEST_TIMEOUT)
+        found: list[TopicPartition] = answers[group].result().topic_partitions
+        for each in found:
+            if each.error:
+                raise KafkaException(each.error)
+        return found
+
     def reader(self, topic: str, start: Offsets) -> Reader:
         # The binding insists on a group, though an assigned consumer that never commits does not join it.
         reader = LibrdkafkaReader(self._opener, topic, {"group.id": "siftline-reader"})
         reader.assign(start)
         return reader
 
-    def member(self, topic: str, settings: StreamSettings, listener: Listener) -> Member:
-        return LibrdkafkaMember(self._opener, topic, settings, listener)
+    def member(self, topic: str, settings: StreamSettings, listener: Listener, note: str = "") -> Member:
+        return LibrdkafkaMember(self._opener, topic, settings, listener, note)
 
     def writer(
         self, batch_bytes: int = 2**16, transactional_id: str | None = None, transaction_timeout: float = 60

@@ -51,6 +51,8 @@ class Opener:
             "allow.auto.create.topics": False,
             "enable.metrics.push": False,
             "socket.nagle.disable": True,
+            "socket.keepalive.enable": True,
+            "connections.max.idle.ms": properties.IDLE_CONNECTION_MS,
             "reconnect.backoff.max.ms": properties.RECONNECT_MAX_MS,
             "security.protocol": security.protocol,
             "ssl.ca.location": settings.ssl_cafile and str(settings.ssl_cafile),
@@ -81,6 +83,11 @@ def translate(action: str, error: KafkaError) -> SiftlineError:
     # A fatal error reaches the caller under one code, with the original in its text.
     if code == KafkaError.FENCED_INSTANCE_ID or "group.instance.id" in cause:
         return properties.instance_id_taken()
+    if code == KafkaError._BAD_COMPRESSION:
+        return Denied(
+            f"cannot {action}: a record batch is damaged, or expands past librdkafka's limit of 100 MB "
+            f"(receive.message.max.bytes). --client kafka-python reads one of any size ({cause})"
+        )
     if code in _MISCONFIGURED:
         return Denied(f"cannot {action}: {cause}")
     if code in (KafkaError.REBALANCE_IN_PROGRESS, KafkaError.ILLEGAL_GENERATION):

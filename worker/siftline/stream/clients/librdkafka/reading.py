@@ -8,9 +8,15 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from siftline.settings.stream import StreamSettings
 from siftline.stream.clients import properties
-from siftline.stream.clients.interface import REQUEST_TIMEOUT, Interrupted, Listener, Offsets
+from siftline.stream.clients.interface import REQUEST_TIMEOUT, Commit, Interrupted, Listener, Offsets
 from siftline.stream.clients.librdkafka.common import Opener, translate, translated, within
 from siftline.stream.records import UNREADABLE_HEADERS, Batch
+
+# The library expands all of a fetch at once, and repetitive events shrink a thousandfold. So it fetches less
+# than kafka-python does: more saves round trips to a distant broker, and lets such events take more memory.
+_FETCH_BYTES = 2**17
+# Messages taken before their size is known.
+_FIRST_MESSAGES = 16
 
 
 def _headers(messages: list[Message]) -> list[Any]:
@@ -32,6 +38,7 @@ class LibrdkafkaReader:
     def __init__(self, opener: Opener, topic: str, config: Mapping[str, object]) -> None:
         self.topic = topic
         self._partitions: frozenset[int] = frozenset()
+        self._note = ""
         self._consumer = opener.open(
             Consumer,
             {
@@ -39,7 +46,9 @@ class LibrdkafkaReader:
                 "enable.auto.offset.store": False,
                 "auto.offset.reset": "earliest",
                 "isolation.level": "read_committed",
-                "fetch.max.bytes": properties.FETCH_BYTES,
+                "fetch.max.bytes": _FETCH_BYTES,
+                # Only a producer heeds this, yet it may not be the larger of the two.
+                "message.max.bytes": _FETCH_BYTES,
                 "queued.max.messages.kbytes": 2 * properties.FETCH_BYTES // 1000,
                 # The default, a second, leaves a fast reader idle each time the queue has been full.
                 "fetch.queue.backoff.ms": 10,
@@ -56,17 +65,29 @@ class LibrdkafkaReader:
 
     def _consume(self, limit: int, timeout: float) -> list[Message]:
         with translated(f"read topic {self.topic!r}"):
-            # With a time-out, consume waits until it has all `limit` messages.
-            messages = self._consumer.consume(limit, 0)
-            if not messages and timeout:
-                messages = self._consumer.consume(1, timeout)
-                if messages and limit > 1:
-                    messages += self._consumer.consume(limit - 1, 0)
+            messages = self._take_waiting(limit)
+            # With a time-out, consume waits until it has as many messages as it was asked for.
+            if not messages and timeout and (messages := self._consumer.consume(1, timeout)):
+                messages += self._take_waiting(limit - 1)
         errors = list(filter(None, map(Message.error, messages)))
         for error in errors:
             if error.code() not in self._harmless:
                 raise translate(f"read topic {self.topic!r}", error)
         return [message for message in messages if not message.error()] if errors else messages
+
+    def _take_waiting(self, limit: int) -> list[Message]:
+        """Take messages in growing steps, so as to stop near `FETCH_BYTES` however large they are."""
+        messages: list[Message] = []
+        wanted, size = min(limit, _FIRST_MESSAGES), 1
+        while wanted > 0:
+            taken = self._consumer.consume(wanted, 0)
+            messages += taken
+            if len(taken) < wanted:
+                break
+            size += sum(map(len, taken))
+            fitting = len(messages) * (properties.FETCH_BYTES - size) // size
+            wanted = min(limit - len(messages), fitting, 4 * len(messages))
+        return messages
 
     def _batch(self, messages: list[Message]) -> Batch:
         def column(field: Callable[[Message], object]) -> list[Any]:
@@ -88,7 +109,7 @@ class LibrdkafkaReader:
         return {each.partition: each.offset for each in found if each.offset >= 0}
 
     def native(self, offsets: Offsets) -> list[TopicPartition]:
-        return [TopicPartition(self.topic, partition, offset) for partition, offset in offsets.items()]
+        return [TopicPartition(self.topic, each, offset, self._note) for each, offset in offsets.items()]
 
     def _named(self, partitions: Collection[int]) -> list[TopicPartition]:
         return [TopicPartition(self.topic, partition) for partition in partitions]
@@ -101,7 +122,9 @@ class LibrdkafkaReader:
 class LibrdkafkaMember(LibrdkafkaReader):
     _harmless = ()
 
-    def __init__(self, opener: Opener, topic: str, settings: StreamSettings, listener: Listener) -> None:
+    def __init__(
+        self, opener: Opener, topic: str, settings: StreamSettings, listener: Listener, note: str
+    ) -> None:
         session_ms = int(settings.session_timeout * 1000)
         config = {
             "group.id": settings.group_id,
@@ -109,11 +132,14 @@ class LibrdkafkaMember(LibrdkafkaReader):
             "heartbeat.interval.ms": min(properties.HEARTBEAT_MS, session_ms // 3),
             "max.poll.interval.ms": max(300_000, session_ms),
             "partition.assignment.strategy": "cooperative-sticky",
+            "topic.metadata.refresh.interval.ms": properties.PARTITIONS_REFRESH_MS,
+            # Unset, the cache would follow that interval, and forget the leaders during a short outage.
+            "metadata.max.age.ms": properties.IDLE_CONNECTION_MS,
         }
         if settings.instance_id:
             config["group.instance.id"] = settings.instance_id
         super().__init__(opener, topic, config)
-        self._group, self._listener = settings.group_id, listener
+        self._group, self._listener, self._note = settings.group_id, listener, note
         self._revoked: set[int] = set()
         # What went wrong in a callback. Raised there, it would leave the rebalance half done.
         self._failure: Exception | None = None
@@ -158,7 +184,7 @@ class LibrdkafkaMember(LibrdkafkaReader):
             raise self._dropped()
         return metadata
 
-    def committed(self, partitions: Collection[int], timeout: float) -> Offsets | None:
+    def committed(self, partitions: Collection[int], timeout: float) -> dict[int, Commit] | None:
         try:
             found = self._consumer.committed(self._named(partitions), timeout)
         except KafkaException as error:
@@ -167,7 +193,9 @@ class LibrdkafkaMember(LibrdkafkaReader):
             raise translate(f"read the offsets of group {self._group!r}", error.args[0]) from None
         if any(each.error for each in found):
             return None
-        return {each.partition: each.offset for each in found if each.offset >= 0}
+        return {
+            each.partition: Commit(each.offset, each.metadata or "") for each in found if each.offset >= 0
+        }
 
     def commit(self, offsets: Offsets) -> None:
         with translated(f"commit to group {self._group!r}"):

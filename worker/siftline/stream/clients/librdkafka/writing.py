@@ -7,13 +7,17 @@ from itertools import repeat
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from siftline.stream.clients.interface import REQUEST_TIMEOUT, Member, Offsets, Rejected
+from siftline.stream.clients.interface import REQUEST_TIMEOUT, Fault, Member, Offsets, Rejected
 from siftline.stream.clients.librdkafka.common import Opener, kafka_error, translate, translated, within
 from siftline.stream.clients.librdkafka.reading import LibrdkafkaMember
 from siftline.stream.records import BATCH_OVERHEAD, Batch
 
-_TOO_LARGE = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE}
-_INVALID = {KafkaError.INVALID_RECORD, KafkaError.INVALID_TIMESTAMP}
+_FAULTS: dict[int, Fault] = {
+    KafkaError.MSG_SIZE_TOO_LARGE: "size",
+    KafkaError.RECORD_LIST_TOO_LARGE: "size",
+    KafkaError.INVALID_TIMESTAMP: "timestamp",
+    KafkaError.INVALID_RECORD: "other",
+}
 _ABORT_SECONDS = 2.0
 # After a fatal error a flush waits out its time before it says so.
 _SLICE_SECONDS = 0.1
@@ -95,8 +99,8 @@ class LibrdkafkaWriter:
         if self._failures:
             # The brokers' codes are positive; the library's own mark records dropped in consequence.
             error, message = max(self._failures, key=lambda report: report[0].code())
-            if error.code() in _TOO_LARGE | _INVALID:
-                raise Rejected(str(message.topic()), error.name(), too_large=error.code() in _TOO_LARGE)
+            if error.code() in _FAULTS:
+                raise Rejected(str(message.topic()), error.name(), _FAULTS[error.code()])
             action = f"write to topic {message.topic()!r}"
             if self._in_transaction and error.code() < 0:
                 # A transaction that has failed gives its cause to whichever call comes next.

@@ -1,0 +1,46 @@
+"""What a worker keeps from one session to the next."""
+
+import uuid
+from threading import Event
+
+from siftline.ops.health import Health
+from siftline.ops.metrics import Metrics
+from siftline.settings import Settings
+from siftline.stream.acceptance import Acceptance
+from siftline.stream.dead_letters import Notices
+from siftline.stream.limits import DeadLetterLimit, Pace
+from siftline.stream.live.source import ModelSource
+from siftline.stream.lookout import Lookout
+from siftline.stream.preflight import delivery_in_effect
+
+
+class Stopped(Exception):
+    """The worker was asked to stop in the middle of a long read that leaves nothing to commit."""
+
+
+class Context:
+    def __init__(self, settings: Settings, metrics: Metrics, health: Health) -> None:
+        self.settings, self.metrics, self.health = settings, metrics, health
+        self.stopping = Event()
+        self.models = ModelSource(settings, metrics)
+        self.acceptance = Acceptance({})
+        self.pace = Pace(settings.max_in_flight_bytes)
+        self.dead_letter_limit = DeadLetterLimit(settings)
+        self.lookout = Lookout(settings, metrics, self.look_up)
+        self.notices = Notices(str(settings.output), settings.dead_letters)
+        # Unique to the process: the group's generation fences a replaced worker, so the id need not.
+        self._transactional_id = f"{settings.group_id}-{uuid.uuid4()}"
+
+    @property
+    def delivery(self) -> str:
+        return delivery_in_effect(self.settings, self.acceptance.topics[str(self.settings.output)])
+
+    @property
+    def transactional_id(self) -> str | None:
+        return self._transactional_id if self.delivery == "exactly-once" else None
+
+    def look_up(self) -> None:
+        """Show that a long read is alive, and end it if the worker is to stop."""
+        self.health.beat()
+        if self.stopping.is_set():
+            raise Stopped
