@@ -9,6 +9,7 @@ The seed fixes the faults, their order and their victims; the timing is the mach
 import argparse
 import json
 import random
+import re
 import signal
 import sys
 import tempfile
@@ -18,9 +19,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import cycle, islice
 from pathlib import Path
-from threading import Event
+from threading import Event, Lock
 
 from tests.brokers import apache
+from tests.brokers.quotas import producer_quota
 from tests.brokers.relay import Network
 from tests.brokers.witness import PATIENCE, Witness, eventually
 from tests.faults.checker import check
@@ -28,11 +30,24 @@ from tests.stream.harness import Pipeline, event
 
 CLIENTS = ("kafka-python", "librdkafka")
 DELIVERIES = ("at-least-once", "exactly-once")
-FAULTS = ("kill_worker", "freeze_worker", "replace_worker", "kill_broker", "cut_connections")
+FAULTS = (
+    "kill_worker",
+    "freeze_worker",
+    "replace_worker",
+    "kill_broker",
+    "cut_connections",
+    "remake_input",
+    "impose_quota",
+    "feed_bad_run",
+)
 PARTITIONS, KEYS = 6, 1000
 SESSION_SECONDS = 4
 # Events a second: each fault strikes during a burst, and a trickle goes on between the bursts.
 BURST_RATE, TRICKLE_RATE = 4000, 200
+# Bytes a second that each broker takes from all workers together, and for how long: about half of a burst.
+QUOTA_BYTES, QUOTA_SECONDS = 300_000, 8
+# More than a worker takes before it doubts its settings.
+BAD_RUN = 12_000
 
 
 class Lane:
@@ -47,10 +62,10 @@ class Lane:
         return self.pipeline.spawn(module=self._module)
 
     def revive(self):
-        """Replace workers that ended by themselves. Only one that met an outage as it started may."""
+        """Replace workers that ended by themselves. Only one that started with no broker or input may."""
         for place, worker in enumerate(self.workers):
             if worker.status() is not None:
-                if "worker started" in worker.log() or "cannot " not in worker.log():
+                if "worker started" in worker.log() or not re.search("cannot |not exist", worker.log()):
                     self.crashes.append(worker.log()[-2000:])
                 self.workers[place] = self.spawn()
 
@@ -71,7 +86,9 @@ class FaultRun(ExitStack):
         # The feeder and the checker bypass the relays.
         self._witness = Witness(",".join(node.address("PEER") for node in cluster.nodes))
         self._input = self._witness.topic(partitions=PARTITIONS)
-        self._fed = self._burst_until = 0
+        self._fed = self._burst_until = self._bad_until = 0
+        self._feeding, self._hold_feed = Lock(), Event()
+        self._of_earlier_inputs = []
         self.lanes = [self._lane(folder, *kind) for kind in kinds]
 
     def _lane(self, folder, client, delivery, size, broken):
@@ -108,10 +125,10 @@ class FaultRun(ExitStack):
                         self._recover()
             finally:
                 enough.set()
-            fed = feeding.result()
+            feeding.result()
         self._cluster.wait_until_up()
         verdicts = [self._verdict(lane) for lane in self.lanes]
-        assert all(verdict.events == fed >= events for verdict in verdicts)
+        assert all(verdict.events == self._fed >= events for verdict in verdicts)
         return verdicts
 
     def kill_worker(self, pick):
@@ -157,6 +174,32 @@ class FaultRun(ExitStack):
         self._network.cut()
         self._network.mend()
 
+    def remake_input(self, pick):
+        """Delete the input once it is labelled, and make it again, at once or after a few seconds."""
+        self._cluster.wait_until_up()
+        self._hold_feed.set()
+        with self._feeding:
+            for lane in self.lanes:
+                self._finish(lane)
+            self._of_earlier_inputs += self._records(self._input)
+            self._witness.delete(self._input)
+            time.sleep(pick % 2 * 4)
+            self._witness.topic(self._input, PARTITIONS)
+            self._burst_until = self._fed + 2 * BURST_RATE
+            self._hold_feed.clear()
+
+    def impose_quota(self, pick):
+        self._cluster.wait_until_up()
+        self._burst_until += QUOTA_SECONDS // 2 * BURST_RATE
+        with producer_quota(self._cluster.nodes[0].address("PEER"), "siftline", QUOTA_BYTES):
+            time.sleep(QUOTA_SECONDS)
+
+    def feed_bad_run(self, pick):
+        """Records without text, all of one key and so on one partition."""
+        self._bad_until = self._fed + BAD_RUN
+        self._burst_until = max(self._burst_until, self._bad_until)
+        eventually(lambda: self._fed > self._bad_until, "the bad run to be fed")
+
     def _victims(self, pick):
         return [(lane, pick // 2 % len(lane.workers)) for lane in self.lanes]
 
@@ -165,31 +208,39 @@ class FaultRun(ExitStack):
             lane.wait_until_working()
 
     def _feed(self, enough):
+        def more():
+            return self._fed < self._burst_until or not enough.is_set()
+
         def records():
-            while (bursting := self._fed < self._burst_until) or not enough.is_set():
-                number = self._fed
+            while more() and not self._hold_feed.is_set():
+                number, bad = self._fed, self._fed < self._bad_until
                 if number % 50 == 0:
-                    time.sleep(50 / (BURST_RATE if bursting else TRICKLE_RATE))
-                value = event(number) if number % 97 else json.dumps({"id": number}).encode()
-                yield {"key": b"%d" % (number % KEYS), "value": value}
+                    time.sleep(50 / (BURST_RATE if number < self._burst_until else TRICKLE_RATE))
+                value = event(number) if number % 97 and not bad else json.dumps({"id": number}).encode()
+                yield {"key": b"bad" if bad else b"%d" % (number % KEYS), "value": value}
                 self._fed += 1
 
-        return self._witness.write(self._input, records(), message_timeout_ms=0, linger_ms=50)
+        while more():
+            eventually(lambda: not self._hold_feed.is_set(), "the input", 6 * PATIENCE)
+            with self._feeding:
+                self._witness.write(self._input, records(), message_timeout_ms=0, linger_ms=50)
 
     def _records(self, topic):
         return ((message.key(), message.value()) for message in self._witness.stream(topic))
 
-    def _verdict(self, lane):
-        pipeline = lane.pipeline
-
+    def _finish(self, lane):
         def done():
             lane.revive()
-            return not self._witness.lag(pipeline.output, self._input)
+            return not self._witness.lag(lane.pipeline.output, self._input)
 
         eventually(done, "the group to finish", 3 * PATIENCE)
-        for topic in (pipeline.output, pipeline.dead_letters):
+
+    def _verdict(self, lane):
+        self._finish(lane)
+        written = lane.pipeline.output, lane.pipeline.dead_letters
+        for topic in written:
             eventually(lambda topic=topic: not self._witness.has_open_transaction(topic))
-        return check(*map(self._records, (self._input, pipeline.output, pipeline.dead_letters)))
+        return check([*self._of_earlier_inputs, *self._records(self._input)], *map(self._records, written))
 
 
 def main():
@@ -197,7 +248,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--faults", type=int, default=50)
+    parser.add_argument("--faults", type=int, default=56)
     parser.add_argument("--events", type=int, default=500_000)
     parser.add_argument("--client", choices=CLIENTS)
     parser.add_argument("--delivery", choices=DELIVERIES)

@@ -15,6 +15,9 @@ FAULTS = [
     ("freeze_worker", 0),
     ("cut_connections", 0),
     ("replace_worker", 0),
+    ("remake_input", 0),
+    ("impose_quota", 0),
+    ("feed_bad_run", 0),
 ]
 
 

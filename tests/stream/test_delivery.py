@@ -13,6 +13,7 @@ from confluent_kafka.admin import (
 
 from siftline.stream import delivery as delivery_module
 from siftline.stream.clients import Interrupted, Rebalancing
+from tests.brokers.quotas import producer_quota
 from tests.brokers.relay import DESCRIBE_CONFIGS
 from tests.brokers.secured import PASSWORD, USER
 from tests.brokers.witness import Witness, eventually
@@ -171,3 +172,12 @@ def test_a_record_that_such_a_broker_hangs_up_on_becomes_a_dead_letter(event_hub
         {0, 2},
         {"output_too_large"},
     )
+
+
+def test_transactions_under_a_quota_are_made_small_enough_to_commit(apache_kafka, own_pipeline):
+    pipeline = own_pipeline.topics(1)
+    pipeline.feed(event(number, "refund " * 300) for number in range(8000))
+    with producer_quota(apache_kafka.node.address("PEER"), pipeline.input, 10**6):
+        properties = {"client.id": pipeline.input}
+        worker = pipeline.start(delivery="exactly-once", transaction_timeout=3, client_properties=properties)
+        assert ids(pipeline.drain(worker)[0]) == list(range(8000))

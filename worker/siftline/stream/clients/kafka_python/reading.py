@@ -28,12 +28,12 @@ _COLLECT_BYTES = 64 * 2**20
 
 
 class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
-    """Iterates as one record at the batch's last offset, whose value is the batch."""
+    """Iterates as one record at the batch's last offset, whose value is a list of the batch."""
 
     __slots__ = ("wanted_from",)
 
     def __iter__(self) -> Iterator[Any]:
-        yield DefaultRecord(self.size_in_bytes, self.last_offset, 0, 0, None, self, [])
+        yield DefaultRecord(self.size_in_bytes, self.last_offset, 0, 0, None, [self], [])
 
     def __next__(self) -> Any:
         """The fetcher asks for a transaction marker's one record, which compaction may have removed."""
@@ -142,7 +142,7 @@ class KafkaPythonReader:
         """The piece after it is read ahead, to know whether its record batch has more."""
         while self._next_piece is None and self._fetched:
             record = self._fetched.popleft()
-            self._pieces = record.value.pieces(record.partition)
+            self._pieces = record.value[0].pieces(record.partition)
             self._next_piece = next(self._pieces, None)
         piece, self._next_piece = self._next_piece, next(self._pieces, None)
         return piece
