@@ -90,14 +90,16 @@ def has_empty_marker(folder):
 
 
 def test_a_transactions_marker_that_compaction_has_emptied_is_passed_over(apache_kafka, own_pipeline):
-    eager = {"segment_ms": 1, "delete_retention_ms": 0, "min_cleanable_dirty_ratio": 0}
+    eager = {"segment_ms": 1, "delete_retention_ms": 100, "min_cleanable_dirty_ratio": 0}
     pipeline = own_pipeline.topics(1, {"cleanup_policy": "compact", **eager})
     producer = pipeline.witness.producer(transactional_id=pipeline.input)
     producer.init_transactions(PATIENCE)
     producer.list_topics(pipeline.input, timeout=PATIENCE)
     producer.begin_transaction()
     producer.produce(pipeline.input, event(0), b"key")
-    producer.commit_transaction(PATIENCE)
+    producer.flush(PATIENCE)
+    # The cleaner keeps a marker, emptied, if it is all that shows a producer's newest epoch.
+    pipeline.witness.producer(transactional_id=pipeline.input).init_transactions(PATIENCE)
 
     def emptied():
         pipeline.feed([{"key": b"key", "value": event(1)}])
