@@ -6,7 +6,7 @@ import string
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from siftline.model.references import bound, current
+from siftline.model.references import admit
 
 quick = settings(derandomize=True, max_examples=120, deadline=None)
 # Scripts, accents, foldings and spaces that meet in awkward ways, and any other character.
@@ -56,7 +56,7 @@ def respell(rows, first):
 
 def keep(references, max_references, max_bytes):
     """The references that a build would keep."""
-    return [row.reference for row in bound(current(references), max_references, max_bytes)]
+    return [row.reference for row in admit(references, max_references, max_bytes)[0]]
 
 
 def labels_of(model, texts):

@@ -32,17 +32,10 @@ def current(references: Iterable[Reference]) -> list[Keyed]:
     return [row for row in rows if row.key != BLANK_KEY and row.reference.offset == latest.get(row.key)]
 
 
-def bound(rows: Iterable[Keyed], max_references: int, max_bytes: int) -> list[Keyed]:
-    """Let the largest label give way, row by row, until both bounds hold. The rest come back in key order."""
-    shortlist = _Shortlist(max_references, max_bytes)
-    for key, reference in rows:
-        shortlist.add(key, reference)
-    return shortlist.kept()
-
-
 def admit(references: Iterable[Reference], max_references: int, max_bytes: int) -> tuple[list[Keyed], int]:
-    """`bound(current(references))` and how many that leaves out, without holding every row.
+    """The `current` references that the bounds let in, in key order, and how many they leave out.
 
+    The largest label gives way, row by row, until both bounds hold. Rows are let go while more are read.
     Give live records first. One that comes after the rows were pruned still replaces its text, but the row
     that would have taken that text's place may be gone.
     """

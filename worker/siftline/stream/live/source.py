@@ -113,7 +113,7 @@ class ModelSource:
             if self._retry_due("files"):
                 self._read_again()
             if self._retry_due("topic"):
-                tried = None
+                self._attempt("topic", partial(self._load_topic, self._files, "whole"))
             if self._reload_asked or self._watcher.settled():
                 self._reload_asked = False
                 self._attempt("files", self._load_files)
