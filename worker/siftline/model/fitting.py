@@ -104,8 +104,13 @@ class _Fitter:
         members = defaultdict(list)
         for index, row in enumerate(rows):
             members[row.reference.label].append(index)
-        # Labels are numbered by their texts, so that no tie depends on what they are called.
-        ordered = sorted(members, key=lambda name: [rows[index].key for index in members[name]])
+
+        def place(name: str) -> tuple[bool, list[str], list[str]]:
+            """By their texts, so that no tie depends on labels' names; and a live record moves none."""
+            filed = [rows[index].key for index in members[name] if rows[index].reference.offset is None]
+            return not filed, filed, [rows[index].key for index in members[name]]
+
+        ordered = sorted(members, key=place)
         self._sources = np.concatenate([members[name] for name in ordered])
         self.rows = [rows[index] for index in self._sources.tolist()]
         self.texts = [row.reference.text for row in self.rows]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from siftline.model.corpus import Corpus, count_holders
-from siftline.model.jit import Doubles, Floats, Ints, Longs, f32, i64, kernel, step, u64
+from siftline.model.jit import Doubles, Flags, Floats, Ints, Longs, f32, i64, kernel, step, u64
 from siftline.model.lanes import LANES, aligned_zeros, copy, load, prefetch, spread, store
 from siftline.model.tokens import MOST_PARTS
 
@@ -63,7 +63,7 @@ def fit(
             rivalry = np.where(own, np.inf, _products(corpus, texts, odds, False).max(axis=1))
             chosen = np.argsort(-rivalry, kind="stable")[:most]
         curvatures = _products(corpus, texts[chosen], _with_parts(corpus, gains, True), True)
-        order = np.concatenate([random.permutation(len(chosen)) for _ in range(_EPOCHS)])
+        order = _order(corpus.gaps[texts[chosen]] > 0, random)
         ridges = 0.5 / _COST * np.stack([np.ones(LANES), (prior * count) ** _BALANCE])
         biases = np.where(np.arange(first, first + LANES) < count, 0, -2).astype(np.float32)
         state[:, 0], state[:, 1] = 0, gains.reshape(-1, LANES)
@@ -73,6 +73,19 @@ def fit(
         odds.reshape(-1, LANES)[:] += state[:, 0]
         odds = _with_parts(corpus, odds, False)
         yield odds, biases
+
+
+def _order(added: Flags, random: np.random.RandomState) -> Longs:
+    """The texts, shuffled anew for each epoch.
+
+    The `added` ones are spread among the others, whose order they leave as it is. A few epochs do not reach
+    the optimum, so another order alone would change the labels of some events after every correction.
+    """
+    usual, extra, second = np.flatnonzero(~added), np.flatnonzero(added), np.random.RandomState(1)
+    places = np.linspace(0, len(usual), len(extra), endpoint=False).astype(np.int64)
+    return np.concatenate(
+        [np.insert(random.permutation(usual), places, second.permutation(extra)) for _ in range(_EPOCHS)]
+    )
 
 
 @kernel
