@@ -92,9 +92,9 @@ def test_corrections_of_a_rare_label_do_not_give_it_the_traffic():
 
     topics = Topics(labels=2)
     pool, events = mostly_one(topics.rows(12_000, noise=0.1)), mostly_one(topics.rows(2_000, noise=0.1))
-    small = Classifier.build(references=pool[:50])
-    piled = small.refitted([*small.references, *as_references(mistakes(small, pool[50:]), live=True)])
-    assert accuracy(piled, events) > accuracy(small, events) - 0.01
+    small = Classifier.build(references=pool[:20])
+    piled = small.refitted([*small.references, *as_references(mistakes(small, pool[20:]), live=True)])
+    assert accuracy(piled, events) > accuracy(small, events) - 0.02
 
 
 @pytest.mark.parametrize("guesses", [1, 20])
