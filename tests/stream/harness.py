@@ -176,10 +176,11 @@ class Spawned:
         }
         self._process = _FORKS.Process(target=_run_module, args=(command, variables, self._log), daemon=True)
         self._process.start()
+        self.pid = self._process.pid
 
     def signal(self, number):
         if self.status() is None:
-            os.kill(self._process.pid, number)
+            os.kill(self.pid, number)
 
     def status(self, timeout=0):
         """The exit status; None if the process still runs after so many seconds."""

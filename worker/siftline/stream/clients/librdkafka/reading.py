@@ -14,7 +14,7 @@ from siftline.stream.records import UNREADABLE_HEADERS, Batch
 
 # The library expands all of a fetch at once, and repetitive events shrink a thousandfold. So it fetches less
 # than kafka-python does: more saves round trips to a distant broker, and lets such events take more memory.
-_FETCH_BYTES = 2**17
+_FETCH_BYTES = 2**16
 # Messages taken before their size is known.
 _FIRST_MESSAGES = 16
 
