@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 PIP = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-KERNEL_TESTS = tests/model tests/stream/test_codec.py tests/stream/clients/test_wire.py
+KERNEL_TESTS = tests/model tests/events tests/stream/kafka/clients/test_wire.py
 
 .PHONY: demo test test-bounds lint clean
 

@@ -10,10 +10,10 @@ import typer
 
 from siftline.cli import application
 from siftline.cli.options import shown_default
+from siftline.events.contract import DeadLetterHeaders, InputEvent, LabelledEvent
+from siftline.live.records import ReferenceRecord
 from siftline.settings import Settings
 from siftline.settings.load import is_list, is_mapping, is_secret, value_type
-from siftline.stream.events import DeadLetterHeaders, InputEvent, LabelledEvent
-from siftline.stream.live.records import ReferenceRecord
 
 ROOT = Path(__file__).parents[1]
 SCHEMAS = {

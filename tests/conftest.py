@@ -18,6 +18,7 @@ from tests.brokers.secured import secured_kafka
 from tests.brokers.witness import Witness
 
 pytest.register_assert_rewrite("tests.stream.harness")
+pytest_plugins = ["tests.stream.fixtures"]
 
 
 def _allowed(kind):

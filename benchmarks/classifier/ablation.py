@@ -9,10 +9,10 @@ from benchmarks.classifier.data import sets
 from benchmarks.classifier.measure import accuracy, calibration_error, table, with_means
 from benchmarks.classifier.peers import labeller
 from siftline import Classifier
+from siftline.kernels.jit import Held
 from siftline.model import fitting
-from siftline.model.jit import Held
-from siftline.model.letters import FOLDED
 from siftline.model.results import DICTIONARY, KNN, NONE, REFERENCE
+from siftline.model.text.letters import FOLDED
 from siftline.model.verdicts import SAVING
 
 

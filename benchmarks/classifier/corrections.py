@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.classifier.data import cut, read
 from benchmarks.classifier.measure import accuracy, calibration_error, table
 from siftline import Classifier, Reference
-from siftline.analysis.bootstrap import bootstrap
+from siftline.teaching.bootstrap import bootstrap
 
 WRAPPERS = {
     "device": "{} Sent from Outlook for Android",

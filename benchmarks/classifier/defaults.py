@@ -1,4 +1,4 @@
-"""Find the default confidence curve of `model/calibration.py` again, from train rows alone."""
+"""Find the default confidence curve of `model/confidence/calibration.py` again, from train rows alone."""
 
 from unittest import mock
 
@@ -11,9 +11,9 @@ from benchmarks.classifier.data import read
 from benchmarks.classifier.measure import table
 from siftline import Classifier, Reference
 from siftline.model import fitting
-from siftline.model.calibration import traits
-from siftline.model.letters import FOLDED
+from siftline.model.confidence.calibration import traits
 from siftline.model.results import DICTIONARY, KNN
+from siftline.model.text.letters import FOLDED
 
 _HELD_OUT, _POOL = 800, 6_000
 

@@ -3,7 +3,7 @@
 from benchmarks.classifier import peers
 from benchmarks.classifier.data import cut
 from benchmarks.classifier.measure import accuracy, race, rate, table
-from siftline.model.ncd import Distances
+from siftline.model.knn.gzip.ncd import Distances
 
 _RECOUNT = {"r8": 91.3, "ohsumed": 36.5}
 _TIMED = 20

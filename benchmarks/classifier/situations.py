@@ -9,7 +9,7 @@ from benchmarks.classifier import peers
 from benchmarks.classifier.data import cut, read, sets
 from benchmarks.classifier.measure import accuracy, race, rate, table, with_means
 from siftline import Classifier, Reference
-from siftline.analysis.bootstrap import bootstrap
+from siftline.teaching.bootstrap import bootstrap
 
 _ONE_PLACE = "{:.1f}".format
 

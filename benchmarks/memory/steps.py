@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from siftline import Classifier, SiftlineError
+from siftline.live.layers import Files
+from siftline.live.store import ReferenceStore
 from siftline.settings import Settings
-from siftline.stream.live.layers import Files
-from siftline.stream.live.store import ReferenceStore
 
 
 def matches(terms, event):

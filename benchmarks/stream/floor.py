@@ -7,9 +7,9 @@ import sys
 from types import SimpleNamespace
 
 from siftline.settings.stream import StreamSettings
-from siftline.stream.clients import connect
+from siftline.stream.kafka.clients import connect
+from siftline.stream.kafka.topics import BATCH_RECORDS, STALL_SECONDS, WIRE_BYTES
 from siftline.stream.process import tune_collector
-from siftline.stream.topics import BATCH_RECORDS, STALL_SECONDS, WIRE_BYTES
 
 
 def main(client, brokers, source, target):

@@ -8,8 +8,8 @@ import uuid
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
-from siftline.stream.clients import Commit, Interrupted, Rejected, Topic
-from siftline.stream.records import Batch, now_ms
+from siftline.stream.kafka.clients import Commit, Interrupted, Rejected, Topic
+from siftline.stream.kafka.records import Batch, now_ms
 
 DEFAULT_CONFIG = {
     "max.message.bytes": "1048588",

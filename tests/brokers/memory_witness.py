@@ -4,7 +4,7 @@ import uuid
 
 from kafka.partitioner.default import murmur2
 
-from siftline.stream.records import Record, now_ms
+from siftline.stream.kafka.records import Record, now_ms
 from tests.brokers.witness import Witness, dotted
 
 

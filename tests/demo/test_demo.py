@@ -13,7 +13,7 @@ from siftline.demo.rig import Result
 from siftline.demo.show import DATA
 from siftline.demo.tally import Tally
 from siftline.demo.views import Screen
-from siftline.stream.events import Classification
+from siftline.events.contract import Classification
 
 DEMO = [sys.executable, "-m", "siftline", "demo"]
 

@@ -6,8 +6,8 @@ import sys
 
 PROGRAM = """
 import numpy as np
-from siftline.model import lanes
-from siftline.model.jit import kernel, step, u64
+from siftline.kernels import lanes
+from siftline.kernels.jit import kernel, step, u64
 
 @step
 def item(array, index):

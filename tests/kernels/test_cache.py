@@ -17,7 +17,7 @@ FILES = {
     "constants.py": "import numpy as np\nFACTOR = 2\nOFFSET = 100\nTABLE = np.array([1000, 2000])\n",
     "shapes.py": "from typing import NamedTuple\nclass Pair(NamedTuple):\n    left: int\n    right: int\n",
     "helpers.py": """
-from siftline.model.jit import step
+from siftline.kernels.jit import step
 from toy import constants
 from toy.constants import FACTOR, TABLE
 
@@ -33,7 +33,7 @@ def describe():
     return "plain Python"
 """,
     "entries.py": """
-from siftline.model.jit import kernel
+from siftline.kernels.jit import kernel
 from toy.helpers import outer
 
 @kernel
@@ -51,7 +51,7 @@ def item(array, index):
     "__main__.py": """
 import json
 import numpy as np
-from siftline.model.jit import Held
+from siftline.kernels.jit import Held
 from toy.entries import compute, item, left_of
 from toy.shapes import Pair
 
@@ -229,5 +229,5 @@ def test_an_edit_to_a_vector_operation_is_noticed_and_one_to_the_rest_of_siftlin
     assert toy.run() == (ANSWERS | {"compute": 7}, ALL)
     toy.edit("../siftline/errors.py", "exit_status = 1", "exit_status = 3")
     assert toy.run() == (ANSWERS | {"compute": 7}, [])
-    toy.edit("../siftline/model/lanes.py", '"fadd"', '"fsub"')
+    toy.edit("../siftline/kernels/lanes.py", '"fadd"', '"fsub"')
     assert toy.run() == (ANSWERS | {"compute": 3}, ["compute"])

@@ -6,7 +6,7 @@ import string
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from siftline.model.references import admit
+from siftline.model.references.bounds import admit
 
 quick = settings(derandomize=True, max_examples=120, deadline=None)
 # Scripts, accents, foldings and spaces that meet in awkward ways, and any other character.

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from siftline import Classifier, InputError, Reference, UsageError
-from siftline.model.letters import FOLDED
+from siftline.model.text.letters import FOLDED
 from siftline.model.verdicts import SAVING
 from tests.model.samples import Topics, accuracy, awkward_text, labels_of, quick, respell
 

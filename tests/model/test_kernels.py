@@ -9,12 +9,13 @@ import pytest
 from scipy.optimize import minimize
 
 from siftline import Classifier
-from siftline.model import learned, svm
-from siftline.model.corpus import analyse, count_holders
+from siftline.kernels.hash_table import build_table, look_up
+from siftline.kernels.lanes import LANES
 from siftline.model.explain import _spell_terms
-from siftline.model.lanes import LANES
-from siftline.model.table import build_table, look_up
-from siftline.model.tokens import KINDS
+from siftline.model.features.corpus import analyse, count_holders
+from siftline.model.features.tokens import KINDS
+from siftline.model.learned import svm
+from siftline.model.learned import weights as learned
 from tests.model.samples import Topics, accuracy
 
 

@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from siftline.model import corpus, svm
 from siftline.model.assembly import REVISION
-from siftline.model.letters import RUN
+from siftline.model.features import corpus
+from siftline.model.learned import svm
+from siftline.model.text.letters import RUN
 from tests.model.pins import PINS, describe, differences, pin, sources
 
 PINNED, SOURCES = json.loads(PINS.read_text(encoding="utf-8")), sources()

@@ -21,7 +21,9 @@ from tests.commands import siftline
 
 # Forked from a process that has done the imports, a worker starts in a fifth of the time.
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["siftline.stream.process", "siftline.stream.clients.kafka_python.cluster"])
+_FORKS.set_forkserver_preload(
+    ["siftline.stream.process", "siftline.stream.kafka.clients.kafka_python.cluster"]
+)
 
 TERMS = {"refunds": ["refund", "money back"], "delivery": ["parcel", "courier"]}
 

@@ -3,9 +3,9 @@
 import pytest
 from structlog.testing import capture_logs
 
+from siftline.events.contract import Reason
 from siftline.stream import worker as worker_module
-from siftline.stream.dead_letters import CURES
-from siftline.stream.events import Reason
+from siftline.stream.routing.dead_letters import CURES
 from tests.brokers.witness import eventually
 from tests.stream.harness import event, events, ids
 

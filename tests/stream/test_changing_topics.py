@@ -5,7 +5,7 @@ import json
 import pytest
 from confluent_kafka.admin import NewPartitions
 
-from siftline.stream.clients import Commit, properties
+from siftline.stream.kafka.clients import Commit, properties
 from tests.brokers.witness import eventually
 from tests.stream.harness import event, events, header, ids
 

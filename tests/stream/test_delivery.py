@@ -12,7 +12,7 @@ from confluent_kafka.admin import (
 )
 
 from siftline.stream import delivery as delivery_module
-from siftline.stream.clients import Interrupted, Rebalancing
+from siftline.stream.kafka.clients import Interrupted, Rebalancing
 from tests.brokers.quotas import producer_quota
 from tests.brokers.relay import DESCRIBE_CONFIGS
 from tests.brokers.secured import PASSWORD, USER

@@ -1,5 +1,5 @@
+from siftline.events.contract import Failure, Reason
 from siftline.settings import Settings
-from siftline.stream.events import Failure, Reason
 from siftline.stream.limits import BATCH_SECONDS, EXACT_BATCH_RECORDS, DeadLetterLimit, Pace
 
 NO_TEXT = Failure(Reason.NO_TEXT, "check text_fields")

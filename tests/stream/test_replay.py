@@ -7,9 +7,9 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from siftline.settings import Settings
-from siftline.stream import topics
-from siftline.stream.clients import connect
-from siftline.stream.records import Record, now_ms
+from siftline.stream.kafka import topics
+from siftline.stream.kafka.clients import connect
+from siftline.stream.kafka.records import Record, now_ms
 from tests.stream.harness import event, events, header, ids
 
 LIMIT = {"max_message_bytes": 3000}

@@ -7,10 +7,10 @@ from confluent_kafka import TopicPartition
 from structlog.testing import capture_logs
 
 from siftline.errors import UsageError
+from siftline.events.contract import DeadLetterHeaders, LabelledEvent, ReviewEvent
 from siftline.settings import Settings
 from siftline.stream import limits, preflight
-from siftline.stream.events import DeadLetterHeaders, LabelledEvent, ReviewEvent
-from siftline.stream.records import now_ms
+from siftline.stream.kafka.records import now_ms
 from tests.brokers.witness import PATIENCE, eventually
 from tests.stream.harness import Running, event, events, header, ids, own_headers
 

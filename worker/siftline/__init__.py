@@ -7,9 +7,9 @@ from siftline.errors import InputError, SiftlineError, UsageError
 
 if TYPE_CHECKING:
     from siftline.api import Classifier
-    from siftline.model.dictionary import Dictionary
     from siftline.model.inputs import Reference
     from siftline.model.results import Explanation, Match, Prediction, Predictions
+    from siftline.model.written.dictionary import Dictionary
 
 __all__ = [
     "Classifier",
@@ -27,7 +27,7 @@ __all__ = [
 # Resolved on first use: numba takes longer to import than `siftline --help` may take to answer.
 _HOMES = {
     "Classifier": "api",
-    "Dictionary": "model.dictionary",
+    "Dictionary": "model.written.dictionary",
     "Explanation": "model.results",
     "Match": "model.results",
     "Prediction": "model.results",

@@ -16,12 +16,12 @@ from siftline.files.storage import Uri, display_name
 from siftline.model import assembly, explain
 from siftline.model.assembly import Lineage
 from siftline.model.cascade import Answers, Cascade
-from siftline.model.dictionary import Dictionary, Written
 from siftline.model.inputs import Reference
-from siftline.model.labels import label_text
-from siftline.model.letters import FOLDED
 from siftline.model.options import ModelOptions
 from siftline.model.results import Candidate, Explanation, LearnedTerm, Predictions
+from siftline.model.text.labels import label_text
+from siftline.model.text.letters import FOLDED
+from siftline.model.written.dictionary import Dictionary, Written
 from siftline.wording import nearest, problem
 
 if TYPE_CHECKING:

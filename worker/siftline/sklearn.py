@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from siftline.api import Classifier
 from siftline.errors import UsageError
 from siftline.model.options import Matching, ModelOptions, Ties
-from siftline.model.text import label_key
+from siftline.model.text.normalising import label_key
 
 _DEFAULT = ModelOptions()
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from siftline.api import Classifier
-from siftline.model.dictionary import Dictionary
 from siftline.model.inputs import Reference
-from siftline.model.text import label_key, text_key
+from siftline.model.text.normalising import label_key, text_key
+from siftline.model.written.dictionary import Dictionary
 from siftline.wording import UNCALIBRATED, counted, listed, nearest, shorten
 
 # A label with fewer references than this rarely wins a text that is not a close paraphrase.

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from siftline.model.dictionary import Dictionary
 from siftline.model.inputs import Reference, Term
-from siftline.model.text import label_key
+from siftline.model.text.normalising import label_key
+from siftline.model.written.dictionary import Dictionary
 from siftline.wording import counted
 
 Verdict = Literal["misleads", "better as a prefix", "never fires", "not judged", "fine"]

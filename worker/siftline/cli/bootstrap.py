@@ -33,10 +33,10 @@ def command(
     Rows are marked source=machine. Clear that cell in each row that you have checked. Without --to, prints
     JSON Lines.
     """
-    from siftline.analysis.bootstrap import bootstrap
     from siftline.cli.display import put_rows
     from siftline.cli.loading import load_model
     from siftline.files.references import read_texts
+    from siftline.teaching.bootstrap import bootstrap
 
     if settings.dictionary is None:
         raise UsageError("bootstrap labels from a dictionary alone: give --dictionary.")

@@ -19,7 +19,7 @@ from siftline.wording import counted
 
 if TYPE_CHECKING:
     from siftline.api import Classifier
-    from siftline.stream.events import Failure
+    from siftline.events.contract import Failure
 
 log = logging.getLogger(__name__)
 
@@ -76,8 +76,8 @@ class _Job:
     def batches(self, source: Source) -> Iterator[bytes]:
         """The labelled events as JSON Lines, a batch at a time."""
         from siftline.analysis.pace import Pace
+        from siftline.events.codec import Codec
         from siftline.files.events import read_events
-        from siftline.stream.codec import Codec
 
         model, settings = self.model, self.settings
         fields = (

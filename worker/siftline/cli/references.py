@@ -14,8 +14,8 @@ from siftline.settings.stream import ConnectionSettings
 from siftline.wording import counted
 
 if TYPE_CHECKING:
-    from siftline.model.dictionary import Dictionary
-    from siftline.stream.live.edits import Edit
+    from siftline.live.edits import Edit
+    from siftline.model.written.dictionary import Dictionary
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def add(
     """
     from siftline.files.references import read_labelled
     from siftline.files.storage import display_name
-    from siftline.stream.live.edits import additions, edit, overridden
+    from siftline.live.edits import additions, edit, overridden
 
     if file is not None and text is None and label is None:
         edits, skipped = additions(
@@ -79,7 +79,7 @@ def remove(settings: Settings, file: File = None, text: Text = None) -> None:
     """Remove texts from the references, rows of the workers' files included."""
     from siftline.files.references import read_texts
     from siftline.files.storage import display_name
-    from siftline.stream.live.edits import edit
+    from siftline.live.edits import edit
 
     if file is not None and text is None:
         texts = dict.fromkeys(read_texts(file, settings.text_column))
@@ -101,8 +101,8 @@ def list_references(
 ) -> None:
     """List the topic's references, oldest first, as `add` takes them. Without --to, prints JSON Lines."""
     from siftline.cli.display import put_rows
-    from siftline.stream.clients import connect
-    from siftline.stream.live.topic import open_references_topic, read_store
+    from siftline.live.topic import open_references_topic, read_store
+    from siftline.stream.kafka.clients import connect
 
     with closing(connect(settings)) as cluster:
         store = read_store(cluster, open_references_topic(cluster, settings.references_topic))
@@ -119,10 +119,10 @@ def _dictionary(settings: Settings) -> "Dictionary | None":
 
 
 def _write(settings: Settings, edits: "list[Edit]", create: bool) -> None:
-    from siftline.stream.clients import connect
-    from siftline.stream.live.edits import records_for
-    from siftline.stream.live.topic import open_references_topic
-    from siftline.stream.topics import write
+    from siftline.live.edits import records_for
+    from siftline.live.topic import open_references_topic
+    from siftline.stream.kafka.clients import connect
+    from siftline.stream.kafka.topics import write
 
     with closing(connect(settings)) as cluster:
         topic = open_references_topic(cluster, settings.references_topic, create)

@@ -29,7 +29,7 @@ def command(
 
     Each is written once, however often this runs. Those that still fail stay where they are.
     """
-    from siftline.stream.events import Reason
+    from siftline.events.contract import Reason
     from siftline.stream.replay import replay
 
     reasons = {each.strip().lower() for given in reason or () for each in given.split(",")}

@@ -26,10 +26,10 @@ def command(
     With --references-topic, texts that it already holds are left out. Without --to, prints JSON Lines.
     """
     from siftline.cli.display import put_rows
-    from siftline.stream.clients import connect
-    from siftline.stream.live.topic import open_references_topic, read_store
-    from siftline.stream.live.worksheet import COLUMNS, Worksheet
-    from siftline.stream.topics import read_to_end, require
+    from siftline.live.topic import open_references_topic, read_store
+    from siftline.stream.kafka.clients import connect
+    from siftline.stream.kafka.topics import read_to_end, require
+    from siftline.teaching.worksheet import COLUMNS, Worksheet
 
     if settings.review_topic is None:
         raise UsageError("no review topic is set: give --review-topic")

@@ -13,14 +13,14 @@ import msgspec
 
 from siftline.demo.broker import embedded_broker
 from siftline.errors import SiftlineError
+from siftline.events.contract import DETAIL_HEADER, Classification
+from siftline.live.records import ReferenceRecord
 from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
 from siftline.settings import LiveSettings, Settings, StreamSettings
-from siftline.stream.clients import Cluster, connect
-from siftline.stream.events import DETAIL_HEADER, Classification
-from siftline.stream.live.records import ReferenceRecord
-from siftline.stream.records import Batch, Record
-from siftline.stream.topics import require_all, write
+from siftline.stream.kafka.clients import Cluster, connect
+from siftline.stream.kafka.records import Batch, Record
+from siftline.stream.kafka.topics import require_all, write
 from siftline.stream.worker import Worker
 
 INPUT, OUTPUT, DEAD_LETTERS, REFERENCES = "tickets", "labelled", "labelled.dlq", "references"

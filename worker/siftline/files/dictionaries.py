@@ -14,10 +14,10 @@ from siftline.errors import InputError
 from siftline.files.rows import as_text, is_json_array, parse_json, read_rows, text_cell, verbatim_json
 from siftline.files.storage import Source, Uri, display_name, is_folder, open_source
 from siftline.files.tables import column_key
-from siftline.model.dictionary import Dictionary
 from siftline.model.inputs import Term
-from siftline.model.labels import label_fault, tidy_label
 from siftline.model.options import Mode
+from siftline.model.text.labels import label_fault, tidy_label
+from siftline.model.written.dictionary import Dictionary
 from siftline.wording import nearest, problem
 
 _SHAPE = 'Give each label a list of terms, as in {"refunds": ["refund", "money back"]}.'

@@ -9,7 +9,7 @@ from siftline.files.rows import TABLES, is_json, read_rows, text_cell
 from siftline.files.storage import SPREADSHEET, Source, Uri, is_remote, open_source
 from siftline.files.tables import MissingColumn, column_key, starts_with_header
 from siftline.model.inputs import Reference
-from siftline.model.labels import label_fault, tidy_label
+from siftline.model.text.labels import label_fault, tidy_label
 from siftline.wording import counted
 
 log = logging.getLogger(__name__)

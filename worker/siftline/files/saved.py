@@ -18,14 +18,14 @@ import numpy as np
 
 from siftline.files.folder import Heading, read_folder, write_folder
 from siftline.files.storage import Uri
+from siftline.kernels.lanes import aligned_zeros
 from siftline.model.assembly import REVISION, Lineage, assemble, restore, retrace
 from siftline.model.cascade import Cascade
-from siftline.model.dictionary import Dictionary
 from siftline.model.fast import FastModel
 from siftline.model.inputs import LEAST_WEIGHT, MOST_WEIGHT, Reference
-from siftline.model.labels import label_fault
-from siftline.model.lanes import aligned_zeros
 from siftline.model.options import ModelOptions
+from siftline.model.text.labels import label_fault
+from siftline.model.written.dictionary import Dictionary
 
 _FITTED_BY = f"revision {REVISION}, Unicode {unicodedata.unidata_version}"
 _NOT_FITTED = {"min_confidence", "min_lead", "k", "ties", "seed"}

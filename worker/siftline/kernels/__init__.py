@@ -1,1 +1,1 @@
-"""How compiled kernels are kept on disk, and when they are compiled again."""
+"""How a function is compiled and cached, and the low-level tools that compiled code shares."""

@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from siftline.errors import UsageError
+from siftline.kernels.jit import Held
 from siftline.model.cascade import Cascade
-from siftline.model.census import vetted
-from siftline.model.decision import Decision
-from siftline.model.dictionary import Dictionary
-from siftline.model.exact import ExactKnn
+from siftline.model.confidence.decision import Decision
 from siftline.model.fast import FastModel
 from siftline.model.fitting import fit_fast
 from siftline.model.inputs import Reference
-from siftline.model.jit import Held
-from siftline.model.known import Known, fingerprint, know
-from siftline.model.labels import spellings
+from siftline.model.knn.exact import ExactKnn
 from siftline.model.options import ModelOptions
-from siftline.model.references import Keyed, admit, current
-from siftline.model.text import label_key, utf8
+from siftline.model.references.bounds import Keyed, admit, current
+from siftline.model.references.census import vetted
+from siftline.model.references.known import Known, fingerprint, know
+from siftline.model.text.labels import spellings
+from siftline.model.text.normalising import label_key, utf8
+from siftline.model.written.dictionary import Dictionary
 
 log = logging.getLogger(__name__)
 

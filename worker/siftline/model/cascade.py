@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.model.calibration import CALIBRATED_ROWS
-from siftline.model.dictionary import Dictionary
-from siftline.model.exact import ExactKnn
+from siftline.kernels.jit import Bytes, Doubles, Flags, Hashes, Held, Ints, kernel
+from siftline.model.confidence.calibration import CALIBRATED_ROWS
 from siftline.model.fast import FastModel, judge
 from siftline.model.inputs import Reference
-from siftline.model.jit import Bytes, Doubles, Flags, Hashes, Held, Ints, kernel
-from siftline.model.known import Known, fingerprint_batch, recall
-from siftline.model.letters import Batch
+from siftline.model.knn.exact import ExactKnn
 from siftline.model.options import ModelOptions
+from siftline.model.references.known import Known, fingerprint_batch, recall
 from siftline.model.results import DICTIONARY, KNN, NONE, REFERENCE
-from siftline.model.scan import Hits
-from siftline.model.tally import TALLY, Tallies, tally
+from siftline.model.text.letters import Batch
 from siftline.model.verdicts import CANDIDATES, VERDICT, Verdicts
+from siftline.model.written.dictionary import Dictionary
+from siftline.model.written.scan import Hits
+from siftline.model.written.tally import TALLY, Tallies, tally
 
 PINNED, UNSURE = 4, 5
 """Steps that the stages `dictionary` and `none` take in. The other steps are numbered as their stages."""

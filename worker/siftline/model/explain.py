@@ -5,14 +5,14 @@ from itertools import takewhile
 
 import numpy as np
 
+from siftline.kernels.jit import Floats, Ints, Keys, kernel
 from siftline.model.cascade import PINNED, UNSURE, Answers, Cascade
 from siftline.model.fast import FastModel, nearest_references
-from siftline.model.jit import Floats, Ints, Keys, kernel
-from siftline.model.learned import weights_of
-from siftline.model.letters import FOLDED, POINT, Batch
+from siftline.model.features.tokens import new_terms, read
+from siftline.model.features.vocabulary import Vocabulary, weigh
+from siftline.model.learned.weights import weights_of
 from siftline.model.results import DICTIONARY, KNN, NONE, REFERENCE, Candidate, LearnedTerm, Neighbour, Step
-from siftline.model.tokens import new_terms, read
-from siftline.model.vocabulary import Vocabulary, weigh
+from siftline.model.text.letters import FOLDED, POINT, Batch
 
 STEPS: dict[int, Step] = {
     PINNED: "pinned term",

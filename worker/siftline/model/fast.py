@@ -4,19 +4,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from siftline.model.decision import Decision, decide_one
-from siftline.model.deflate import Window, new_window
-from siftline.model.index import Index, Search, explore, new_search
-from siftline.model.jit import Floats, Held, Ints, Longs, f32, i64, kernel, step, u64
-from siftline.model.learned import Learned, score
-from siftline.model.letters import Batch
-from siftline.model.neighbours import Effort, Examples, Nearest, collect, compress, describe, standing
-from siftline.model.paraphrases import Alignment, Paraphrases, closest, new_alignment
+from siftline.kernels.jit import Floats, Held, Ints, Longs, f32, i64, kernel, step, u64
+from siftline.model.confidence.decision import Decision, decide_one
+from siftline.model.features.tokens import Terms, new_terms, read
+from siftline.model.features.vocabulary import Vocabulary, weigh
+from siftline.model.knn.gzip.deflate import Window, new_window
+from siftline.model.knn.index import Index, Search, explore, new_search
+from siftline.model.knn.neighbours import Effort, Examples, Nearest, collect, compress, describe, standing
+from siftline.model.learned.weights import Learned, score
+from siftline.model.references.paraphrases import Alignment, Paraphrases, closest, new_alignment
 from siftline.model.results import DICTIONARY, KNN, NONE
-from siftline.model.scan import Hits
-from siftline.model.tokens import Terms, new_terms, read
+from siftline.model.text.letters import Batch
 from siftline.model.verdicts import CANDIDATES, NEAREST, SCORE, SIZE, VERDICT, Verdicts
-from siftline.model.vocabulary import Vocabulary, weigh
+from siftline.model.written.scan import Hits
 
 _BUCKETS = 2**11
 _NO_HITS = (np.zeros(0, np.int64), np.zeros(0, np.int32))

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from siftline.model.calibration import (
+from siftline.kernels.jit import Doubles, Flags, Held, Longs
+from siftline.model.confidence.calibration import (
     CALIBRATED_ROWS,
     FEWEST_ROWS,
     HeldOut,
@@ -14,24 +15,23 @@ from siftline.model.calibration import (
     carry_over,
     default_decision,
 )
-from siftline.model.corpus import analyse, count_holders, fold_energies, over_chunks
-from siftline.model.corrections import choose_corrections, in_doubt, may_correct
-from siftline.model.decision import Decision
-from siftline.model.dictionary import Dictionary
+from siftline.model.confidence.decision import Decision
+from siftline.model.confidence.sampling import FILED, Trial, fairness, label_skew, layers, sample
 from siftline.model.fast import FastModel, judge
-from siftline.model.index import neighbour_index
-from siftline.model.jit import Doubles, Flags, Held, Longs
-from siftline.model.learned import learn, nothing_learned
-from siftline.model.lessons import lessons
-from siftline.model.letters import FOLDED
-from siftline.model.neighbours import EFFORT_ALONE, EFFORT_WITH_LEARNED, Examples, snip
-from siftline.model.paraphrases import index_paraphrases, no_paraphrases
-from siftline.model.references import Keyed
-from siftline.model.sampling import FILED, Trial, fairness, label_skew, layers, sample
-from siftline.model.svm import work
-from siftline.model.tokens import PUNCTUATION
-from siftline.model.trust import Trust
+from siftline.model.features.corpus import analyse, count_holders, fold_energies, over_chunks
+from siftline.model.features.tokens import PUNCTUATION
+from siftline.model.knn.index import neighbour_index
+from siftline.model.knn.neighbours import EFFORT_ALONE, EFFORT_WITH_LEARNED, Examples, snip
+from siftline.model.learned.svm import work
+from siftline.model.learned.weights import learn, nothing_learned
+from siftline.model.references.bounds import Keyed
+from siftline.model.references.corrections import choose_corrections, in_doubt, may_correct
+from siftline.model.references.lessons import lessons
+from siftline.model.references.paraphrases import index_paraphrases, no_paraphrases
+from siftline.model.text.letters import FOLDED
 from siftline.model.verdicts import Verdicts
+from siftline.model.written.dictionary import Dictionary
+from siftline.model.written.trust import Trust
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 3_800

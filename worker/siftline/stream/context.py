@@ -3,15 +3,15 @@
 import uuid
 from threading import Event
 
+from siftline.live.source import ModelSource
 from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
-from siftline.stream.acceptance import Acceptance
-from siftline.stream.dead_letters import Notices
 from siftline.stream.limits import DeadLetterLimit, Pace
-from siftline.stream.live.source import ModelSource
 from siftline.stream.lookout import Lookout
 from siftline.stream.preflight import delivery_in_effect
+from siftline.stream.routing.acceptance import Acceptance
+from siftline.stream.routing.dead_letters import Notices
 
 
 class Stopped(Exception):

@@ -7,12 +7,12 @@ from typing import Protocol
 
 import structlog
 
-from siftline.stream.clients import Cluster, Interrupted, Member, Offsets, Rebalancing, Rejected, Writer
-from siftline.stream.clients.interface import REQUEST_TIMEOUT
 from siftline.stream.context import Context
+from siftline.stream.kafka.clients import Cluster, Interrupted, Member, Offsets, Rebalancing, Rejected, Writer
+from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT
+from siftline.stream.kafka.topics import STALL_SECONDS, wire_bytes
 from siftline.stream.preflight import written_topics
-from siftline.stream.routing import Routed, Router
-from siftline.stream.topics import STALL_SECONDS, wire_bytes
+from siftline.stream.routing.router import Routed, Router
 
 log = structlog.get_logger(__name__)
 

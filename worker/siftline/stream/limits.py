@@ -5,10 +5,10 @@ from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from math import ceil
 
+from siftline.events.contract import Failure
 from siftline.settings import Settings
-from siftline.stream.dead_letters import CURES
-from siftline.stream.events import Failure
-from siftline.stream.topics import BATCH_RECORDS
+from siftline.stream.kafka.topics import BATCH_RECORDS
+from siftline.stream.routing.dead_letters import CURES
 
 # Seconds of labelling in one batch. Longer batches are cheaper by the event, and keep a transaction open,
 # a rebalance waiting and SIGTERM unheard for longer.

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
-from siftline.stream import topics
-from siftline.stream.clients import Cluster, Offsets, Topic
-from siftline.stream.records import Batch, now_ms
+from siftline.stream.kafka import topics
+from siftline.stream.kafka.clients import Cluster, Offsets, Topic
+from siftline.stream.kafka.records import Batch, now_ms
 
 # The newest records of each partition, which are looked at before a worker leaves its group.
 NEWEST_RECORDS = 1_000

@@ -6,9 +6,9 @@ from threading import Event, Thread
 import structlog
 
 from siftline.ops.health import Health
-from siftline.stream.clients import Cluster, Interrupted, Topic
+from siftline.stream.kafka.clients import Cluster, Interrupted, Topic
+from siftline.stream.kafka.topics import Replaced, require_all
 from siftline.stream.progress import Progress
-from siftline.stream.topics import Replaced, require_all
 
 log = structlog.get_logger(__name__)
 

@@ -6,11 +6,11 @@ from contextlib import closing
 import structlog
 
 from siftline.errors import UsageError
+from siftline.live.topic import check_references_topic, open_references_topic
 from siftline.settings import Settings
-from siftline.stream.clients import Cluster, Topic, connect
-from siftline.stream.clients.interface import RETENTION, TIMESTAMP_LIMITS
-from siftline.stream.live.topic import check_references_topic, open_references_topic
-from siftline.stream.topics import ensure, patiently, require_all
+from siftline.stream.kafka.clients import Cluster, Topic, connect
+from siftline.stream.kafka.clients.interface import RETENTION, TIMESTAMP_LIMITS
+from siftline.stream.kafka.topics import ensure, patiently, require_all
 
 log = structlog.get_logger(__name__)
 

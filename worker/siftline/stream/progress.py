@@ -6,8 +6,8 @@ from threading import Lock
 import structlog
 
 from siftline.ops.metrics import Metrics
-from siftline.stream.clients import Offsets
-from siftline.stream.records import Batch
+from siftline.stream.kafka.clients import Offsets
+from siftline.stream.kafka.records import Batch
 
 log = structlog.get_logger(__name__)
 

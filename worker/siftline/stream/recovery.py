@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping
 
 import structlog
 
+from siftline.events.contract import REPLAYED_HEADER
 from siftline.settings import Settings
-from siftline.stream import topics
-from siftline.stream.clients import Cluster, Topic
-from siftline.stream.events import REPLAYED_HEADER
-from siftline.stream.origins import Origin, input_origin, last_run, read_origin
+from siftline.stream.kafka import topics
+from siftline.stream.kafka.clients import Cluster, Topic
+from siftline.stream.routing.origins import Origin, input_origin, last_run, read_origin
 
 log = structlog.get_logger(__name__)
 

@@ -12,18 +12,19 @@ from itertools import groupby
 
 from siftline.api import Classifier
 from siftline.errors import SiftlineError, UsageError
+from siftline.events.contract import REPLAYED_HEADER, Reason
+from siftline.live.source import ModelSource
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
-from siftline.stream import preflight, topics
-from siftline.stream.acceptance import Acceptance
-from siftline.stream.clients import Cluster, Interrupted, Rejected, Writer, connect
-from siftline.stream.dead_letters import Letter, Notices, read_letter
-from siftline.stream.events import REPLAYED_HEADER, Reason
+from siftline.stream import preflight
+from siftline.stream.kafka import topics
+from siftline.stream.kafka.clients import Cluster, Interrupted, Rejected, Writer, connect
+from siftline.stream.kafka.records import UNREADABLE_HEADERS, Batch, Record
 from siftline.stream.limits import Pace
-from siftline.stream.live.source import ModelSource
-from siftline.stream.origins import Origin, input_origin, read_origin
-from siftline.stream.records import UNREADABLE_HEADERS, Batch, Record
-from siftline.stream.routing import Router
+from siftline.stream.routing.acceptance import Acceptance
+from siftline.stream.routing.dead_letters import Letter, Notices, read_letter
+from siftline.stream.routing.origins import Origin, input_origin, read_origin
+from siftline.stream.routing.router import Router
 
 
 @dataclass

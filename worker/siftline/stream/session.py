@@ -6,16 +6,16 @@ from contextlib import ExitStack, closing
 
 import structlog
 
-from siftline.stream.clients import Cluster, Interrupted, Offsets
-from siftline.stream.clients.interface import REQUEST_TIMEOUT
 from siftline.stream.context import Context
 from siftline.stream.delivery import Delivery
+from siftline.stream.kafka.clients import Cluster, Interrupted, Offsets
+from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT
+from siftline.stream.kafka.records import Batch
+from siftline.stream.kafka.topics import Replaced, patiently
 from siftline.stream.limits import BATCH_SECONDS
 from siftline.stream.monitor import Monitor
 from siftline.stream.progress import Progress
-from siftline.stream.records import Batch
-from siftline.stream.routing import Router
-from siftline.stream.topics import Replaced, patiently
+from siftline.stream.routing.router import Router
 
 log = structlog.get_logger(__name__)
 

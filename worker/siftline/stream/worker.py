@@ -8,16 +8,17 @@ from contextlib import closing, suppress
 import structlog
 
 from siftline.errors import SiftlineError, UsageError
+from siftline.events.contract import Reason
 from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
-from siftline.stream import preflight, topics
-from siftline.stream.clients import Cluster, Interrupted, connect
+from siftline.stream import preflight
 from siftline.stream.context import Context, Stopped
-from siftline.stream.events import Reason
+from siftline.stream.kafka import topics
+from siftline.stream.kafka.clients import Cluster, Interrupted, connect
 from siftline.stream.monitor import LOOK_SECONDS
 from siftline.stream.recovery import recover_offsets
-from siftline.stream.routing import Router
+from siftline.stream.routing.router import Router
 from siftline.stream.session import IDLE_SECONDS, Session
 
 log = structlog.get_logger(__name__)

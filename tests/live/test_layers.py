@@ -1,0 +1,160 @@
+import json
+import random
+
+import pytest
+
+from siftline import Classifier, Reference, UsageError
+from siftline.demo.show import DATA
+from siftline.live.layers import Files
+from siftline.live.records import ReferenceRecord
+from siftline.live.store import ReferenceStore
+from siftline.settings import Settings
+from siftline.stream.kafka.records import Batch
+
+SAMPLE = {"dictionary": str(DATA / "terms.yaml"), "references": str(DATA / "references.csv")}
+ROW = "I forgot my password and the reset email never comes"
+
+
+def tell(store, text, label, **more):
+    record = ReferenceRecord(text=text, label=label, **more).to_record()
+    store.apply(Batch.of("references", [record._replace(offset=store.arrival)]))
+    return record
+
+
+def answer(model, text):
+    (prediction,) = model.classify([text])
+    return prediction.label, prediction.stage
+
+
+@pytest.fixture
+def store():
+    return ReferenceStore()
+
+
+@pytest.mark.parametrize("sources", [SAMPLE, {"dictionary": SAMPLE["dictionary"]}], ids=["both", "terms"])
+def test_an_empty_topic_leaves_the_model_of_the_files(store, sources):
+    assert Files.read(Settings(**sources)).build(store).model.version == Classifier.build(**sources).version
+
+
+def test_a_saved_model_takes_corrections_under_its_own_options(store, tmp_path):
+    saved = Classifier.build(**SAMPLE, min_confidence=0.1)
+    saved.to_disk(tmp_path / "model")
+    files = Files.read(Settings(model=str(tmp_path / "model")))
+    assert files.build(store).model.version == saved.version
+    tell(store, ROW, "bugs")
+    assert answer(files.build(store).model, ROW) == ("bugs", "reference")
+
+
+def test_a_topic_alone_is_enough(store):
+    files = Files.read(Settings())
+    assert answer(files.build(store).model, "hello") == (None, "none")
+    for text in ("hello", "goodbye", "thanks"):
+        tell(store, text, f"a message that says {text}")
+    assert answer(files.build(store).model, "hello") == ("a message that says hello", "reference")
+
+
+def test_a_removal_hides_a_files_row_and_a_tombstone_brings_it_back(store):
+    files = Files.read(Settings(**SAMPLE))
+    before = files.build(store).model
+    removal = tell(store, ROW.upper(), None)
+    assert len(files.build(store).model.references) == len(before.references) - 1
+    store.apply(Batch.of("references", [removal._replace(value=None)]))
+    assert files.build(store).model.version == before.version
+
+
+def test_a_removal_from_a_full_set_brings_back_what_was_displaced(store, tmp_path):
+    (file := tmp_path / "rows.jsonl").write_text(json.dumps({"text": "from the file", "label": "a"}))
+    files = Files.read(Settings(references=str(file), max_references=2))
+
+    def kept():
+        return {each.text for each in files.build(store).model.references}
+
+    for text in ("first one", "second one", "third one"):
+        tell(store, text, "a")
+    assert kept() == {"second one", "third one"}
+    tell(store, "third one", None)
+    assert kept() == {"first one", "second one"}
+    tell(store, "second one", None)
+    assert kept() == {"from the file", "first one"}
+
+
+def test_a_correction_decides_its_text_before_the_rebuild_and_its_paraphrase_after(store):
+    files = Files.read(Settings(**SAMPLE))
+    build = files.build(store)
+    tell(store, "The parcel smells strongly of petrol and is leaking", "hazard")
+    tell(store, ROW, "bugs", source="machine")
+    early = build.with_latest()
+    assert answer(early, "the parcel smells strongly of petrol and is leaking") == ("hazard", "reference")
+    assert answer(early, ROW)[0] == "account"
+    assert early.version != build.model.version
+    assert (
+        answer(files.build(store).model, "My parcel smells strongly of petrol and it is leaking")[0]
+        == "hazard"
+    )
+
+
+def test_a_draft_learns_paraphrases_and_leaves_no_trace_in_the_next_whole_build(store):
+    files = Files.read(Settings(**SAMPLE))
+    first = files.build(store).model
+    tell(store, "The parcel smells strongly of petrol and is leaking", "hazard")
+    draft, whole = files.build(store, draft_of=first).model, files.build(store).model
+    assert answer(draft, "My parcel smells strongly of petrol and it is leaking")[0] == "hazard"
+    assert draft.version != whole.version == Files.read(Settings(**SAMPLE)).build(store).model.version
+
+
+def test_a_flood_of_labels_neither_passes_the_limit_nor_stops_other_corrections(store):
+    files = Files.read(Settings(**SAMPLE, max_labels=8))
+    build = files.build(store)
+    for number in range(20):
+        tell(store, f"some text number {number}", f"junk {number}")
+    tell(store, ROW, "bugs")
+    for model in (build.with_latest(), files.build(store).model):
+        assert len(model.labels) == 8
+        assert answer(model, ROW)[0] == "bugs"
+
+
+def test_multi_label_mode_is_refused_before_any_reference_arrives():
+    with pytest.raises(UsageError, match="--references-topic"):
+        Files.read(Settings(dictionary=SAMPLE["dictionary"], mode="multi_label"))
+
+
+@pytest.mark.parametrize("refit", [False, True])
+def test_a_saved_models_own_corrections_count_until_the_topic_says_otherwise(store, tmp_path, refit):
+    model, leak = Classifier.build(**SAMPLE), "The parcel smells strongly of petrol and is leaking"
+    if refit:
+        model = model.refitted([*model.references, Reference(leak, "delivery", offset=500)])
+    model = model.with_known([Reference(ROW, "bugs"), Reference("hello there", "greeting")])
+    model.to_disk(tmp_path)
+    files = Files.read(Settings(model=str(tmp_path)))
+    first = files.build(store).model
+    assert first.version == model.version
+    tell(store, ROW, "refunds")
+    tell(store, leak, "hazard")
+    for later in (files.build(store).model, files.build(store, draft_of=first).model):
+        assert [answer(later, text)[0] for text in (ROW, leak, "hello there")] == [
+            "refunds",
+            "hazard",
+            "greeting",
+        ]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_long_file_under_a_topic_gives_the_model_of_all_its_standing_rows(store, tmp_path, seed):
+    chance = random.Random(seed)
+    rows = [
+        {
+            "text": chance.choice(["row {}", "ROW {}", "row {} \0\ud800"]).format(chance.randrange(150)),
+            "label": chance.choice("aaaaAbbbc"),
+            "source": chance.choice(["machine", ""]),
+        }
+        for _ in range(200)
+    ]
+    (file := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    bounds = {"max_references": chance.randint(1, 90), "max_reference_bytes": chance.choice([200, 9999])}
+    removed = {f"row {number}" for number in chance.sample(range(150), 20 * seed)}
+    for text in removed:
+        tell(store, text, None)
+    expected = Classifier.build(
+        references=[row for row in rows if row["text"].lower() not in removed], **bounds
+    )
+    assert Files.read(Settings(references=str(file), **bounds)).build(store).model.version == expected.version

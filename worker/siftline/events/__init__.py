@@ -1,0 +1,1 @@
+"""Events as bytes: finding their text, and writing the label into them."""

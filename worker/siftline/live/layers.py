@@ -1,0 +1,132 @@
+"""A model in layers: its files, the references topic over them, and the latest corrections over both."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+import structlog
+
+from siftline.api import Classifier
+from siftline.errors import UsageError
+from siftline.files.dictionaries import read_dictionary
+from siftline.files.references import read_references
+from siftline.files.storage import display_name
+from siftline.live.reserve import Reserve
+from siftline.live.store import ReferenceStore
+from siftline.model.assembly import assemble
+from siftline.model.inputs import Reference
+from siftline.model.options import ModelOptions
+from siftline.model.references.census import vetted
+from siftline.model.text.normalising import label_key, text_key
+from siftline.model.written.dictionary import Dictionary
+from siftline.settings import Settings
+
+log = structlog.get_logger(__name__)
+
+# Corrections that count ahead of the next rebuild. More serve a larger flood, and cost time at each refresh.
+MOST_AHEAD = 2000
+
+
+@dataclass(frozen=True)
+class Build:
+    """A model, and how far into a store it reaches."""
+
+    model: Classifier
+    store: ReferenceStore | None = None
+    arrival: int = 0
+
+    @property
+    def behind(self) -> bool:
+        return self.store is not None and self.store.arrival > self.arrival
+
+    def with_latest(self) -> Classifier:
+        """The model, with the texts that were corrected since it was built."""
+        if self.store is None or not self.behind:
+            return self.model
+        options, labels, latest = self.model.options, set(map(label_key, self.model.labels)), []
+        most = min(MOST_AHEAD, options.max_references)
+        for reference in self.store.since(self.arrival, most, options.max_reference_bytes):
+            if len(labels) < options.max_labels:
+                labels.add(label_key(reference.label))
+            if label_key(reference.label) in labels:
+                latest.append(reference)
+        return self.model.with_known(latest) if latest else self.model
+
+
+@dataclass(frozen=True)
+class Files:
+    """The files as they were last read whole, so that corrections still count while one is broken."""
+
+    options: ModelOptions
+    dictionary: Dictionary | None
+    rows: Reserve = field(repr=False)
+    records: tuple[Reference, ...] = field(default=(), repr=False)
+    """A saved model's live records, with offsets below those of any topic."""
+    corrections: tuple[tuple[Reference, ...], ...] = field(default=(), repr=False)
+    """What a saved model was told by `with_known`."""
+    draft: Classifier | None = None
+    """A saved model whose calibration is borrowed, so that no build from its sources would equal it."""
+
+    @classmethod
+    def read(cls, settings: Settings) -> "Files":
+        if settings.model:
+            return cls._of_saved(Classifier.from_settings(settings))
+        options = settings.model_options()
+        dictionary = read_dictionary(settings.dictionary) if settings.dictionary else None
+        _refuse_multi_label(options, dictionary)
+        rows: Iterable[Reference] = ()
+        if settings.references:
+            rows = vetted(
+                read_references(settings.references, settings.text_column, settings.label_column),
+                dictionary.labels if dictionary else (),
+                options.max_labels,
+                display_name(settings.references),
+            )
+        return cls(options, dictionary, Reserve(rows, options))
+
+    @classmethod
+    def _of_saved(cls, model: Classifier) -> "Files":
+        _refuse_multi_label(model.options, model.dictionary)
+        end = 1 + max((row.offset or 0 for row in model.references), default=0)
+        return cls(
+            model.options,
+            model.dictionary,
+            Reserve((row for row in model.references if row.offset is None), model.options),
+            tuple(
+                row._replace(offset=row.offset - end) for row in model.references if row.offset is not None
+            ),
+            model.lineage.corrections,
+            model if model.lineage.lender else None,
+        )
+
+    def build(self, store: ReferenceStore, draft_of: Classifier | None = None) -> Build:
+        """A whole model, or a draft that keeps the calibration of an earlier one from these files."""
+        # Taken first: whatever arrives during the queries is then left for the next build.
+        arrival = store.arrival
+        if self.draft and store.is_empty():
+            return Build(self.draft, store, arrival)
+        selection, records = self.rows.select(store.mentioned), _unmentioned(self.records, store)
+        labels = {row.label for row in records}.union(self.dictionary.labels if self.dictionary else ())
+        live, refused = store.select(self.options, selection.label_keys.union(map(label_key, labels)))
+        if refused:
+            log.error("the newest labels of the references topic are over max_labels", left_out=refused)
+        rows = chain(records, live, selection.references)
+        if draft_of:
+            model = draft_of.refitted(rows, left_out=selection.left_out)
+        else:
+            model = Classifier(assemble(self.dictionary, rows, self.options, left_out=selection.left_out))
+        for corrections in self.corrections:
+            model = model.with_known(_unmentioned(corrections, store))
+        return Build(model, store, arrival)
+
+
+def _unmentioned(references: Sequence[Reference], store: ReferenceStore) -> list[Reference]:
+    """Those whose texts the topic neither replaces nor removes."""
+    keys = [text_key(row.text) for row in references]
+    mentioned = store.mentioned(keys)
+    return [row for key, row in zip(keys, references, strict=True) if key not in mentioned]
+
+
+def _refuse_multi_label(options: ModelOptions, dictionary: Dictionary | None) -> None:
+    if (options.mode or (dictionary and dictionary.mode)) == "multi_label":
+        raise UsageError("multi_label mode is for a dictionary alone: drop --references-topic")

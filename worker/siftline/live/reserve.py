@@ -1,0 +1,112 @@
+"""The rows of a worker's references file, for as long as it follows a references topic.
+
+Rows beyond the bounds are here too, since a removal can make room for them. They wait on disk, label by
+label, in the order in which the bounds would let them in, so a build reads little more than it keeps.
+"""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from siftline.live.scratch import ROWS_PER_STATEMENT, Scratch
+from siftline.model.inputs import Reference
+from siftline.model.options import ModelOptions
+from siftline.model.references.bounds import BLANK_KEY
+from siftline.model.text.normalising import label_key, text_key, utf8
+
+# Text that is moved in or out at a time. More makes fewer statements where texts are long.
+BYTES_PER_STATEMENT = 2**21
+
+_SCHEMA = "CREATE TABLE unsorted (label_key TEXT, machine INTEGER, identity TEXT, label TEXT, text BLOB)"
+_SORT = """
+    CREATE TABLE rows AS SELECT * FROM unsorted ORDER BY label_key, machine, identity, label, text;
+    DROP TABLE unsorted;
+"""
+
+Hidden = Callable[[Collection[str]], set[str]]
+"""Gives those of some text keys whose rows do not count."""
+
+
+class Selection(NamedTuple):
+    """The rows that the bounds could keep, and few more."""
+
+    references: Iterator[Reference]
+    label_keys: set[str]
+    left_out: int
+    """The rows that were not looked at."""
+
+
+class Reserve:
+    """It never changes once it is filled."""
+
+    def __init__(self, references: Iterable[Reference], options: ModelOptions) -> None:
+        self._scratch, self._most = Scratch(_SCHEMA, "the references"), options.max_references
+        self._count = 0
+        with self._scratch.open() as database:
+            pending: list[tuple[object, ...]] = []
+            size = 0
+            for text, label, machine, _ in references:
+                key, encoded = text_key(text), utf8(text)
+                self._count += key != BLANK_KEY
+                if key != BLANK_KEY and len(encoded) <= options.max_reference_bytes:
+                    pending.append((label_key(label), machine, key, label, encoded))
+                    size += len(encoded)
+                if len(pending) == ROWS_PER_STATEMENT or size > BYTES_PER_STATEMENT:
+                    self._scratch.put("unsorted", pending, 5)
+                    pending, size = [], 0
+            self._scratch.put("unsorted", pending, 5)
+            database.executescript(_SORT)
+            ends = "FROM (SELECT label_key, min(rowid) AS low, max(rowid) AS high FROM rows GROUP BY 1)"
+            self._spans = {
+                label: range(low, high + 1)
+                for label, low, high in self._scratch.rows("label_key, low, high", ends)
+            }
+
+    def select(self, hidden: Hidden) -> Selection:
+        """Take the same number of rows of each label that has so many, until there are `max_references`."""
+        unread, looked_at = dict(self._spans), 0
+        chosen: dict[str, list[tuple[int, int]]] = {label: [] for label in unread}
+        level = 0
+        while unread and (missing := self._most - sum(min(len(each), level) for each in chosen.values())) > 0:
+            level += -(-missing // len(unread))
+            for label, span in list(unread.items()):
+                wanted = level - len(chosen[label])
+                while span and len(chosen[label]) < level:
+                    page, span = span[:wanted], span[wanted:]
+                    chosen[label] += self._standing(page, hidden)
+                    looked_at += len(page)
+                    wanted = min(2 * wanted, ROWS_PER_STATEMENT)  # Hasten through a run of removed rows.
+                unread[label] = span
+            unread = {label: span for label, span in unread.items() if span or len(chosen[label]) > level}
+        places = [place for queue in chosen.values() for place in queue]
+        labels = {label for label, queue in chosen.items() if queue}
+        return Selection(self._fetch(places), labels, self._count - looked_at)
+
+    def _standing(self, page: range, hidden: Hidden) -> list[tuple[int, int]]:
+        """The number and the size of each of these rows that counts."""
+        source = "FROM (SELECT rowid AS number, length(text) AS size, identity FROM rows)"
+        with self._scratch.open():
+            rows = self._scratch.rows(
+                "number, size, identity", f"{source} WHERE number BETWEEN ? AND ?", page[0], page[-1]
+            )
+        gone = hidden([identity for *_, identity in rows])
+        return [(number, size) for number, size, identity in rows if identity not in gone]
+
+    def _fetch(self, places: list[tuple[int, int]]) -> Iterator[Reference]:
+        # In hex, since a text may hold what SQLite's JSON cannot, such as a lone surrogate.
+        source = """
+            FROM (SELECT hex(text) AS digits, label, machine FROM rows
+                  WHERE rowid IN (SELECT value FROM json_each(?)))
+        """
+        numbers, size = [], 0
+        for count, (number, length) in enumerate(places, 1):
+            numbers.append(number)
+            size += length
+            if size > BYTES_PER_STATEMENT or count == len(places):
+                with self._scratch.open():
+                    rows = self._scratch.rows("digits, label, machine", source, json.dumps(numbers))
+                for digits, label, machine in rows:
+                    yield Reference(
+                        bytes.fromhex(digits).decode("utf-8", "surrogatepass"), label, bool(machine)
+                    )
+                numbers, size = [], 0

@@ -1,0 +1,1 @@
+"""A text as numbers: its tokens, the vocabulary, and the references as a matrix."""

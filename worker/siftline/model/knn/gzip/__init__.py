@@ -1,0 +1,1 @@
+"""The size that gzip would give, counted without writing its output."""

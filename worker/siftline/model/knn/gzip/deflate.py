@@ -1,0 +1,131 @@
+"""DEFLATE's search for repeats, as gzip does it at level 9, counting symbols instead of writing them.
+
+zlib spends most of a short call on setting up and on output, and cannot reuse what it knows of a
+reference. This does the same parse, and its sizes are tested to equal zlib's to the byte.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+
+from siftline.kernels.jit import Bytes, Keys, Shorts, i64, kernel, step, u64
+from siftline.kernels.lanes import eight_bytes
+
+END_OF_BLOCK, DISTANCES, SYMBOLS = 256, 286, 316
+"""Symbols are bytes, the end of the block, then match lengths, and from `DISTANCES` on match distances."""
+_SHORTEST, _LONGEST = 3, 258
+_TOO_FAR = 4096
+"""gzip drops a three-byte match from further back than this."""
+
+_LENGTH_BITS = np.append(np.maximum(np.arange(28) // 4 - 1, 0), 0)
+_DISTANCE_BITS = np.maximum(np.arange(30) // 2 - 1, 0)
+_LENGTH_SYMBOL = np.r_[0, 0, 0, np.repeat(np.arange(257, 285), 2 ** _LENGTH_BITS[:28])[:-1], 285].astype(
+    np.uint16
+)
+_DISTANCE_SYMBOL = np.r_[0, np.repeat(np.arange(30), 2**_DISTANCE_BITS)].astype(np.uint8)
+EXTRA_BITS = np.r_[np.zeros(257), _LENGTH_BITS, _DISTANCE_BITS].astype(np.uint16)
+FIXED_BITS = np.repeat([8, 9, 7, 8, 5], [144, 112, 24, 6, 30]).astype(np.uint16) + EXTRA_BITS
+
+
+class Window(NamedTuple):
+    """Bytes under compression, chained by the hash of each three."""
+
+    data: Bytes
+    heads: Shorts
+    """By hash: the last position with it. As in gzip, 0 ends a chain, so byte 0 is never matched."""
+    links: Shorts
+    """By position: the one before it with the same hash."""
+    counts: Shorts
+    """(SYMBOLS,): how often the parse has used each symbol."""
+
+
+@kernel
+def new_window(size: int, buckets: int) -> Window:
+    """`buckets` is a power of two. It changes the speed of a parse and not its result."""
+    return Window(
+        np.empty(size + 16, np.uint8),
+        np.zeros(buckets, np.uint16),
+        np.empty(size + 1, np.uint16),
+        np.zeros(SYMBOLS, np.uint16),
+    )
+
+
+@step
+def _bucket(window: Window, position: int) -> Any:
+    three = eight_bytes(window.data, position) << u64(40)
+    return three * u64(0x9E3779) >> u64(leading_zeros(u64(len(window.heads) - 1)))
+
+
+@step
+def link(window: Window, start: int, stop: int) -> None:
+    for position in range(start, stop):
+        slot = _bucket(window, position)
+        window.links[u64(position)] = window.heads[slot]
+        window.heads[slot] = position
+
+
+@step
+def unlink(window: Window, start: int, stop: int) -> None:
+    """Undo `link`, which is cheaper than clearing every head."""
+    for position in range(stop - 1, start - 1, -1):
+        window.heads[_bucket(window, position)] = window.links[u64(position)]
+
+
+@step
+def longest_match(window: Window, position: int, end: int, candidate: int, best: int) -> int:
+    """Walk a chain for a match longer than `best`. A match is 65,536 × its length + its distance."""
+    data, limit = window.data, min(_LONGEST, end - position)
+    while candidate and best >> 16 < limit:
+        length, differs = 0, eight_bytes(data, candidate) ^ eight_bytes(data, position)
+        while not differs and length < limit:
+            length += 8
+            differs = eight_bytes(data, candidate + length) ^ eight_bytes(data, position + length)
+        length = min(length + (i64(trailing_zeros(differs)) >> 3), limit)
+        best = length << 16 | position - candidate if length > best >> 16 else best
+        candidate = i64(window.links[u64(candidate)])
+    return best
+
+
+@step
+def parse(window: Window, position: int, held: int, end: int, own: Keys, more: bool) -> tuple[int, int]:
+    """Count the symbols of `data[position:end]`, each match held back one byte in case a longer one follows.
+
+    The last `len(own)` bytes are not linked: `own` has their best matches among themselves. With `more`,
+    stop where bytes past `end` could change the parse, and give the `position` and `held` to resume from.
+    """
+    data, counts, split = window.data, window.counts, end - len(own)
+    while position < end:
+        held_length = held >> 16
+        found = max(held_length, _SHORTEST - 1) << 16
+        if position + _SHORTEST <= end:
+            if position < split:
+                candidate = i64(window.links[u64(position)])
+            else:
+                candidate = i64(window.heads[_bucket(window, position)])
+                found = max(found, i64(own[u64(position - split)]))
+            found = longest_match(window, position, end, candidate, found)
+        if more and position + (found >> 16) >= end:
+            return position, held
+        if found >> 16 == _SHORTEST and found & 0xFFFF > _TOO_FAR:
+            found = _SHORTEST - 1 << 16
+        if held_length >= _SHORTEST and found >> 16 <= held_length:
+            counts[_LENGTH_SYMBOL[u64(held_length)]] += 1
+            counts[u64(DISTANCES + _DISTANCE_SYMBOL[u64(held & 0xFFFF)])] += 1
+            position, held = position + held_length - 1, 0
+        else:
+            if held:
+                counts[data[u64(position - 1)]] += 1
+            position, held = position + 1, found
+    if held and not more:
+        counts[data[position - 1]] += 1
+    return position, held
+
+
+@step
+def cost(counts: Shorts, bits: Shorts) -> int:
+    """The bits that the counted symbols take, at `bits` each."""
+    total = np.int32(0)
+    for symbol in range(SYMBOLS):
+        total = np.int32(total + np.int32(counts[symbol]) * np.int32(bits[symbol]))
+    return i64(total)

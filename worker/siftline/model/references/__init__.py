@@ -1,0 +1,1 @@
+"""Which references are kept, and those that decide a text by themselves."""

@@ -1,0 +1,144 @@
+"""The bounded, label-fair reference set."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from siftline.model.inputs import Reference
+from siftline.model.text.normalising import label_key, text_key, utf8
+
+_SPARE_ROWS = 50_000
+"""Rows taken in between two prunings. More prune less often, and hold more memory."""
+_SPARE_BYTES = 2**25
+_DROPPED_TEXT = "\U0010ffff"
+"""Stands for a text that cannot be kept. It sorts last, so its row never moves ahead of another."""
+BLANK_KEY = text_key("")
+
+
+class Keyed(NamedTuple):
+    """A reference with its `text_key`."""
+
+    key: str
+    reference: Reference
+
+
+def current(references: Iterable[Reference]) -> list[Keyed]:
+    """The references that say something: not blank, and not replaced by a later live record of their text."""
+    rows = [Keyed(text_key(reference.text), reference) for reference in references]
+    latest: dict[str, int] = {}
+    for key, reference in rows:
+        if reference.offset is not None:
+            latest[key] = max(reference.offset, latest.get(key, reference.offset))
+    return [row for row in rows if row.key != BLANK_KEY and row.reference.offset == latest.get(row.key)]
+
+
+def admit(references: Iterable[Reference], max_references: int, max_bytes: int) -> tuple[list[Keyed], int]:
+    """The `current` references that the bounds let in, in key order, and how many they leave out.
+
+    The largest label gives way, row by row, until both bounds hold. Rows are let go while more are read.
+    Give live records first. One that comes after the rows were pruned still replaces its text, but the row
+    that would have taken that text's place may be gone.
+    """
+    shortlist, live, replaced = _Shortlist(max_references, max_bytes), [], set()
+    for reference in references:
+        key = text_key(reference.text)
+        if reference.offset is not None:
+            live.append(reference)
+            replaced.add(key)
+        elif key != BLANK_KEY and key not in replaced:
+            shortlist.add(key, reference)
+    shortlist.withdraw(replaced)
+    for key, reference in current(live):
+        shortlist.add(key, reference)
+    kept = shortlist.kept()
+    return kept, shortlist.offered - len(kept)
+
+
+class _Entry(NamedTuple):
+    """Sorts first what goes last: live records, newest first; a person's rows; machine-labelled rows."""
+
+    from_file: bool
+    negated_offset: int
+    machine: bool
+    key: str
+    label: str
+    text: str
+    size: int
+
+    def identity(self) -> tuple[str, str, str, bool]:
+        return self.key, self.label, self.text, self.machine
+
+    def keyed(self) -> Keyed:
+        offset = None if self.from_file else -self.negated_offset
+        return Keyed(self.key, Reference(self.text, self.label, self.machine, offset))
+
+
+class _Shortlist:
+    """The rows that may yet be kept, whatever rows are still to come, in a queue for each label."""
+
+    def __init__(self, max_references: int, max_bytes: int) -> None:
+        self._max_references, self._max_bytes = max_references, max_bytes
+        self._queues: dict[str, list[_Entry]] = defaultdict(list)
+        self._new_rows = self._new_bytes = 0
+        self.offered = 0
+
+    def add(self, key: str, reference: Reference) -> None:
+        text, label, machine, offset = reference
+        self.offered += 1
+        if (size := len(utf8(text))) > self._max_bytes:
+            return
+        entry = _Entry(offset is None, -(offset or 0), machine, key, label, text, size)
+        self._queues[label_key(label)].append(entry)
+        self._new_rows, self._new_bytes = self._new_rows + 1, self._new_bytes + size
+        too_many = self._new_rows > max(_SPARE_ROWS, self._max_references)
+        if too_many or self._new_bytes > max(_SPARE_BYTES, self._max_bytes):
+            self._prune()
+
+    def withdraw(self, keys: Collection[str]) -> None:
+        for queue in self._queues.values() if keys else ():
+            rest = [entry for entry in queue if entry.key not in keys]
+            self.offered -= len(queue) - len(rest)
+            queue[:] = rest
+
+    def kept(self) -> list[Keyed]:
+        self._prune()
+        # A row's rank is the rows of its label that would outlast it. Its depth is their bytes and its own.
+        ranked = []
+        for queue in self._queues.values():
+            depth = 0
+            for rank, entry in enumerate(queue):
+                depth += entry.size
+                ranked.append((rank, entry.identity(), depth, entry))
+        ranked = sorted(ranked, key=lambda row: row[:2])[: self._max_references]
+        kept, room = [], self._max_bytes
+        for *_, entry in sorted(ranked, key=lambda row: (row[2], row[1])):
+            room -= entry.size
+            if room < 0:
+                break
+            kept.append(entry)
+        return [entry.keyed() for entry in sorted(kept, key=_Entry.identity)]
+
+    def _prune(self) -> None:
+        """Sort the queues, and drop what later rows cannot bring back."""
+        self._new_rows = self._new_bytes = 0
+        level = _fair_share([len(queue) for queue in self._queues.values()], self._max_references)
+        for queue in self._queues.values():
+            queue.sort()
+            del queue[level:]
+            depth = 0
+            for place, entry in enumerate(queue):
+                # Such a row still takes one of the `max_references` places, so only its text goes.
+                if depth > self._max_bytes and entry.text != _DROPPED_TEXT:
+                    queue[place] = entry._replace(text=_DROPPED_TEXT)
+                depth += entry.size
+
+
+def _fair_share(sizes: Iterable[int], total: int) -> int:
+    """How many rows to take of each label, at most, to have `total` or more from labels of these sizes."""
+    ascending = sorted(sizes)
+    for index, size in enumerate(ascending):
+        share = -(-total // (len(ascending) - index))
+        if size >= share:
+            return share
+        total -= size
+    return max(ascending, default=0)

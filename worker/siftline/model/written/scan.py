@@ -1,0 +1,255 @@
+"""One scan of a batch for every written term.
+
+Texts and terms are spelled alike as UTF-8, with a byte that UTF-8 never uses at each edge of a word.
+A whole-word term keeps its outer edges, so the automaton itself passes over a term inside a word.
+Terms that overlap can occur many times at every byte, so the scan goes a stretch at a time.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from ahocorasick_rs import BytesAhoCorasick, Implementation
+
+from siftline.kernels.jit import Bytes, Flags, Ints, Keys, Longs, kernel, step, u64
+from siftline.model.options import Matching
+from siftline.model.text.letters import (
+    FOLDED,
+    LONGEST_FOLD,
+    MARK,
+    VERBATIM,
+    WORD,
+    Batch,
+    fold,
+    kind_of,
+    put_utf8,
+)
+
+_ACCENT, _NEXT_TEXT, _OPEN, _CLOSE = 0xFC, 0xFD, 0xFE, 0xFF
+_MOST_DFA_BYTES = 16_000
+"""Up to this much pattern the automaton is a full table, which is faster for as long as it fits the cache."""
+_STRETCH_MEMORY = 80 * 2**20
+"""What the hits of one stretch may take at worst. Less makes more stretches."""
+_PATTERN_BYTES, _TERM_BYTES = 160, 40
+"""What an occurrence takes: once for the automaton's answer, and again for each term of that pattern."""
+
+
+class Hits(NamedTuple):
+    """Occurrences of terms in a batch."""
+
+    bounds: Longs
+    """(texts + 1,): where each text's hits start."""
+    terms: Ints
+    spans: Ints
+    """(hits, 2): start and end. They are offsets into the text only where the scan was traced."""
+
+
+class _Patterns(NamedTuple):
+    """The terms that each of the automaton's patterns stands for."""
+
+    bounds: Longs
+    terms: Ints
+    prefixes: Flags
+    """By term: its match runs on to the end of the word."""
+
+
+class Scanner:
+    """An automaton over terms. A verbatim one folds nothing and knows no words."""
+
+    def __init__(self, terms: Sequence[tuple[str, Matching]], *, verbatim: bool) -> None:
+        self._alphabet = VERBATIM if verbatim else FOLDED
+        spelled = _spell(self._alphabet.pack([term for term, _ in terms]), False)[0].tobytes()
+        sharers: dict[bytes, list[int]] = {}
+        prefixes = np.zeros(len(terms), bool)
+        for index, (pattern, (_, matching)) in enumerate(
+            zip(spelled.split(bytes([_NEXT_TEXT])), terms, strict=False)
+        ):
+            prefixes[index] = matching == "prefix" and pattern[-1] == _CLOSE
+            if matching != "word":
+                pattern = pattern.removesuffix(bytes([_CLOSE]))
+            if matching == "substring":
+                pattern = pattern.removeprefix(bytes([_OPEN]))
+            sharers.setdefault(pattern, []).append(index)
+        self._patterns = _Patterns(
+            np.cumsum([0, *map(len, sharers.values())]),
+            np.fromiter(chain(*sharers.values()), np.int32),
+            prefixes,
+        )
+        kind = Implementation.DFA if len(spelled) <= _MOST_DFA_BYTES else Implementation.ContiguousNFA
+        self._automaton = BytesAhoCorasick(list(sharers), implementation=kind)
+        self._longest = max(map(len, sharers), default=0)
+        self._stretch = max(_STRETCH_MEMORY // _most_memory_per_byte(sharers), self._longest, 1)
+
+    def scan(self, texts: Sequence[str], packed: Batch | None, *, traced: bool) -> Iterator[Hits]:
+        """The hits that start in each stretch of the batch, in turn. There is at least one stretch."""
+        spelled, ends, origins = _spell(packed or self._alphabet.pack(texts), traced)
+        for first in range(0, len(spelled) or 1, self._stretch):
+            haystack = spelled[first : first + self._stretch + self._longest].tobytes()
+            found = self._automaton.find_matches_as_indexes(haystack, overlapping=True)
+            flat = np.fromiter(chain.from_iterable(found), np.int64, 3 * len(found))
+            del found
+            yield Hits(*_locate(flat, first, self._stretch, spelled, ends, origins, self._patterns))
+
+
+def _most_memory_per_byte(sharers: Mapping[bytes, list[int]]) -> int:
+    """What the hits that end at one byte can take: a pattern's, and those of the patterns it ends with."""
+    most, nested = 1, [(b"", 0)]
+    for backwards, terms in sorted((pattern[::-1], len(terms)) for pattern, terms in sharers.items()):
+        while not backwards.startswith(nested[-1][0]):
+            nested.pop()
+        nested.append((backwards, nested[-1][1] + _PATTERN_BYTES + _TERM_BYTES * terms))
+        most = max(most, nested[-1][1])
+    return most
+
+
+@kernel
+def _spell(batch: Batch, traced: bool) -> tuple[Bytes, Longs, Ints]:
+    """The batch's bytes, where each text ends and, if traced, each byte's offset in its text."""
+    letters = np.empty(batch.longest * LONGEST_FOLD + 1, np.uint32)
+    sources = np.empty(len(letters) * traced, np.int32)
+    ends = np.empty(len(batch.bounds) - 1, np.int64)
+    # A character spells at most 3 × LONGEST_FOLD bytes; pages that are never written cost nothing.
+    out = np.empty(len(batch.points) * 3 * LONGEST_FOLD + 2 * len(ends), np.uint8)
+    origins = np.empty(len(out) * traced, np.int32)
+    size = 0
+    for text in range(len(ends)):
+        ends[text] = size = _spell_text(
+            letters[: fold(batch, text, letters, sources)], sources, out, origins, size
+        )
+    return out[:size], ends, origins
+
+
+@step
+def _spell_text(letters: Keys, sources: Ints, out: Bytes, origins: Ints, size: int) -> int:
+    inside, traced = False, len(origins) > 0
+    for index in range(len(letters)):
+        letter, start = letters[u64(index)], size
+        kind = kind_of(letter)
+        if kind == MARK:
+            out[size] = _ACCENT
+            size += 1
+        else:
+            out[u64(size)] = _OPEN + inside
+            size += inside != (kind == WORD)
+            inside = kind == WORD
+        size = put_utf8(letter, out, size)
+        if traced:
+            origins[start:size] = sources[index]
+            if out[start] == _CLOSE:
+                origins[start] = sources[index - 1]
+    out[size] = _CLOSE
+    if traced and inside:
+        origins[size] = sources[len(letters) - 1]
+    out[size + inside] = _NEXT_TEXT
+    return size + inside + 1
+
+
+@kernel
+def _locate(
+    found: Longs, first: int, stretch: int, spelled: Bytes, ends: Longs, origins: Ints, patterns: _Patterns
+) -> tuple[Longs, Ints, Ints]:
+    """Turn the automaton's (pattern, start, end) triples, in order of end, into the fields of `Hits`.
+
+    They count from the byte `first`. Those that start beyond the `stretch` are left to the next.
+    """
+    bounds, room = np.zeros(len(ends) + 1, np.int64), 0
+    for pattern in found[::3]:
+        room += patterns.bounds[pattern + 1] - patterns.bounds[pattern]
+    terms, spans = np.empty(room, np.int32), np.empty((room, 2), np.int32)
+    count, text = 0, 0
+    for index in range(0, len(found), 3):
+        if found[index + 1] >= stretch:
+            continue
+        if spelled[first + found[index + 2]] == _ACCENT:  # With its accent, the last letter is another one.
+            continue
+        while first + found[index + 1] >= ends[text]:
+            text += 1
+        for place in range(patterns.bounds[found[index]], patterns.bounds[found[index] + 1]):
+            term, start, end = patterns.terms[place], first + found[index + 1], first + found[index + 2]
+            while patterns.prefixes[term] and spelled[end - 1] != _CLOSE:
+                end += 1
+            if len(origins):
+                start, end = origins[start], origins[end - 1] + 1
+            else:  # Edges take no room, or a substring would lie inside the same word matched whole.
+                start, end = start + (spelled[start] == _OPEN), end - (spelled[end - 1] == _CLOSE)
+            terms[count], spans[count, 0], spans[count, 1] = term, start, end
+            bounds[text + 1] += 1
+            count += 1
+    return np.cumsum(bounds), terms[:count], spans[:count]
+
+
+def keep_hits(hits: Hits, kept: Flags) -> Hits:
+    return Hits(np.r_[0, np.cumsum(kept)][hits.bounds], hits.terms[kept], hits.spans[kept])
+
+
+def join_hits(earlier: Hits, later: Hits) -> Hits:
+    """The hits of two stretches of one batch."""
+    terms, spans = np.concatenate([earlier.terms, later.terms]), np.concatenate([earlier.spans, later.spans])
+    return Hits(earlier.bounds + later.bounds, terms, spans)
+
+
+def first_of_each(hits: Hits, term_count: int) -> Hits:
+    """Each text's first hit of each term."""
+    return Hits(*_first_of_each(*hits, term_count))
+
+
+@kernel
+def _first_of_each(bounds: Longs, terms: Ints, spans: Ints, term_count: int) -> tuple[Longs, Ints, Ints]:
+    kept_bounds, kept_terms, kept_spans = np.zeros_like(bounds), np.empty_like(terms), np.empty_like(spans)
+    last_text, count = np.full(term_count, -1, np.int32), 0
+    for text in range(len(bounds) - 1):
+        for hit in range(bounds[text], bounds[text + 1]):
+            if last_text[terms[hit]] != text:
+                last_text[terms[hit]], kept_terms[count] = text, terms[hit]
+                kept_spans[count, 0], kept_spans[count, 1] = spans[hit, 0], spans[hit, 1]
+                count += 1
+        kept_bounds[text + 1] = count
+    return kept_bounds, kept_terms[:count], kept_spans[:count]
+
+
+def outermost(stretches: Iterable[Hits]) -> Iterator[Hits]:
+    """The hits that lie inside no longer hit, in order of start."""
+    kept = None
+    for hits in stretches:
+        if kept is not None and len(kept.terms):
+            # The last span may cover hits of the next stretch or, within one character, be covered by one.
+            bounds, terms, spans = kept
+            cut = _start_of_last_span(bounds, spans)
+            yield Hits(np.minimum(bounds, cut), terms[:cut], spans[:cut])
+            hits = join_hits(Hits(np.maximum(bounds - cut, 0), terms[cut:], spans[cut:]), hits)
+        kept = Hits(*_outermost(*hits))
+    if kept is not None:
+        yield kept
+
+
+@kernel
+def _start_of_last_span(bounds: Longs, spans: Ints) -> int:
+    """The first of the hits that share the last one's text and span."""
+    last = first = len(spans) - 1
+    floor = bounds[np.searchsorted(bounds, len(spans)) - 1]
+    while first > floor and spans[first - 1, 0] == spans[last, 0] and spans[first - 1, 1] == spans[last, 1]:
+        first -= 1
+    return first
+
+
+@kernel
+def _outermost(bounds: Longs, terms: Ints, spans: Ints) -> tuple[Longs, Ints, Ints]:
+    kept_bounds, kept_terms, kept_spans = np.zeros_like(bounds), np.empty_like(terms), np.empty_like(spans)
+    places = (spans[:, 0].astype(np.int64) << 32) - spans[:, 1]
+    order, count = np.arange(len(terms)), 0
+    for text in range(len(bounds) - 1):
+        first, last = bounds[text], bounds[text + 1]
+        for hit in range(first + 1, last):
+            if places[hit] < places[hit - 1]:
+                order[first:last] = first + np.argsort(places[first:last], kind="mergesort")
+                break
+        start, end = -1, -1
+        for index in range(first, last):
+            hit = order[index]
+            if spans[hit, 1] > end or (spans[hit, 0] == start and spans[hit, 1] == end):
+                start, end = spans[hit, 0], spans[hit, 1]
+                kept_terms[count], kept_spans[count, 0], kept_spans[count, 1] = terms[hit], start, end
+                count += 1
+        kept_bounds[text + 1] = count
+    return kept_bounds, kept_terms[:count], kept_spans[:count]

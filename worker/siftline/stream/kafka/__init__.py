@@ -1,0 +1,1 @@
+"""Kafka itself: records, topics and the two clients. It knows nothing of labels."""

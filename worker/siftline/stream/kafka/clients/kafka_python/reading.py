@@ -1,0 +1,268 @@
+"""Reading with kafka-python: whole record batches from its fetcher, and group joins on our terms."""
+
+import gc
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from threading import Event
+from typing import Any, NoReturn
+
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
+from kafka.consumer.fetcher import Fetcher
+from kafka.consumer.subscription_state import TopicPartitionState
+from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
+from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
+
+from siftline.errors import SiftlineError
+from siftline.settings.stream import StreamSettings
+from siftline.stream.kafka.clients import properties
+from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT, Commit, Interrupted, Listener, Offsets
+from siftline.stream.kafka.clients.kafka_python import expansion, wire
+from siftline.stream.kafka.clients.kafka_python.common import Opener, translated
+from siftline.stream.kafka.records import Batch
+
+_CLOSE_MS = 2_000
+# The library leaves fetched bytes in reference cycles, and the collector counts objects, not bytes. So it is
+# run after this many: less holds less garbage, and each run stops the loop for some milliseconds.
+_COLLECT_BYTES = 64 * 2**20
+
+
+class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
+    """Iterates as one record at the batch's last offset, whose value is a list of the batch."""
+
+    __slots__ = ("wanted_from",)
+
+    def __iter__(self) -> Iterator[Any]:
+        yield DefaultRecord(self.size_in_bytes, self.last_offset, 0, 0, None, [self], [])
+
+    def __next__(self) -> Any:
+        """The fetcher asks for a transaction marker's one record, which compaction may have removed."""
+        return super().__next__() if self.records_count else None
+
+    def pieces(self, partition: int) -> Iterator[expansion.Piece]:
+        stamped = self.timestamp_type == self.LOG_APPEND_TIME
+        timestamp = self.max_timestamp if stamped else self.first_timestamp
+        whole = wire.Fetched(
+            self.records_count, partition, self.base_offset, timestamp, stamped, self.wanted_from
+        )
+        return expansion.pieces(memoryview(self._buffer)[self._pos :], self.compression_type, whole)
+
+
+class _WholeBatches:
+    """Stands in for the `MemoryRecords` of one partition's fetch."""
+
+    def __init__(self, records: Any, wanted_from: int) -> None:
+        self._records, self._wanted_from = records, wanted_from
+
+    def next_batch(self) -> _WholeBatch | None:
+        batch = self._records.next_batch()
+        if batch is None:
+            return None
+        if batch.magic < 2:
+            raise SiftlineError("the topic holds records written before Kafka 0.11: use --client librdkafka")
+        whole = _WholeBatch(batch._buffer)
+        whole.wanted_from = self._wanted_from
+        return whole
+
+
+def _adapt(fetcher: Any) -> None:
+    def partition_records(offset: int, partition: Any, records: Any, **options: object) -> Any:
+        return Fetcher.PartitionRecords(offset, partition, _WholeBatches(records, offset), **options)
+
+    def fetch_records(*arguments: object, **options: object) -> tuple[Any, bool]:
+        records, idle = Fetcher.fetch_records(fetcher, *arguments, **options)
+        # An answer that lands in mid-call is taken for idleness, and the consumer would sleep 100 ms on it.
+        return records, idle and not fetcher._completed_fetches
+
+    fetcher.PartitionRecords, fetcher.fetch_records = partition_records, fetch_records
+
+
+class KafkaPythonReader:
+    def __init__(self, opener: Opener, topic: str, config: Mapping[str, object]) -> None:
+        self.topic = topic
+        self._consumer = opener.open(
+            KafkaConsumer,
+            {
+                "enable_auto_commit": False,
+                "auto_offset_reset": "earliest",
+                "isolation_level": "read_committed",
+                "fetch_max_bytes": properties.FETCH_BYTES,
+                # Take all of a fetch at once, so that the next one is under way while we work.
+                "max_poll_records": 2**31,
+                **config,
+            },
+        )
+        _adapt(self._consumer._fetcher)
+        self._fetched: deque[Any] = deque()
+        self._pieces: Iterator[expansion.Piece] = iter(())
+        self._next_piece: expansion.Piece | None = None
+        self._unpacked = Batch(topic)
+        self._uncollected = 0
+
+    def assign(self, start: Offsets) -> None:
+        self._consumer.assign([TopicPartition(self.topic, partition) for partition in start])
+        for partition, offset in start.items():
+            self._consumer.seek(TopicPartition(self.topic, partition), offset)
+
+    def poll(self, limit: int, timeout: float) -> Batch:
+        with translated(f"read topic {self.topic!r}"):
+            if not self._buffered():
+                for batches in self._consumer.poll(timeout * 1000).values():
+                    self._fetched.extend(batches)
+            if len(self._unpacked) < limit and (self._next_piece or self._fetched):
+                self._unpacked.extend(self._unpack(limit - len(self._unpacked)))
+        batch = self._unpacked
+        if len(batch) <= limit:
+            self._unpacked = Batch(self.topic)
+            return batch
+        self._unpacked = batch.take(range(limit, len(batch)))
+        return batch.take(range(limit))
+
+    def _buffered(self) -> bool:
+        return bool(self._fetched or self._next_piece or self._unpacked)
+
+    def _unpack(self, wanted: int) -> Batch:
+        pieces = []
+        room = properties.FETCH_BYTES - sum(map(len, filter(None, self._unpacked.values)))
+        unread = room
+        while wanted > 0 and room > 0 and (piece := self._take_piece()):
+            pieces.append(piece)
+            wanted -= piece.fetched.records
+            room -= len(piece.body)
+        self._uncollected += unread - room
+        if self._uncollected > _COLLECT_BYTES:
+            self._uncollected = 0
+            gc.collect()
+        try:
+            return expansion.unpack(self.topic, pieces)
+        except ValueError as error:
+            raise errors.CorruptRecordError(error) from None
+
+    def _take_piece(self) -> expansion.Piece | None:
+        """The piece after it is read ahead, to know whether its record batch has more."""
+        while self._next_piece is None and self._fetched:
+            record = self._fetched.popleft()
+            self._pieces = record.value[0].pieces(record.partition)
+            self._next_piece = next(self._pieces, None)
+        piece, self._next_piece = self._next_piece, next(self._pieces, None)
+        return piece
+
+    def positions(self) -> Offsets:
+        waiting = {record.partition for record in self._fetched} | set(self._unpacked.partitions)
+        if self._next_piece:
+            waiting.add(self._next_piece.fetched.partition)
+        positions = {
+            each.partition: state.position for each, state in self._consumer._subscription.assignment.items()
+        }
+        return {
+            partition: position.offset
+            for partition, position in positions.items()
+            if position is not None and partition not in waiting
+        }
+
+    def close(self) -> None:
+        with suppress(Exception):
+            self._consumer.close(autocommit=False, timeout_ms=_CLOSE_MS)
+
+
+class _JoinDue(Exception):
+    pass
+
+
+def _announce_join(timeout_ms: float) -> NoReturn:
+    raise _JoinDue
+
+
+class KafkaPythonMember(KafkaPythonReader):
+    """Left to itself, the library joins from within `poll`, calls its listener where no commit is possible,
+    and forgets a join that ends between two polls. So it only announces that a join is due, and we run it.
+    """
+
+    def __init__(
+        self, opener: Opener, topic: str, settings: StreamSettings, listener: Listener, note: str
+    ) -> None:
+        session_ms = int(settings.session_timeout * 1000)
+        config = {
+            "group_id": settings.group_id,
+            "group_instance_id": settings.instance_id,
+            "session_timeout_ms": session_ms,
+            "heartbeat_interval_ms": min(properties.HEARTBEAT_MS, session_ms // 3),
+            "partition_assignment_strategy": [CooperativeStickyAssignor],
+            "metadata_max_age_ms": properties.PARTITIONS_REFRESH_MS,
+        }
+        super().__init__(opener, topic, config)
+        self._group, self._listener, self._note = settings.group_id, listener, note
+        self._coordinator = self._consumer._coordinator
+        self._coordinator.ensure_active_group = _announce_join
+        self._member_id: str | None = None
+        self._join: Any = None
+        self._join_over = Event()
+        self._consumer.subscribe([topic])
+
+    def poll(self, limit: int, timeout: float) -> Batch:
+        with translated(f"take part in group {self._group!r}"):
+            if self._join is None:
+                try:
+                    if self._buffered():
+                        self._coordinator.poll(timeout_ms=0)
+                    return super().poll(limit, timeout)
+                except _JoinDue:
+                    self._begin_join()
+            if self._join_over.wait(timeout):
+                self._end_join()
+        return Batch(self.topic)
+
+    def _begin_join(self) -> None:
+        if self._member_id is not None:
+            self.generation()
+        self._listener.releasing()
+        self._fetched.clear()
+        self._pieces, self._next_piece, self._unpacked = iter(()), None, Batch(self.topic)
+        self._join_over.clear()
+        self._join = self._consumer._manager.call_soon(self._joining)
+        self._join.add_both(lambda _: self._join_over.set())
+
+    async def _joining(self) -> None:
+        # A leader that has not yet heard of the topic would hand out no partitions.
+        cluster = self._consumer._cluster
+        while not cluster.partitions_for_topic(self.topic):
+            await cluster.request_update()
+        await self._coordinator.ensure_active_group_async()
+
+    def _end_join(self) -> None:
+        join, self._join = self._join, None
+        if join.exception:
+            raise join.exception
+        self._member_id = self.generation().member_id
+        # All that was polled is committed, and only the group's offsets are sure to be current.
+        assignment = self._consumer._subscription.assignment
+        for partition in assignment:
+            assignment[partition] = TopicPartitionState()
+        self._listener.assigned(frozenset(each.partition for each in assignment))
+
+    def generation(self) -> Any:
+        """Our place in the group. Brokers take a transaction's offsets unchecked if it names none."""
+        metadata = self._consumer.group_metadata()
+        if metadata.generation_id < 0 or self._member_id not in (None, metadata.member_id):
+            raise Interrupted(f"group {self._group!r} has dropped this worker")
+        return metadata
+
+    def positions(self) -> Offsets:
+        return {} if self._join else super().positions()
+
+    def committed(self, partitions: Collection[int], timeout: float) -> dict[int, Commit] | None:
+        wanted = [TopicPartition(self.topic, partition) for partition in partitions]
+        with translated(f"read the offsets of group {self._group!r}"), suppress(errors.KafkaTimeoutError):
+            found = self._coordinator.fetch_committed_offsets(wanted, timeout_ms=timeout * 1000)
+            return {each.partition: Commit(at.offset, at.metadata or "") for each, at in found.items()}
+        return None
+
+    def commit(self, offsets: Offsets) -> None:
+        with translated(f"commit to group {self._group!r}"):
+            self._consumer.commit(self.native(offsets), timeout_ms=REQUEST_TIMEOUT * 1000)
+
+    def native(self, offsets: Offsets) -> dict[Any, Any]:
+        return {
+            TopicPartition(self.topic, partition): OffsetAndMetadata(offset, self._note, -1)
+            for partition, offset in offsets.items()
+        }

@@ -1,0 +1,132 @@
+"""Opening confluent-kafka's clients, and translating its errors."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from threading import Thread
+from typing import Any, TypeVar
+
+from confluent_kafka import KafkaError, KafkaException
+
+from siftline.errors import SiftlineError, UsageError
+from siftline.settings.stream import ConnectionSettings
+from siftline.stream.kafka.clients import properties
+from siftline.stream.kafka.clients.interface import Denied, Interrupted, Rebalancing
+
+log = logging.getLogger(__name__)
+
+Client = TypeVar("Client")
+
+_UNAUTHORIZED = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+}
+_MISCONFIGURED = {
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INVALID_TRANSACTION_TIMEOUT,
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+    KafkaError.INVALID_REPLICATION_FACTOR,
+    KafkaError.POLICY_VIOLATION,
+}
+
+
+class _Log:
+    """Takes the library's log, which repeats every retry."""
+
+    def log(self, _level: int, message: str, *arguments: object) -> None:
+        log.debug(message, *arguments)
+
+
+class Opener:
+    """Makes clients from one set of connection settings."""
+
+    def __init__(self, settings: ConnectionSettings) -> None:
+        security = properties.Security.of(settings)
+        shared = {
+            "bootstrap.servers": settings.brokers,
+            "client.id": "siftline",
+            "logger": _Log(),
+            "allow.auto.create.topics": False,
+            "enable.metrics.push": False,
+            "socket.nagle.disable": True,
+            "socket.keepalive.enable": True,
+            "connections.max.idle.ms": properties.IDLE_CONNECTION_MS,
+            "reconnect.backoff.max.ms": properties.RECONNECT_MAX_MS,
+            "security.protocol": security.protocol,
+            "ssl.ca.location": settings.ssl_cafile and str(settings.ssl_cafile),
+            "ssl.certificate.location": settings.ssl_certfile and str(settings.ssl_certfile),
+            "ssl.key.location": settings.ssl_certfile and str(settings.ssl_keyfile or settings.ssl_certfile),
+            "ssl.key.password": security.key_password,
+            "sasl.mechanism": settings.sasl_mechanism,
+            "sasl.username": settings.sasl_username,
+            "sasl.password": security.sasl_password,
+        }
+        self._shared = {name: value for name, value in shared.items() if value is not None}
+        self._users = properties.user_properties(settings)
+
+    def open(self, kind: Callable[[dict[str, Any]], Client], config: Mapping[str, object]) -> Client:
+        try:
+            return kind({**self._shared, **config, **self._users})
+        except KafkaException as error:
+            raise UsageError(f"librdkafka refuses the settings: {error.args[0].str()}") from None
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"librdkafka refuses client_properties: {error}") from None
+
+
+def translate(action: str, error: KafkaError) -> SiftlineError:
+    """One of our errors for the library's. `action` completes "cannot ..."."""
+    code, cause = error.code(), error.str()
+    if code in _UNAUTHORIZED:
+        return properties.not_authorized(action, cause)
+    # A fatal error reaches the caller under one code, with the original in its text.
+    if code == KafkaError.FENCED_INSTANCE_ID or "group.instance.id" in cause:
+        return properties.instance_id_taken()
+    if code == KafkaError._BAD_COMPRESSION:
+        return Denied(
+            f"cannot {action}: a record batch is damaged, or expands past librdkafka's limit of 100 MB "
+            f"(receive.message.max.bytes). --client kafka-python reads one of any size ({cause})"
+        )
+    if code in _MISCONFIGURED:
+        return Denied(f"cannot {action}: {cause}")
+    if code in (KafkaError.REBALANCE_IN_PROGRESS, KafkaError.ILLEGAL_GENERATION):
+        return Rebalancing(f"cannot {action}: {cause}")
+    return Interrupted(f"cannot {action}: {cause}")
+
+
+@contextmanager
+def translated(action: str) -> Iterator[None]:
+    try:
+        yield
+    except (KafkaException, SystemError) as error:
+        raise translate(action, kafka_error(error)) from None
+
+
+def kafka_error(error: Exception) -> KafkaError:
+    """The binding goes on calling back after it has raised a fatal error, which Python then wraps."""
+    cause: BaseException = error
+    while not isinstance(cause, KafkaException):
+        if cause.__cause__ is None:
+            raise error
+        cause = cause.__cause__
+    return cause.args[0]  # type: ignore[no-any-return]
+
+
+def within(seconds: float, call: Callable[[], object]) -> None:
+    """Make a call that may never return, whatever time-out it was given. A late one is left to its thread."""
+    errors: list[Exception] = []
+
+    def run() -> None:
+        try:
+            call()
+        except Exception as error:
+            errors.append(error)
+
+    thread = Thread(target=run, name="librdkafka", daemon=True)
+    thread.start()
+    thread.join(seconds)
+    if thread.is_alive():
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"no answer in {seconds:.0f} s"))
+    if errors:
+        raise errors.pop()

@@ -1,0 +1,209 @@
+"""Reading with confluent-kafka."""
+
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from siftline.settings.stream import StreamSettings
+from siftline.stream.kafka.clients import properties
+from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT, Commit, Interrupted, Listener, Offsets
+from siftline.stream.kafka.clients.librdkafka.common import Opener, translate, translated, within
+from siftline.stream.kafka.records import UNREADABLE_HEADERS, Batch
+
+# The library expands all of a fetch at once, and repetitive events shrink a thousandfold. So it fetches less
+# than kafka-python does: more saves round trips to a distant broker, and lets such events take more memory.
+_FETCH_BYTES = 2**16
+# Messages taken before their size is known.
+_FIRST_MESSAGES = 16
+
+
+def _headers(messages: list[Message]) -> list[Any]:
+    # One pass only: asked again, a message with a bad header name returns a half-built list.
+    headers: list[Any] = []
+    remaining = map(Message.headers, messages)
+    while len(headers) < len(messages):
+        try:
+            headers.extend(remaining)
+        except (SystemError, UnicodeDecodeError):
+            headers.append(UNREADABLE_HEADERS)
+    return headers
+
+
+class LibrdkafkaReader:
+    # The library looks for a coordinator even of a group that it will never join.
+    _harmless: Collection[int] = (KafkaError.GROUP_AUTHORIZATION_FAILED,)
+
+    def __init__(self, opener: Opener, topic: str, config: Mapping[str, object]) -> None:
+        self.topic = topic
+        self._partitions: frozenset[int] = frozenset()
+        self._note = ""
+        self._consumer = opener.open(
+            Consumer,
+            {
+                "enable.auto.commit": False,
+                "enable.auto.offset.store": False,
+                "auto.offset.reset": "earliest",
+                "isolation.level": "read_committed",
+                "fetch.max.bytes": _FETCH_BYTES,
+                # Only a producer heeds this, yet it may not be the larger of the two.
+                "message.max.bytes": _FETCH_BYTES,
+                "queued.max.messages.kbytes": 2 * properties.FETCH_BYTES // 1000,
+                # The default, a second, leaves a fast reader idle each time the queue has been full.
+                "fetch.queue.backoff.ms": 10,
+                **config,
+            },
+        )
+
+    def assign(self, start: Offsets) -> None:
+        self._partitions = frozenset(start)
+        self._consumer.assign(self.native(start))
+
+    def poll(self, limit: int, timeout: float) -> Batch:
+        return self._batch(self._consume(limit, timeout))
+
+    def _consume(self, limit: int, timeout: float) -> list[Message]:
+        with translated(f"read topic {self.topic!r}"):
+            messages = self._take_waiting(limit)
+            # With a time-out, consume waits until it has as many messages as it was asked for.
+            if not messages and timeout and (messages := self._consumer.consume(1, timeout)):
+                messages += self._take_waiting(limit - 1)
+        errors = list(filter(None, map(Message.error, messages)))
+        for error in errors:
+            if error.code() not in self._harmless:
+                raise translate(f"read topic {self.topic!r}", error)
+        return [message for message in messages if not message.error()] if errors else messages
+
+    def _take_waiting(self, limit: int) -> list[Message]:
+        """Take messages in growing steps, so as to stop near `FETCH_BYTES` however large they are."""
+        messages: list[Message] = []
+        wanted, size = min(limit, _FIRST_MESSAGES), 1
+        while wanted > 0:
+            taken = self._consumer.consume(wanted, 0)
+            messages += taken
+            if len(taken) < wanted:
+                break
+            size += sum(map(len, taken))
+            fitting = len(messages) * (properties.FETCH_BYTES - size) // size
+            wanted = min(limit - len(messages), fitting, 4 * len(messages))
+        return messages
+
+    def _batch(self, messages: list[Message]) -> Batch:
+        def column(field: Callable[[Message], object]) -> list[Any]:
+            return list(map(field, messages))
+
+        return Batch(
+            self.topic,
+            column(Message.key),
+            column(Message.value),
+            _headers(messages),
+            [stamp for _, stamp in map(Message.timestamp, messages)],
+            column(Message.partition),
+            column(Message.offset),
+        )
+
+    def positions(self) -> Offsets:
+        with translated(f"read topic {self.topic!r}"):
+            found = self._consumer.position(self._named(self._partitions))
+        return {each.partition: each.offset for each in found if each.offset >= 0}
+
+    def native(self, offsets: Offsets) -> list[TopicPartition]:
+        return [TopicPartition(self.topic, each, offset, self._note) for each, offset in offsets.items()]
+
+    def _named(self, partitions: Collection[int]) -> list[TopicPartition]:
+        return [TopicPartition(self.topic, partition) for partition in partitions]
+
+    def close(self) -> None:
+        with suppress(Exception):
+            within(REQUEST_TIMEOUT, self._consumer.close)
+
+
+class LibrdkafkaMember(LibrdkafkaReader):
+    _harmless = ()
+
+    def __init__(
+        self, opener: Opener, topic: str, settings: StreamSettings, listener: Listener, note: str
+    ) -> None:
+        session_ms = int(settings.session_timeout * 1000)
+        config = {
+            "group.id": settings.group_id,
+            "session.timeout.ms": session_ms,
+            "heartbeat.interval.ms": min(properties.HEARTBEAT_MS, session_ms // 3),
+            "max.poll.interval.ms": max(300_000, session_ms),
+            "partition.assignment.strategy": "cooperative-sticky",
+            "topic.metadata.refresh.interval.ms": properties.PARTITIONS_REFRESH_MS,
+            # Unset, the cache would follow that interval, and forget the leaders during a short outage.
+            "metadata.max.age.ms": properties.IDLE_CONNECTION_MS,
+        }
+        if settings.instance_id:
+            config["group.instance.id"] = settings.instance_id
+        super().__init__(opener, topic, config)
+        self._group, self._listener, self._note = settings.group_id, listener, note
+        self._revoked: set[int] = set()
+        # What went wrong in a callback. Raised there, it would leave the rebalance half done.
+        self._failure: Exception | None = None
+        self._consumer.subscribe([topic], on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose)
+
+    def poll(self, limit: int, timeout: float) -> Batch:
+        self._revoked.clear()
+        messages = self._consume(limit, timeout)
+        if self._failure:
+            raise self._failure
+        if self._revoked & self._partitions and messages:
+            raise Interrupted("a partition left and came back within one poll")
+        if self._revoked:
+            messages = [message for message in messages if message.partition() in self._partitions]
+        return self._batch(messages)
+
+    def _assign(self, _consumer: Consumer, added: list[TopicPartition]) -> None:
+        self._partitions |= {each.partition for each in added}
+        if not self._failure:
+            self._listener.assigned(self._partitions)
+
+    def _revoke(self, _consumer: Consumer, revoked: list[TopicPartition]) -> None:
+        self._revoked.update(each.partition for each in revoked)
+        self._partitions -= self._revoked
+        if not self._failure:
+            try:
+                self._listener.releasing()
+                self._listener.assigned(self._partitions)
+            except Exception as error:
+                self._failure = error
+
+    def _lose(self, _consumer: Consumer, _lost: list[TopicPartition]) -> None:
+        self._failure = self._failure or self._dropped()
+
+    def _dropped(self) -> Interrupted:
+        return Interrupted(f"group {self._group!r} has dropped this worker")
+
+    def generation(self) -> Any:
+        """Our place in the group. Brokers take a transaction's offsets unchecked if it names none."""
+        metadata = self._consumer.consumer_group_metadata()
+        if not self._consumer.memberid():
+            raise self._dropped()
+        return metadata
+
+    def committed(self, partitions: Collection[int], timeout: float) -> dict[int, Commit] | None:
+        try:
+            found = self._consumer.committed(self._named(partitions), timeout)
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError._TIMED_OUT:
+                return None
+            raise translate(f"read the offsets of group {self._group!r}", error.args[0]) from None
+        if any(each.error for each in found):
+            return None
+        return {
+            each.partition: Commit(each.offset, each.metadata or "") for each in found if each.offset >= 0
+        }
+
+    def commit(self, offsets: Offsets) -> None:
+        with translated(f"commit to group {self._group!r}"):
+            for each in self._consumer.commit(offsets=self.native(offsets), asynchronous=False):
+                if each.error:
+                    raise KafkaException(each.error)
+
+    def close(self) -> None:
+        # Closing revokes every partition, and the listener must not commit then.
+        self._failure = self._failure or self._dropped()
+        super().close()

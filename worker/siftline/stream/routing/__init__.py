@@ -1,0 +1,1 @@
+"""What each input record becomes, and which topic it goes to."""

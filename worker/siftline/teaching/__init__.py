@@ -1,0 +1,1 @@
+"""From label names and unlabelled text to references."""
