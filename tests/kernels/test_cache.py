@@ -221,7 +221,7 @@ def test_the_files_of_a_kernel_that_is_gone_are_cleared_away_in_time(toy):
 def test_an_edit_to_a_vector_operation_is_noticed_and_one_to_the_rest_of_siftline_is_not(toy, tmp_path):
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(siftline.__file__).parent, tmp_path / "siftline", ignore=ignored)
-    toy.edit("entries.py", "from toy", "import numpy as np\nfrom siftline.model import lanes\nfrom toy")
+    toy.edit("entries.py", "from toy", "import numpy as np\nfrom siftline.kernels import lanes\nfrom toy")
     added = """sums = np.zeros(8, np.float32)
     lanes.store(sums, 0, lanes.spread(number) + lanes.spread(2))
     return int(sums[0])"""

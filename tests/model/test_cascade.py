@@ -33,6 +33,19 @@ def test_the_least_clear_tenth_really_goes_through_deflate(model):
     assert not savings[~ambiguous].any()
 
 
+@pytest.mark.parametrize("references", [None, REFERENCES])
+def test_doubtful_texts_get_their_candidates_from_the_one_classification(references):
+    model = Classifier.build(
+        {"topic 0": TOPICS.words("topic 0"), "topic 1": TOPICS.words("topic 1")}, references
+    )
+    texts = TEXTS * 2  # More than one chunk.
+    predictions, doubts = model.classify_with_doubts(texts, 0.7, 2)
+    assert predictions == model.classify(texts)
+    every = enumerate(zip(predictions, model.candidates(texts, 2), strict=True))
+    assert doubts == {place: listed for place, (each, listed) in every if each.confidence < 0.7}
+    assert 0 < len(doubts) < len(texts)
+
+
 def test_confidence_tells_how_often_the_label_is_right(model):
     predictions = model.classify(TEXTS)
     right = np.array([each.label == label for each, (_, label) in zip(predictions, EVENTS, strict=True)])

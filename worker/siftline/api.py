@@ -95,6 +95,23 @@ class Classifier:
         listed = [row for chunk in chunks for row in explain.candidates(self._cascade, chunk, count)]
         return self._predictions(chunks), listed
 
+    def classify_with_doubts(
+        self, texts: Iterable[str], below: float, count: int = 3
+    ) -> tuple[Predictions, dict[int, list[Candidate]]]:
+        """The predictions and, by position, up to `count` candidates for each doubtful text.
+
+        A text is doubtful if its confidence is under `below`. The others cost no more than in `classify`.
+        """
+        chunks, start = list(self._answer(texts)), 0
+        doubts: dict[int, list[Candidate]] = {}
+        for chunk in chunks:
+            doubtful = np.flatnonzero(chunk.confidences < below)
+            if len(doubtful):
+                listed = explain.candidates(self._cascade, chunk, count, doubtful)
+                doubts.update(zip((start + doubtful).tolist(), listed, strict=True))
+            start += len(chunk.codes)
+        return self._predictions(chunks), doubts
+
     def candidates(self, texts: Iterable[str], count: int = 3) -> list[list[Candidate]]:
         return self.classify_with_candidates(texts, count)[1]
 

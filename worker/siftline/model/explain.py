@@ -5,7 +5,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from siftline.kernels.jit import Floats, Ints, Keys, kernel
+from siftline.kernels.jit import Floats, Ints, Keys, Longs, kernel
 from siftline.model.cascade import PINNED, UNSURE, Answers, Cascade
 from siftline.model.fast import FastModel, nearest_references
 from siftline.model.features.tokens import new_terms, read
@@ -25,11 +25,14 @@ STEPS: dict[int, Step] = {
 _SHOWN = 8
 
 
-def candidates(cascade: Cascade, answers: Answers, count: int) -> list[list[Candidate]]:
-    """By text: the labels that were in the running, best first."""
+def candidates(
+    cascade: Cascade, answers: Answers, count: int, texts: Longs | None = None
+) -> list[list[Candidate]]:
+    """For the `texts` at these positions, or for all: the labels that were in the running, best first."""
     lists, hits = [], answers.hits
-    columns = (answers.verdicts[name].tolist() for name in ("codes", "shares", "step"))
-    for text, (codes, shares, step) in enumerate(zip(*columns, strict=True)):
+    texts = np.arange(len(answers.codes)) if texts is None else texts
+    columns = (answers.verdicts[name][texts].tolist() for name in ("codes", "shares", "step"))
+    for text, codes, shares, step in zip(texts.tolist(), *columns, strict=True):
         scores = dict(
             zip(
                 (cascade.names[code] for code in takewhile(lambda code: code >= 0, codes)),
