@@ -11,7 +11,7 @@ import typer
 from siftline.cli import application
 from siftline.cli.options import shown_default
 from siftline.events.contract import DeadLetterHeaders, InputEvent, LabelledEvent
-from siftline.live.records import ReferenceRecord
+from siftline.live.references.records import ReferenceRecord
 from siftline.settings import Settings
 from siftline.settings.load import is_list, is_mapping, is_secret, value_type
 

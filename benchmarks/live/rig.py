@@ -13,7 +13,7 @@ from urllib.request import urlopen
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from siftline.live.records import ReferenceRecord
+from siftline.live.references.records import ReferenceRecord
 from tests.brokers.apache import free_port
 from tests.brokers.witness import eventually
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from siftline import Classifier, SiftlineError
 from siftline.live.layers import Files
-from siftline.live.store import ReferenceStore
+from siftline.live.references.store import ReferenceStore
 from siftline.settings import Settings
 
 

@@ -6,8 +6,8 @@ import pytest
 from siftline import Classifier, Reference, UsageError
 from siftline.demo.show import DATA
 from siftline.live.layers import Files
-from siftline.live.records import ReferenceRecord
-from siftline.live.store import ReferenceStore
+from siftline.live.references.records import ReferenceRecord
+from siftline.live.references.store import ReferenceStore
 from siftline.settings import Settings
 from siftline.stream.kafka.records import Batch
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.analysis.pace import Pace
 from siftline.api import Classifier
 from siftline.errors import InputError
 from siftline.model.inputs import Reference
 from siftline.model.results import STAGES
 from siftline.model.text.normalising import label_key, text_key
+from siftline.pacing import Pace
 from siftline.wording import UNCALIBRATED, counted, listed
 
 Advance = Callable[[float, float | None], None]

@@ -75,9 +75,9 @@ class _Job:
 
     def batches(self, source: Source) -> Iterator[bytes]:
         """The labelled events as JSON Lines, a batch at a time."""
-        from siftline.analysis.pace import Pace
-        from siftline.events.codec import Codec
+        from siftline.events.json_codec import Codec
         from siftline.files.events import read_events
+        from siftline.pacing import Pace
 
         model, settings = self.model, self.settings
         fields = (

@@ -14,7 +14,7 @@ from siftline.settings.stream import ConnectionSettings
 from siftline.wording import counted
 
 if TYPE_CHECKING:
-    from siftline.live.edits import Edit
+    from siftline.live.references.edits import Edit
     from siftline.model.written.dictionary import Dictionary
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def add(
     """
     from siftline.files.references import read_labelled
     from siftline.files.storage import display_name
-    from siftline.live.edits import additions, edit, overridden
+    from siftline.live.references.edits import additions, edit, overridden
 
     if file is not None and text is None and label is None:
         edits, skipped = additions(
@@ -79,7 +79,7 @@ def remove(settings: Settings, file: File = None, text: Text = None) -> None:
     """Remove texts from the references, rows of the workers' files included."""
     from siftline.files.references import read_texts
     from siftline.files.storage import display_name
-    from siftline.live.edits import edit
+    from siftline.live.references.edits import edit
 
     if file is not None and text is None:
         texts = dict.fromkeys(read_texts(file, settings.text_column))
@@ -101,7 +101,7 @@ def list_references(
 ) -> None:
     """List the topic's references, oldest first, as `add` takes them. Without --to, prints JSON Lines."""
     from siftline.cli.display import put_rows
-    from siftline.live.topic import open_references_topic, read_store
+    from siftline.live.references.topic import open_references_topic, read_store
     from siftline.stream.kafka.clients import connect
 
     with closing(connect(settings)) as cluster:
@@ -119,8 +119,8 @@ def _dictionary(settings: Settings) -> "Dictionary | None":
 
 
 def _write(settings: Settings, edits: "list[Edit]", create: bool) -> None:
-    from siftline.live.edits import records_for
-    from siftline.live.topic import open_references_topic
+    from siftline.live.references.edits import records_for
+    from siftline.live.references.topic import open_references_topic
     from siftline.stream.kafka.clients import connect
     from siftline.stream.kafka.topics import write
 

@@ -26,7 +26,7 @@ def command(
     With --references-topic, texts that it already holds are left out. Without --to, prints JSON Lines.
     """
     from siftline.cli.display import put_rows
-    from siftline.live.topic import open_references_topic, read_store
+    from siftline.live.references.topic import open_references_topic, read_store
     from siftline.stream.kafka.clients import connect
     from siftline.stream.kafka.topics import read_to_end, require
     from siftline.teaching.worksheet import COLUMNS, Worksheet

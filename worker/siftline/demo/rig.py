@@ -14,7 +14,7 @@ import msgspec
 from siftline.demo.broker import embedded_broker
 from siftline.errors import SiftlineError
 from siftline.events.contract import DETAIL_HEADER, Classification
-from siftline.live.records import ReferenceRecord
+from siftline.live.references.records import ReferenceRecord
 from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
 from siftline.settings import LiveSettings, Settings, StreamSettings

@@ -14,7 +14,7 @@ from siftline.demo.rig import MOST_EVENTS_ON_THE_WAY, Rig, running
 from siftline.demo.tally import Tally
 from siftline.demo.views import Lines, Screen, View
 from siftline.errors import InputError
-from siftline.events.codec import Codec
+from siftline.events.json_codec import Codec
 from siftline.files.events import read_events
 from siftline.files.storage import open_source
 from siftline.settings import EventSettings, ModelOptions, Settings

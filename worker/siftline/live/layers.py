@@ -11,8 +11,8 @@ from siftline.errors import UsageError
 from siftline.files.dictionaries import read_dictionary
 from siftline.files.references import read_references
 from siftline.files.storage import display_name
+from siftline.live.references.store import ReferenceStore
 from siftline.live.reserve import Reserve
-from siftline.live.store import ReferenceStore
 from siftline.model.assembly import assemble
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions

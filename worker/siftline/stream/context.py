@@ -3,7 +3,7 @@
 import uuid
 from threading import Event
 
-from siftline.live.source import ModelSource
+from siftline.live.model import LiveModel
 from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
@@ -22,7 +22,7 @@ class Context:
     def __init__(self, settings: Settings, metrics: Metrics, health: Health) -> None:
         self.settings, self.metrics, self.health = settings, metrics, health
         self.stopping = Event()
-        self.models = ModelSource(settings, metrics)
+        self.models = LiveModel(settings, metrics)
         self.acceptance = Acceptance({})
         self.pace = Pace(settings.max_in_flight_bytes)
         self.dead_letter_limit = DeadLetterLimit(settings)

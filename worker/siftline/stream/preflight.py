@@ -6,7 +6,7 @@ from contextlib import closing
 import structlog
 
 from siftline.errors import UsageError
-from siftline.live.topic import check_references_topic, open_references_topic
+from siftline.live.references.topic import check_references_topic, open_references_topic
 from siftline.settings import Settings
 from siftline.stream.kafka.clients import Cluster, Topic, connect
 from siftline.stream.kafka.clients.interface import RETENTION, TIMESTAMP_LIMITS

@@ -13,7 +13,7 @@ from itertools import groupby
 from siftline.api import Classifier
 from siftline.errors import SiftlineError, UsageError
 from siftline.events.contract import REPLAYED_HEADER, Reason
-from siftline.live.source import ModelSource
+from siftline.live.model import LiveModel
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
 from siftline.stream import preflight
@@ -50,7 +50,7 @@ def replay(settings: Settings, reasons: Collection[str], *, dry_run: bool) -> Re
     if not settings.output:
         raise UsageError("replay needs --output, or SIFTLINE_OUTPUT")
     preflight.refuse_shared_topics(settings)
-    with ModelSource(settings, Metrics()) as models:
+    with LiveModel(settings, Metrics()) as models:
         while not models.wait(1):
             pass
         model = models.current

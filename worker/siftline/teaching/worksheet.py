@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from siftline.events.codec import Codec
-from siftline.live.store import ReferenceStore
+from siftline.events.json_codec import Codec
+from siftline.live.references.store import ReferenceStore
 from siftline.model.text.normalising import text_key
 from siftline.settings.stream import EventSettings
 from siftline.stream.kafka.records import Batch

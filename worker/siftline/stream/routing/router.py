@@ -8,8 +8,8 @@ from typing import cast
 
 from siftline.api import Classifier
 from siftline.errors import SiftlineError
-from siftline.events.codec import Codec, Decoded, with_candidates
 from siftline.events.contract import Failure, Reason
+from siftline.events.json_codec import Codec, Decoded, with_candidates
 from siftline.model.results import Predictions
 from siftline.settings import Settings
 from siftline.stream.kafka.partitioning import choose_partitions

@@ -1,13 +1,13 @@
 import pytest
 
-from siftline.live.pace import CPU_SHARE, DEADLINE, RECALIBRATE, Pace
+from siftline.live.schedule import CPU_SHARE, DEADLINE, RECALIBRATE, RebuildSchedule
 
 TICK = 0.1
 
 
 def simulate(arrivals, whole, until=600):
     """The builds, as (work, start, end), where a whole one takes `whole` seconds and a draft 40% of that."""
-    pace, builds, now, waiting = Pace(), [], 0, list(arrivals)
+    pace, builds, now, waiting = RebuildSchedule(), [], 0, list(arrivals)
     while now < until:
         if work := pace.due(now, waiting[0] if waiting and waiting[0] <= now else None):
             seconds = whole if work == "whole" else 0.4 * whole

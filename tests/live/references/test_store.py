@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
-from siftline.live.records import ReferenceRecord
-from siftline.live.store import ReferenceStore
+from siftline.live.references.records import ReferenceRecord
+from siftline.live.references.store import ReferenceStore
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions
 from siftline.model.text.normalising import text_key
@@ -120,7 +120,7 @@ def test_a_label_that_no_event_could_show_makes_a_bad_record(label):
 
 
 def test_the_records_of_the_first_release_open_whole_and_keep_their_keys():
-    lines = (Path(__file__).parents[1] / "files/fixtures/references-topic-1.jsonl").read_bytes().splitlines()
+    lines = (Path(__file__).parents[2] / "files/fixtures/references-topic-1.jsonl").read_bytes().splitlines()
     records = [
         Record(row["key"].encode(), row["value"] and row["value"].encode()) for row in map(json.loads, lines)
     ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from siftline.errors import InputError
-from siftline.live.records import ReferenceRecord, fault
+from siftline.live.references.records import ReferenceRecord, fault
 from siftline.model.inputs import Reference
 from siftline.model.text.normalising import label_key, text_key
 from siftline.model.written.dictionary import Dictionary

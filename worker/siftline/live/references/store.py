@@ -15,7 +15,7 @@ from itertools import count
 import structlog
 from pydantic import ValidationError
 
-from siftline.live.records import ReferenceRecord, fault
+from siftline.live.references.records import ReferenceRecord, fault
 from siftline.live.scratch import Rows, Scratch
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from siftline.events import irregular
-from siftline.events.codec import Codec, with_candidates
 from siftline.events.contract import Failure, LabelledEvent, ReviewEvent
+from siftline.events.json_codec import Codec, with_candidates
 from siftline.model.results import Candidate, Predictions
 from siftline.settings.stream import EventSettings
 

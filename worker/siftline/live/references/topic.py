@@ -8,7 +8,7 @@ from threading import Event
 import structlog
 
 from siftline.errors import SiftlineError, UsageError
-from siftline.live.store import ReferenceStore
+from siftline.live.references.store import ReferenceStore
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
 from siftline.stream.kafka.clients import Cluster, Topic, connect

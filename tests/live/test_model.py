@@ -8,11 +8,11 @@ from fsspec.implementations.memory import MemoryFileSystem
 from structlog.testing import capture_logs
 
 from siftline import Classifier, InputError, UsageError
-from siftline.live import source as source_module
-from siftline.live import topic as topic_module
+from siftline.live import model as source_module
 from siftline.live.layers import Files
-from siftline.live.records import ReferenceRecord
-from siftline.live.source import ModelSource
+from siftline.live.model import LiveModel
+from siftline.live.references import topic as topic_module
+from siftline.live.references.records import ReferenceRecord
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
 from tests.brokers.witness import PATIENCE, eventually
@@ -31,7 +31,7 @@ def start(terms):
         def start(**settings):
             metrics = Metrics()
             defaults = {"dictionary": str(terms), "reload_interval": 0.01, "client": "librdkafka"}
-            source = stack.enter_context(ModelSource(Settings(**defaults | settings), metrics))
+            source = stack.enter_context(LiveModel(Settings(**defaults | settings), metrics))
             source.metric = lambda name, **labels: metrics.registry.get_sample_value(
                 f"siftline_{name}", labels
             )

@@ -21,7 +21,7 @@ SETTLE = 3.0
 RECALIBRATE = 300.0
 
 
-class Pace:
+class RebuildSchedule:
     """Builds at once after a quiet spell, and spaces drafts out under a steady feed."""
 
     def __init__(self) -> None:

@@ -15,8 +15,8 @@ import structlog
 from siftline.api import Classifier
 from siftline.errors import SiftlineError
 from siftline.live.layers import Build, Files
-from siftline.live.pace import Pace, Work
-from siftline.live.topic import Follower
+from siftline.live.references.topic import Follower
+from siftline.live.schedule import RebuildSchedule, Work
 from siftline.live.watch import FileWatcher
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
@@ -35,7 +35,7 @@ JOIN_SECONDS = 1.0
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 1.0, 60.0
 
 
-class ModelSource:
+class LiveModel:
     """Loads the model in the background, and replaces it when its files or the references topic change."""
 
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
@@ -45,7 +45,7 @@ class ModelSource:
             [settings.dictionary, settings.references, settings.model], settings.reload_interval
         )
         self._follower = Follower(settings, metrics, self._stopping) if settings.references_topic else None
-        self._pace = Pace()
+        self._pace = RebuildSchedule()
         self._threads: list[Thread] = []
         self._files: Files | None = None
         self._build: Build | None = None

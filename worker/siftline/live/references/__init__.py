@@ -1,0 +1,1 @@
+"""The references topic: its records, a local copy of it, and edits to it."""
