@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from siftline.settings.stream import StreamSettings
 from siftline.stream.kafka.clients import connect
-from siftline.stream.kafka.topics import BATCH_RECORDS, STALL_SECONDS, WIRE_BYTES
+from siftline.stream.kafka.topics import BATCH_EVENTS, STALL_SECONDS, WIRE_BYTES
 from siftline.stream.process import tune_collector
 
 
@@ -21,7 +21,7 @@ def main(client, brokers, source, target):
     writer, offsets = cluster.writer(WIRE_BYTES), {}
     tune_collector()
     while True:
-        batch = member.poll(BATCH_RECORDS, 0.1)
+        batch = member.poll(BATCH_EVENTS, 0.1)
         assert writer.flush(STALL_SECONDS)
         if offsets:
             member.commit(offsets)

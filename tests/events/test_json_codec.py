@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from siftline.events import irregular
+from siftline.events.codec import Answers
 from siftline.events.contract import Failure, LabelledEvent, ReviewEvent
-from siftline.events.json_codec import Codec, with_candidates
+from siftline.events.formats import open_codec
 from siftline.model.results import Candidate, Predictions
 from siftline.settings.stream import EventSettings
 
@@ -21,18 +22,18 @@ JSON = st.recursive(
 )
 
 
-def predictions(count, code=0, multi_labels=None):
+def answers(count, code=0, multi_labels=None):
     codes, stages = np.full(count, code, np.int32), np.ones(count, np.uint8)
-    return Predictions((LABEL,), codes, np.full(count, 0.9375), stages, multi_labels)
+    return Answers(Predictions((LABEL,), codes, np.full(count, 0.9375), stages, multi_labels), "abc")
 
 
 def through(value, **options):
     """The text and the labelled event, or the failure."""
-    codec = Codec(EventSettings(**options))
+    codec = open_codec(EventSettings(**options))
     decoded = codec.decode([value, NEIGHBOUR])
     if 0 in decoded.failures:
         return decoded.failures[0]
-    return decoded.texts[0], codec.encode(decoded, predictions(len(decoded.texts)), "abc")[0]
+    return decoded.texts[0], decoded.labelled(answers(len(decoded.texts)))[0]
 
 
 def nested(depth):
@@ -127,19 +128,18 @@ def test_plain_text_leaves_as_an_object():
 
 
 def test_null_labels_several_labels_and_candidates_fit_the_schemas():
-    codec = Codec(EventSettings())
+    codec = open_codec(EventSettings())
     decoded = codec.decode([NEIGHBOUR])
-    (unlabelled,) = codec.encode(decoded, predictions(1, -1), "abc")
-    (several,) = codec.encode(decoded, predictions(1, 0, [(LABEL, "b")]), "abc")
+    (unlabelled,) = decoded.labelled(answers(1, -1))
+    (several,) = decoded.for_review(answers(1, 0, [(LABEL, "b")]), {0: [Candidate("b", 0.25)]})
     assert LabelledEvent.model_validate_json(unlabelled).classification.label is None
-    review = ReviewEvent.model_validate_json(with_candidates(several, [Candidate("b", 0.25)])).classification
+    review = ReviewEvent.model_validate_json(several).classification
     assert (review.labels, review.candidates[0].score) == ([LABEL, "b"], 0.25)
 
 
 def test_lines_hold_the_same_events():
-    codec = Codec(EventSettings())
-    arguments = codec.decode([NEIGHBOUR, b'{"text": "y"}']), predictions(2), "abc"
-    assert codec.encode_lines(*arguments) == b"".join(event + b"\n" for event in codec.encode(*arguments))
+    decoded = open_codec(EventSettings()).decode([NEIGHBOUR, b'{"text": "y"}'])
+    assert decoded.labelled_lines(answers(2)).splitlines() == decoded.labelled(answers(2))
 
 
 def test_a_detail_never_quotes_the_event():
@@ -166,7 +166,7 @@ def test_any_object_gains_the_label_and_nothing_else(others, text, ascii_only, i
 def test_the_quick_and_the_careful_reading_agree_on_a_damaged_event(at, dropped, inserted):
     whole = b'{"id": -1.5e3, "tags": [true, {"k": "\\u00e9\\n"}], "text": "caf\xc3\xa9 x"}'
     value = whole[:at] + inserted + whole[at + dropped :]
-    decoded, careful = Codec(EventSettings()).decode([value]), irregular.read(value, EventSettings())
+    decoded, careful = open_codec(EventSettings()).decode([value]), irregular.read(value, EventSettings())
     quick = decoded.failures[0] if isinstance(careful, Failure) else (decoded.texts[0], decoded.bodies[0])
     assert quick == careful
 

@@ -8,7 +8,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 from structlog.testing import capture_logs
 
 from siftline import Classifier, InputError, UsageError
-from siftline.live import model as source_module
+from siftline.live import builder, retries
 from siftline.live.layers import Files
 from siftline.live.model import LiveModel
 from siftline.live.references import topic as topic_module
@@ -89,7 +89,7 @@ def failing(monkeypatch, owner, method, times, armed=(True,)):
         return original(*arguments, **options)
 
     monkeypatch.setattr(owner, method, flaky)
-    monkeypatch.setattr(source_module, "FIRST_RETRY_SECONDS", 0.05)
+    monkeypatch.setattr(retries, "FIRST_RETRY_SECONDS", 0.05)
 
 
 @pytest.fixture
@@ -112,8 +112,8 @@ def test_a_reload_that_fails_for_a_while_is_tried_again_ever_later(start, remote
 
 
 def test_a_look_that_fails_just_after_a_reload_does_not_lose_it(start, remote, monkeypatch):
-    source, read, build = start(dictionary=remote), [], Classifier.from_settings
-    monkeypatch.setattr(Classifier, "from_settings", lambda settings: read.append(True) or build(settings))
+    source, read, build = start(dictionary=remote), [], builder.load_classifier
+    monkeypatch.setattr(builder, "load_classifier", lambda settings: read.append(True) or build(settings))
     failing(monkeypatch, MemoryFileSystem, "find", times=1, armed=read)
     fsspec.filesystem("memory").pipe(remote, b'{"birds": ["a crow"]}')
     eventually(lambda: source.current.labels == ("birds",))

@@ -6,10 +6,14 @@ import pytest
 from confluent_kafka import TopicPartition
 from structlog.testing import capture_logs
 
+from siftline import Classifier
 from siftline.errors import UsageError
+from siftline.events.codec import Unavailable
 from siftline.events.contract import DeadLetterHeaders, LabelledEvent, ReviewEvent
+from siftline.events.json_codec import JsonCodec
+from siftline.pacing import BATCH_SECONDS
 from siftline.settings import Settings
-from siftline.stream import limits, preflight
+from siftline.stream import preflight
 from siftline.stream.kafka.records import now_ms
 from tests.brokers.witness import PATIENCE, eventually
 from tests.stream.harness import Running, event, events, header, ids, own_headers
@@ -119,13 +123,11 @@ def test_an_offset_lost_to_retention_resumes_at_the_earliest_and_is_reported(rea
 def test_a_slow_model_behind_a_backlog_gets_batches_bounded_by_time(real_pipeline, monkeypatch):
     from time import sleep
 
-    from siftline.api import Classifier
-
     classify, sizes = Classifier.classify, []
 
     def slowly(model, texts):
         sizes.append(len(texts))
-        sleep(len(texts) * limits.BATCH_SECONDS / 3.5)
+        sleep(len(texts) * BATCH_SECONDS / 3.5)
         return classify(model, texts)
 
     monkeypatch.setattr(Classifier, "classify", slowly)
@@ -169,3 +171,32 @@ def test_doubtful_events_are_copied_for_review_and_missing_topics_created_on_req
 def test_one_topic_in_two_roles_is_refused_at_the_start(names):
     with pytest.raises(UsageError, match="same topic"):
         Running(Settings(brokers="127.0.0.1:9092", **names))
+
+
+def test_a_codec_that_cannot_read_just_now_is_waited_for_with_nothing_committed(memory_pipeline, monkeypatch):
+    def unavailable(codec, values):
+        raise Unavailable("the registry is away")
+
+    pipeline = memory_pipeline.topics()
+    pipeline.feed(events(range(10)))
+    with monkeypatch.context() as patch:
+        patch.setattr(JsonCodec, "decode", unavailable)
+        worker = pipeline.start()
+        eventually(lambda: worker.alive() and "the registry is away" in worker.health.why_not_ready())
+        assert pipeline.committed() == 0
+    output, letters = pipeline.drain(worker)
+    assert (ids(output), letters, worker.health.why_not_ready()) == (list(range(10)), [], [])
+
+
+def test_an_event_that_goes_to_review_is_classified_once(memory_pipeline, monkeypatch):
+    pipeline, texts = memory_pipeline.topics(1), []
+    review = pipeline.witness.topic()
+    worker, classify = pipeline.start(review_topic=review).wait_until_ready(), Classifier.classify_with_doubts
+    monkeypatch.setattr(
+        Classifier, "classify_with_doubts", lambda *given: texts.extend(given[1]) or classify(*given)
+    )
+    for second_way in ("classify", "candidates"):
+        monkeypatch.setattr(Classifier, second_way, None)
+    pipeline.feed([event(0, "hello"), event(1)])
+    pipeline.drain(worker)
+    assert (ids(pipeline.witness.read(review)), texts) == ([0], ["hello", "where is my refund"])

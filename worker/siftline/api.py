@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import ValidationError
@@ -23,9 +23,6 @@ from siftline.model.text.labels import label_text
 from siftline.model.text.letters import FOLDED
 from siftline.model.written.dictionary import Dictionary, Written
 from siftline.wording import nearest, problem
-
-if TYPE_CHECKING:
-    from siftline.settings import Settings
 
 
 class Classifier:
@@ -66,18 +63,6 @@ class Classifier:
         """Open a saved model. `options` replace those that it was saved with."""
         _options(options)
         return cls(*saved.load(folder, options))
-
-    @classmethod
-    def from_settings(cls, settings: "Settings") -> Self:
-        options = settings.model_options().model_dump(exclude_unset=True)
-        if settings.model is None:
-            columns = {"text_column": settings.text_column, "label_column": settings.label_column}
-            return cls.build(settings.dictionary, settings.references, **columns, **options)
-        if settings.dictionary or settings.references:
-            raise UsageError(
-                "--model holds its own terms and references. Drop it, or drop --dictionary and --references."
-            )
-        return cls.from_disk(settings.model, **options)
 
     def to_disk(self, folder: Uri) -> None:
         """Save to a folder. A model that is already there stays whole until this one is."""

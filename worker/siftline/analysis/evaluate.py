@@ -12,7 +12,7 @@ from siftline.errors import InputError
 from siftline.model.inputs import Reference
 from siftline.model.results import STAGES
 from siftline.model.text.normalising import label_key, text_key
-from siftline.pacing import Pace
+from siftline.pacing import BatchSizer
 from siftline.wording import UNCALIBRATED, counted, listed
 
 Advance = Callable[[float, float | None], None]
@@ -151,7 +151,7 @@ def _spellings(model: Classifier) -> dict[str, str]:
 def _outcomes(
     model: Classifier, rows: Sequence[Reference], spellings: dict[str, str]
 ) -> Iterator[list[Outcome]]:
-    for part in Pace().slices(len(rows)):
+    for part in BatchSizer().slices(len(rows)):
         predictions, candidates = model.classify_with_candidates([row.text for row in rows[part]], 2)
         batch = []
         for row, answer, best in zip(rows[part], predictions, candidates, strict=True):

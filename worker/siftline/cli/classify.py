@@ -75,26 +75,21 @@ class _Job:
 
     def batches(self, source: Source) -> Iterator[bytes]:
         """The labelled events as JSON Lines, a batch at a time."""
-        from siftline.events.json_codec import Codec
-        from siftline.files.events import read_events
-        from siftline.pacing import Pace
+        from siftline.events.codec import Answers
+        from siftline.events.formats import file_as_events, open_codec
+        from siftline.pacing import BatchSizer
 
-        model, settings = self.model, self.settings
-        fields = (
-            settings.text_fields if "text_fields" in settings.model_fields_set else [settings.text_column]
-        )
-        events = read_events(source, fields, settings.format == "text", settings.output_field)
-        form = {"text_fields": events.fields, "format": "text" if events.plain else "json"}
-        codec, pace, before = Codec(settings.model_copy(update=form)), Pace(), 0
-        for values, place in events.blocks:
+        blocks, settings = file_as_events(source, self.settings)
+        model, codec, sizer, before = self.model, open_codec(settings), BatchSizer(), 0
+        for values, place in blocks:
             after = source.stream.tell() if source.size else 0
-            for part in pace.slices(len(values)):
+            for part in sizer.slices(len(values)):
                 decoded = codec.decode(values[part])
                 for row, failure in decoded.failures.items():
                     if values[part.start + row].strip():
                         self._fail(place(part.start + row), failure, self.done + bisect(decoded.rows, row))
                 if decoded.texts:
-                    yield codec.encode_lines(decoded, model.classify(decoded.texts), model.version)
+                    yield decoded.labelled_lines(Answers(model.classify(decoded.texts), model.version))
                 self.done += len(decoded.texts)
                 self.advance(before + (after - before) * part.stop / len(values), source.size)
             before = after
@@ -109,6 +104,7 @@ class _Job:
 
 
 def _write(blocks: Iterator[bytes], to: str | None, output_field: str) -> None:
+    from siftline.events.contract import Classification
     from siftline.files.events import write_event_table
 
     if to is None:
@@ -123,4 +119,7 @@ def _write(blocks: Iterator[bytes], to: str | None, output_field: str) -> None:
         with replacing(to) as draft, draft.open("wb") as file:
             file.writelines(blocks)
     else:
-        write_event_table(to, (event for block in blocks for event in block.splitlines()), output_field)
+        parts = [name for name, field in Classification.model_fields.items() if field.is_required()]
+        write_event_table(
+            to, (event for block in blocks for event in block.splitlines()), output_field, parts
+        )

@@ -16,12 +16,12 @@ def load_model(settings: Settings, *shared: str) -> "Classifier":
     from siftline.cli.display import waiting
 
     with waiting("Loading the model. The first run also compiles, for about half a minute."):
-        from siftline.api import Classifier
         from siftline.files.references import lacks_column
+        from siftline.loading import load_classifier
 
         usual = {
             name: Settings.model_fields[name].default
             for name in settings.model_fields_set.intersection(shared)
             if settings.references and lacks_column(settings.references, getattr(settings, name))
         }
-        return Classifier.from_settings(settings.model_copy(update=usual))
+        return load_classifier(settings.model_copy(update=usual))

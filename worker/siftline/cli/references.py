@@ -111,11 +111,11 @@ def list_references(
 
 
 def _dictionary(settings: Settings) -> "Dictionary | None":
-    from siftline.api import Classifier
+    from siftline.loading import load_classifier
 
     if not (settings.dictionary or settings.model):
         return None
-    return Classifier.from_settings(settings.model_copy(update={"references": None})).dictionary
+    return load_classifier(settings.model_copy(update={"references": None})).dictionary
 
 
 def _write(settings: Settings, edits: "list[Edit]", create: bool) -> None:

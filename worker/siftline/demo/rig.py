@@ -2,24 +2,22 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 from threading import Thread
-from typing import Any, NamedTuple
-
-import msgspec
+from typing import NamedTuple
 
 from siftline.demo.broker import embedded_broker
 from siftline.errors import SiftlineError
-from siftline.events.contract import DETAIL_HEADER, Classification
+from siftline.events.contract import DETAIL_HEADER, Classification, classification_reader
 from siftline.live.references.records import ReferenceRecord
 from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
 from siftline.settings import LiveSettings, Settings, StreamSettings
 from siftline.stream.kafka.clients import Cluster, connect
-from siftline.stream.kafka.records import Batch, Record
+from siftline.stream.kafka.records import Batch, Record, now_ms
 from siftline.stream.kafka.topics import require_all, write
 from siftline.stream.worker import Worker
 
@@ -57,8 +55,7 @@ class Rig:
             )
             for name in (OUTPUT, DEAD_LETTERS)
         )
-        labelled = msgspec.defstruct("Labelled", [("verdict", dict)], rename={"verdict": output_field})
-        self._read: Callable[[bytes], Any] = msgspec.json.Decoder(labelled).decode
+        self._read = classification_reader(output_field)
         self._numbers = count()
         self._on_the_way: dict[int, tuple[bytes, float]] = {}
         self._bytes = 0
@@ -71,7 +68,7 @@ class Rig:
     def send(self, events: Iterator[bytes], most: int) -> list[int]:
         """Send up to `most` events, as far as there is room, and give their numbers."""
         records: list[Record] = []
-        numbers, stamp = [], time.time_ns() // 10**6
+        numbers, stamp = [], now_ms()
         most = min(most, MOST_EVENTS_ON_THE_WAY - len(self._on_the_way))
         while len(records) < most and self._bytes < MOST_BYTES_ON_THE_WAY:
             if (event := next(events, None)) is None:
@@ -107,7 +104,7 @@ class Rig:
                 event, sent_at = self._on_the_way.pop(number)
                 self._bytes -= len(event)
                 detail = dict(record.headers or ()).get(DETAIL_HEADER)
-                verdict = None if detail else Classification(**self._read(record.value or b"").verdict)
+                verdict = None if detail else self._read(record.value or b"")
                 results.append(Result(number, event, now - sent_at, verdict, (detail or b"").decode()))
         if results or not self.busy:
             self._heard_at = now

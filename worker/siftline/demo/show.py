@@ -14,8 +14,7 @@ from siftline.demo.rig import MOST_EVENTS_ON_THE_WAY, Rig, running
 from siftline.demo.tally import Tally
 from siftline.demo.views import Lines, Screen, View
 from siftline.errors import InputError
-from siftline.events.json_codec import Codec
-from siftline.files.events import read_events
+from siftline.events.formats import file_as_events, open_codec
 from siftline.files.storage import open_source
 from siftline.settings import EventSettings, ModelOptions, Settings
 
@@ -54,7 +53,7 @@ def run_demo(settings: Settings, events: str | None, follow: bool, console: Cons
             print(
                 f"Sending the events over and over, {RATE:,} a second.{' Ctrl-C stops.' * follow}", flush=True
             )
-        tally, codec = Tally(), Codec(settings)
+        tally, codec = Tally(), open_codec(settings)
 
         def text_of(event: bytes) -> str:
             return codec.decode([event]).texts[0]
@@ -80,12 +79,12 @@ def run_demo(settings: Settings, events: str | None, follow: bool, console: Cons
 def _feed(stack: ExitStack, uri: str | None, settings: Settings) -> tuple[Iterator[bytes], Settings]:
     """The file's events, and settings under which the worker finds their text."""
     source = stack.enter_context(open_source(uri or DATA / "events.jsonl"))
-    by_column = uri and "text_fields" not in settings.model_fields_set
-    fields = [settings.text_column] if by_column else settings.text_fields
-    events = read_events(source, fields, settings.format == "text", settings.output_field)
+    # The sample's text is under "text", whatever the column of the user's references is called.
+    columns = {} if uri else {"text_column": "text"}
+    blocks, readable = file_as_events(source, settings.model_copy(update=columns))
 
     def values() -> Iterator[bytes]:
-        for block, place in events.blocks:
+        for block, place in blocks:
             for row, value in enumerate(block):
                 if len(value) > MOST_EVENT_BYTES:
                     raise InputError(
@@ -97,8 +96,7 @@ def _feed(stack: ExitStack, uri: str | None, settings: Settings) -> tuple[Iterat
     feed = values()
     if (first := next(feed, None)) is None:
         raise InputError(f"{source.name}: the file has no events.")
-    form = {"text_fields": events.fields, "format": "text" if events.plain else "json"}
-    return chain([first], feed), settings.model_copy(update=form)
+    return chain([first], feed), readable.model_copy(update={"text_column": settings.text_column})
 
 
 def _play(

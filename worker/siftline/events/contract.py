@@ -1,8 +1,10 @@
-"""The contract with the readers of our topics. `codec` writes these shapes without building the models."""
+"""The contract with the readers of our topics. The codecs write these shapes, and our readers use them."""
 
+from collections.abc import Callable
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 from pydantic import BaseModel, ConfigDict, Field
 
 from siftline.model.results import Stage
@@ -84,6 +86,23 @@ class ReviewEvent(InputEvent):
     """The copy of a doubtful event on the review topic, under the default settings."""
 
     classification: ReviewClassification
+
+
+class ReadClassification(ReviewClassification):
+    """The field as our own readers take it: from the output or the review topic, and from any release."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    stage: Stage = "none"
+    model: str = ""
+    candidates: list[ReviewCandidate] = []
+
+
+def classification_reader(output_field: str) -> Callable[[bytes], ReadClassification]:
+    """A function that takes the output field from a labelled JSON event, or raises `ValueError`."""
+    event = msgspec.defstruct("Event", [("field", msgspec.Raw)], rename={"field": output_field})
+    decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(event)
+    return lambda value: ReadClassification.model_validate_json(bytes(decoder.decode(value).field))
 
 
 class DeadLetterHeaders(BaseModel):

@@ -5,7 +5,6 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 
-import msgspec
 import numpy as np
 
 from siftline.events.contract import Failure, Reason
@@ -28,18 +27,23 @@ def _refuse_constant(name: str) -> None:
 _JSON = json.JSONDecoder(parse_int=float, parse_constant=_refuse_constant)
 
 
-def read(value: bytes, settings: EventSettings) -> tuple[str, bytes] | Failure:
-    """The event's text and its body, as `codec.Decoded` holds them."""
+def as_text(value: bytes, settings: EventSettings) -> str | Failure:
+    """A value decoded from UTF-8, if it is within the limit."""
     if len(value) > settings.max_event_bytes:
         return Failure(Reason.TOO_LARGE, f"{len(value)} bytes; max_event_bytes is {settings.max_event_bytes}")
     if value.startswith(b"\0"):
         return Failure(Reason.SCHEMA_REGISTRY, "Schema Registry framing (first byte 0) is not read")
     try:
-        source = value.removeprefix(BOM_UTF8).decode()
+        return value.removeprefix(BOM_UTF8).decode()
     except UnicodeDecodeError as error:
         return Failure(Reason.NOT_UTF8, f"not UTF-8 at byte {error.start}")
-    if settings.format == "text":
-        return source, b'{"text":' + msgspec.json.encode(source)
+
+
+def read(value: bytes, settings: EventSettings) -> tuple[str, bytes] | Failure:
+    """A JSON event's text and its body, as `OpenObjects` holds them."""
+    source = as_text(value, settings)
+    if isinstance(source, Failure):
+        return source
     if _too_deep(value):
         return Failure(Reason.TOO_DEEP, f"nested more than {MAX_DEPTH} deep")
     return _read_json(source, settings)

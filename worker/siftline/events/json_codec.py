@@ -1,47 +1,26 @@
-"""Event bytes to texts, and labels back into the same bytes.
+"""Events that are JSON objects. Only their text is parsed into Python.
 
-Only the text is parsed into Python; the label is spliced in before the closing brace, so every other value
-leaves exactly as it came. Ordinary events are read by msgspec. Whatever it refuses goes to `irregular`,
-which either mends the event or names its fault.
+Ordinary events are read by msgspec. Whatever it refuses goes to `irregular`, which either mends the event or
+names its fault.
 """
 
-import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from siftline.events import irregular
 from siftline.events.contract import Failure
+from siftline.events.json_output import OpenObjects
 from siftline.kernels.jit import Bytes, Flags, Longs, kernel
-from siftline.model.results import STAGES, Candidate, Predictions
 from siftline.settings.stream import EventSettings
 
-_CONFIDENCE_STEPS = 10_000
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
 
-@dataclass(slots=True)
-class Decoded:
-    """A batch of values, split into those with a text and those without."""
-
-    rows: Sequence[int]
-    """Where each text's event is in the batch."""
-    texts: list[str]
-    bodies: list[bytes]
-    """Each text's event as a JSON object that lacks its closing brace and the output field."""
-    failures: dict[int, Failure]
-    """By row."""
-
-
-class Codec:
-    """Reads and writes events as the settings describe them."""
-
+class JsonCodec:
     def __init__(self, settings: EventSettings) -> None:
         self._settings = settings
         paths = [path.split(".") for path in settings.text_fields]
@@ -50,56 +29,22 @@ class Codec:
         ).decode
         self._text = _text_getter(paths)
 
-    def decode(self, values: Sequence[bytes]) -> Decoded:
-        """Find the text of each value."""
-        suspects = self._suspects(values)
+    def decode(self, values: Sequence[bytes]) -> OpenObjects:
+        suspects, field = self._suspects(values), self._settings.output_field
         if not suspects:
             try:
                 texts = list(map(self._text, map(self._parse, values)))
             except _UNREADABLE:
                 pass
             else:
-                return Decoded(range(len(values)), texts, [value.strip()[:-1] for value in values], {})
-
-        rows, texts, bodies, failures = [], [], [], {}
-        for row, value in enumerate(values):
-            event = irregular.read(value, self._settings) if row in suspects else self._read(value)
-            if isinstance(event, Failure):
-                failures[row] = event
-            else:
-                rows.append(row)
-                texts.append(event[0])
-                bodies.append(event[1])
-        return Decoded(rows, texts, bodies, failures)
-
-    def encode(self, decoded: Decoded, predictions: Predictions, version: str) -> list[bytes]:
-        """The labelled events, one for each of `decoded.rows`."""
-        return list(map(b"".join, zip(*self._pieces(decoded, predictions, version, b"}}"), strict=True)))
-
-    def encode_lines(self, decoded: Decoded, predictions: Predictions, version: str) -> bytes:
-        """The same events as JSON Lines, in half the time that joining them would take."""
-        columns = self._pieces(decoded, predictions, version, b"}}\n")
-        pieces = [b""] * (len(columns) * len(predictions))
-        for place, column in enumerate(columns):
-            pieces[place :: len(columns)] = column
-        return b"".join(pieces)
-
-    def _pieces(
-        self, decoded: Decoded, predictions: Predictions, version: str, end: bytes
-    ) -> list[list[bytes]]:
-        """Columns whose rows, joined, are the events."""
-        labels, stages = _fragments(self._settings.output_field, predictions.names, version)
-        steps = np.rint(predictions.confidences * _CONFIDENCE_STEPS).astype(np.intp)
-        endings = [end] * len(predictions)
-        if predictions.multi_labels is not None:
-            endings = [b',"labels":' + msgspec.json.encode(names) + end for names in predictions.multi_labels]
-        return [
-            decoded.bodies,
-            labels[predictions.codes].tolist(),
-            _confidences()[steps].tolist(),
-            stages[predictions.stages].tolist(),
-            endings,
-        ]
+                return OpenObjects(
+                    range(len(values)), texts, {}, [each.strip()[:-1] for each in values], field
+                )
+        events = (
+            irregular.read(value, self._settings) if row in suspects else self._read(value)
+            for row, value in enumerate(values)
+        )
+        return OpenObjects.of(events, field)
 
     def _read(self, value: bytes) -> tuple[str, bytes] | Failure:
         try:
@@ -107,10 +52,8 @@ class Codec:
         except _UNREADABLE:
             return irregular.read(value, self._settings)
 
-    def _suspects(self, values: Sequence[bytes]) -> set[int] | range:
+    def _suspects(self, values: Sequence[bytes]) -> set[int]:
         """Rows with a fault that msgspec may pass over: size, depth, or bad UTF-8 in a field it skips."""
-        if self._settings.format == "text":
-            return range(len(values))
         sizes = np.fromiter(map(len, values), np.int64, len(values))
         openers, not_ascii = _survey(np.frombuffer(b"".join(values), np.uint8), sizes)
         # An event nests no deeper than it has opening brackets.
@@ -137,12 +80,6 @@ def _survey(values: Bytes, sizes: Longs) -> tuple[Longs, Flags]:
         openers[row], not_ascii[row] = count, bits > 0x7F
         start += size
     return openers, not_ascii
-
-
-def with_candidates(labelled: bytes, candidates: Sequence[Candidate]) -> bytes:
-    """An event from `Codec.encode`, with the labels that were in the running beside its own."""
-    listed = [{"label": label, "score": round(float(score), 4)} for label, score in candidates]
-    return b'%b,"candidates":%b}}' % (labelled[:-2], msgspec.json.encode(listed))
 
 
 def _is_utf8(value: bytes) -> bool:
@@ -193,26 +130,6 @@ def _text_getter(paths: list[list[str]]) -> Callable[[Any], str]:
         return " ".join(texts)
 
     return joined
-
-
-@cache
-def _confidences() -> NDArray[np.object_]:
-    """Every confidence as JSON: looking one up is ten times as fast as formatting it."""
-    return np.array([b"%r" % (step / _CONFIDENCE_STEPS) for step in range(_CONFIDENCE_STEPS + 1)], object)
-
-
-@lru_cache(maxsize=2)
-def _fragments(
-    field: str, names: tuple[str, ...], version: str
-) -> tuple[NDArray[np.object_], NDArray[np.object_]]:
-    """The JSON before the confidence, by label code, and after it, by stage."""
-
-    def quoted(text: str | None) -> str:
-        return json.dumps(text, ensure_ascii=False)
-
-    labels = [f',{quoted(field)}:{{"label":{quoted(name)},"confidence":'.encode() for name in (*names, None)]
-    stages = [f',"stage":"{stage}","model":{quoted(version)}'.encode() for stage in STAGES]
-    return np.array(labels, object), np.array(stages, object)
 
 
 # Compiled now, and not while the first batch waits.

@@ -21,10 +21,11 @@ BLOCK_BYTES = 2**18
 
 
 class Block(NamedTuple):
-    """Some events, and the place in the file of the one at an index."""
+    """Events that follow each other in a file."""
 
     values: list[bytes]
     place: Callable[[int], str]
+    """Given an index into `values`, says where that event stands, as in `events.csv, row 7`."""
 
 
 class Events(NamedTuple):
@@ -94,12 +95,12 @@ def _table(source: Source, keys: dict[str, str], output_field: str) -> Iterator[
         yield Block(list(map(template.__mod__, rows)), block.place)
 
 
-def write_event_table(uri: Uri, events: Iterable[bytes], output_field: str) -> None:
-    """Write labelled events with a column for each of their fields, and for each part of the label."""
+def write_event_table(uri: Uri, events: Iterable[bytes], output_field: str, parts: Sequence[str]) -> None:
+    """Write labelled events with a column for each of their fields, and for the `parts` of the label."""
     with tempfile.TemporaryFile() as spool:
         # Any event may bring a new field, so the header is known only after the last.
         own: dict[str, Any] = {}
-        added: dict[str, Any] = dict.fromkeys(["label", "confidence", "stage", "model"])
+        added: dict[str, Any] = dict.fromkeys(parts)
         for event in events:
             fields = _WITH_NUMBERS_AS_WRITTEN.decode(event.decode())
             added |= fields.pop(output_field)

@@ -13,6 +13,7 @@ from siftline.files.references import read_references
 from siftline.files.storage import display_name
 from siftline.live.references.store import ReferenceStore
 from siftline.live.reserve import Reserve
+from siftline.loading import load_classifier
 from siftline.model.assembly import assemble
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions
@@ -70,7 +71,7 @@ class Files:
     @classmethod
     def read(cls, settings: Settings) -> "Files":
         if settings.model:
-            return cls._of_saved(Classifier.from_settings(settings))
+            return cls._of_saved(load_classifier(settings))
         options = settings.model_options()
         dictionary = read_dictionary(settings.dictionary) if settings.dictionary else None
         _refuse_multi_label(options, dictionary)

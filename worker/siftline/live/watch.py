@@ -57,6 +57,9 @@ def _fingerprint(uri: str) -> object:
     try:
         if "://" in uri:
             filesystem, path = url_to_fs(uri, use_listings_cache=False)
+            if uri.startswith(("http://", "https://")):
+                # A web server has no listing, and fsspec's key for one of its files never changes.
+                return filesystem.info(path)
             return [filesystem.ukey(name) for name in sorted(filesystem.find(path, maxdepth=1) or [path])]
         path = Path(uri).expanduser()
         states = [

@@ -17,9 +17,14 @@ class Health:
         """Note a turn of the loop. Before the first, the worker is starting, and that may take long."""
         self._last_beat = self._clock()
 
-    def block(self, condition: str, reason: str) -> None:
-        """Fail /readyz with this reason until `clear(condition)`. "model" and "group" start out blocked."""
+    def block(self, condition: str, reason: str) -> bool:
+        """Fail /readyz with this reason until `clear(condition)`, and say whether the condition is new.
+
+        "model" and "group" start out blocked.
+        """
+        new = condition not in self._obstacles
         self._obstacles[condition] = reason
+        return new
 
     def clear(self, condition: str) -> None:
         self._obstacles.pop(condition, None)

@@ -3,11 +3,12 @@
 import uuid
 from threading import Event
 
-from siftline.live.model import LiveModel
+from siftline.live.labeller import Labeller
 from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
+from siftline.pacing import BatchSizer
 from siftline.settings import Settings
-from siftline.stream.limits import DeadLetterLimit, Pace
+from siftline.stream.dead_letter_limit import DeadLetterLimit
 from siftline.stream.lookout import Lookout
 from siftline.stream.preflight import delivery_in_effect
 from siftline.stream.routing.acceptance import Acceptance
@@ -22,9 +23,10 @@ class Context:
     def __init__(self, settings: Settings, metrics: Metrics, health: Health) -> None:
         self.settings, self.metrics, self.health = settings, metrics, health
         self.stopping = Event()
-        self.models = LiveModel(settings, metrics)
+        self.labeller = Labeller.of(settings, metrics)
         self.acceptance = Acceptance({})
-        self.pace = Pace(settings.max_in_flight_bytes)
+        # One batch is in flight and one in the making, beside those that await their commit.
+        self.sizer = BatchSizer(settings.max_in_flight_bytes // 4)
         self.dead_letter_limit = DeadLetterLimit(settings)
         self.lookout = Lookout(settings, metrics, self.look_up)
         self.notices = Notices(str(settings.output), settings.dead_letters)

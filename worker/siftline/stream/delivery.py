@@ -147,7 +147,7 @@ class Delivery:
         return self._cluster.writer(wire_bytes(limits), self._transactional_id, settings.transaction_timeout)
 
     def _note_wait(self, routed: Routed, seconds: float) -> None:
-        self._context.pace.note_wait(len(routed.source), routed.size, seconds)
+        self._context.sizer.note_wait(len(routed.source), routed.size, seconds)
 
     def _write(self, routed: Routed) -> None:
         for batch in routed.batches:

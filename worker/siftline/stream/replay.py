@@ -10,17 +10,16 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from siftline.api import Classifier
 from siftline.errors import SiftlineError, UsageError
 from siftline.events.contract import REPLAYED_HEADER, Reason
-from siftline.live.model import LiveModel
+from siftline.live.labeller import Labeller
 from siftline.ops.metrics import Metrics
+from siftline.pacing import BatchSizer
 from siftline.settings import Settings
 from siftline.stream import preflight
 from siftline.stream.kafka import topics
 from siftline.stream.kafka.clients import Cluster, Interrupted, Rejected, Writer, connect
 from siftline.stream.kafka.records import UNREADABLE_HEADERS, Batch, Record
-from siftline.stream.limits import Pace
 from siftline.stream.routing.acceptance import Acceptance
 from siftline.stream.routing.dead_letters import Letter, Notices, read_letter
 from siftline.stream.routing.origins import Origin, input_origin, read_origin
@@ -50,11 +49,11 @@ def replay(settings: Settings, reasons: Collection[str], *, dry_run: bool) -> Re
     if not settings.output:
         raise UsageError("replay needs --output, or SIFTLINE_OUTPUT")
     preflight.refuse_shared_topics(settings)
-    with LiveModel(settings, Metrics()) as models:
-        while not models.wait(1):
+    labeller = Labeller.of(settings, Metrics())
+    with labeller.model:
+        while not labeller.model.wait(1):
             pass
-        model = models.current
-    with closing(connect(settings)) as cluster, closing(_Replay(settings, model, cluster, reasons)) as job:
+    with closing(connect(settings)) as cluster, closing(_Replay(settings, labeller, cluster, reasons)) as job:
         return job.run(dry_run)
 
 
@@ -82,13 +81,14 @@ class _Origins:
 
 class _Replay:
     def __init__(
-        self, settings: Settings, model: Classifier, cluster: Cluster, reasons: Collection[str]
+        self, settings: Settings, labeller: Labeller, cluster: Cluster, reasons: Collection[str]
     ) -> None:
-        self._settings, self._model, self._cluster, self._reasons = settings, model, cluster, reasons
+        self._settings, self._cluster, self._reasons = settings, cluster, reasons
+        self._labeller, self._model = labeller, labeller.model.current
         found = topics.require_all(cluster, [str(settings.output), settings.dead_letters])
         self._output, self._dead_letters = found[str(settings.output)], found[settings.dead_letters]
         self._acceptance = Acceptance(found)
-        self._pace = Pace(settings.max_in_flight_bytes)
+        self._sizer = BatchSizer(settings.max_in_flight_bytes // 4)
         self._notices = Notices(self._output.name, self._dead_letters.name)
         self._transactional = preflight.delivery_in_effect(settings, self._output) == "exactly-once"
         self._writer: Writer | None = None
@@ -108,7 +108,7 @@ class _Replay:
             for (topic, topic_id), run in groupby(
                 letters, lambda each: (each.origin.topic, each.origin.topic_id)
             ):
-                router = Router(self._settings, self._acceptance, topic_id)
+                router = Router(self._settings, self._labeller, self._acceptance, topic_id)
                 self._replay(Batch.of(topic, self._restored(run)), router)
         return self._report
 
@@ -186,7 +186,9 @@ class _Replay:
     def _replay(self, batch: Batch, router: Router) -> None:
         done = 0
         while done < len(batch):
-            part = batch.take(range(done, done + self._pace.limit(self._model.options.knn == "exact")))
+            part = batch.take(
+                range(done, done + self._sizer.next_size(exact=self._model.options.knn == "exact"))
+            )
             try:
                 self._deliver(part, router)
             except Interrupted as error:
@@ -197,7 +199,7 @@ class _Replay:
         started, size = time.perf_counter(), int(batch.sizes().sum())
         labelled = router.label(batch, self._model)
         labelled_at = time.perf_counter()
-        self._pace.note(len(batch), size, labelled_at - started)
+        self._sizer.note_labelling(len(batch), size, labelled_at - started)
         self._report.still_failing.update(failure.reason.value for failure in labelled.failures.values())
         if self._writer is None or not labelled.output:
             self._report.replayed += len(labelled.output)
@@ -211,7 +213,7 @@ class _Replay:
         else:
             self._report.replayed += len(labelled.output)
             self._notices.count((), labelled.restamped)
-            self._pace.note_wait(len(batch), size, time.perf_counter() - labelled_at)
+            self._sizer.note_wait(len(batch), size, time.perf_counter() - labelled_at)
 
     def _write(self, batch: Batch, writer: Writer) -> None:
         writer.send(batch)

@@ -6,16 +6,17 @@ from contextlib import ExitStack, closing
 
 import structlog
 
+from siftline.events.codec import Unavailable
+from siftline.pacing import BATCH_SECONDS
 from siftline.stream.context import Context
 from siftline.stream.delivery import Delivery
 from siftline.stream.kafka.clients import Cluster, Interrupted, Offsets
 from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT
 from siftline.stream.kafka.records import Batch
-from siftline.stream.kafka.topics import Replaced, patiently
-from siftline.stream.limits import BATCH_SECONDS
+from siftline.stream.kafka.topics import STALL_SECONDS, Replaced, patiently
 from siftline.stream.monitor import Monitor
 from siftline.stream.progress import Progress
-from siftline.stream.routing.router import Router
+from siftline.stream.routing.router import Routed, Router
 
 log = structlog.get_logger(__name__)
 
@@ -37,12 +38,14 @@ class Session:
     """One membership of the group. After `Interrupted` all that it has not committed is dropped with it."""
 
     def __init__(self, context: Context, cluster: Cluster) -> None:
-        self._context, self._cluster, self._pace = context, cluster, context.pace
+        self._context, self._cluster, self._sizer = context, cluster, context.sizer
         settings, metrics = context.settings, context.metrics
         self._input = context.acceptance.topics[str(settings.input)]
         # Stored with each offset, so that one which belongs to an earlier topic of this name is never used.
         self._note = f"{self._input.cluster_id}/{self._input.id}" if self._input.id else ""
-        self._router = Router(settings, context.acceptance, self._input.id, metrics.time_step)
+        self._router = Router(
+            settings, context.labeller, context.acceptance, self._input.id, metrics.time_step
+        )
         self._progress = Progress(self._input.name, metrics)
         self._committed_at, self._heard_at = 0.0, -math.inf
         self._behind = False
@@ -60,8 +63,8 @@ class Session:
 
     def _turn(self) -> None:
         self.waiting(0)
-        model = self._context.models.current
-        limit = min(self._pace.limit(model.options.knn == "exact"), self._context.dead_letter_limit.room())
+        exact = self._context.labeller.model.current.options.knn == "exact"
+        limit = min(self._sizer.next_size(exact=exact), self._context.dead_letter_limit.room())
         batch = self._member.poll(limit, self._patience())
         polled_at = time.perf_counter()
         self._behind = len(batch) >= BACKLOG_RECORDS
@@ -83,14 +86,32 @@ class Session:
             self.confirm_input()
         self._heard_at = polled_at
         self._progress.read(batch)
-        routed = self._router.route(batch, self._context.models.current)
+        routed = self._route(batch)
         seconds = time.perf_counter() - polled_at
-        self._pace.note(len(batch), routed.size, seconds)
+        self._sizer.note_labelling(len(batch), routed.size, seconds)
         self._context.dead_letter_limit.note(len(batch), routed.failures)
         self._delivery.send(routed, polled_at)
         if seconds > 2 * BATCH_SECONDS:
             # The next batch may be slower still, and no transaction may be open while it is labelled.
             self._delivery.settle()
+
+    def _route(self, batch: Batch) -> Routed:
+        """Label a batch, waiting for a codec that cannot read it yet. A long wait leaves the group."""
+        context, deadline = self._context, time.monotonic() + STALL_SECONDS
+        while True:
+            try:
+                routed = self._router.route(batch, context.labeller.model.current)
+            except Unavailable as error:
+                self._delivery.settle()
+                if context.health.block("codec", str(error)):
+                    log.warning("cannot read events just now; waiting", cause=str(error))
+                if time.monotonic() > deadline:
+                    raise
+                context.stopping.wait(IDLE_SECONDS)
+                context.look_up()
+            else:
+                context.health.clear("codec")
+                return routed
 
     def _patience(self) -> float:
         """How long a poll may wait for records."""
@@ -178,6 +199,7 @@ class Session:
             )
             self._delivery = Delivery(context, cluster, self._member, self._router, self)
             stack.callback(self._delivery.close)
+            stack.callback(context.health.clear, "codec")
             stack.callback(self._progress.assign, frozenset())
             stack.callback(context.health.block, "group", "the consumer group is not joined")
             return stack.pop_all()

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 import structlog
 
 from siftline.errors import SiftlineError, UsageError
+from siftline.events.codec import Unavailable
 from siftline.events.contract import Reason
 from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
@@ -44,22 +45,22 @@ class Worker:
         self._context.stopping.set()
 
     def reload(self) -> None:
-        self._context.models.reload()
+        self._context.labeller.model.reload()
 
     def run(self, on_start: Callable[[], None] = lambda: None) -> None:
         """Work until stopped. An outage at the start is an error; a later one is waited out."""
         if self._settings.create_topics:
             with closing(connect(self._settings)) as cluster:
                 preflight.create_missing(cluster, self._settings)
-        with self._context.models as models:
+        with self._context.labeller.model as model:
             try:
                 with closing(connect(self._settings)) as cluster:
                     self._describe(cluster)
             except SiftlineError:
                 # A broken model is the nearer fault, if both are.
-                models.wait(0)
+                model.wait(0)
                 raise
-            while not models.wait(IDLE_SECONDS):
+            while not model.wait(IDLE_SECONDS):
                 if self._context.stopping.is_set():
                     return
             self._health.clear("model")
@@ -83,8 +84,9 @@ class Worker:
             "worker started",
             **settings.model_dump(include={"input", "output", "client"}),
             delivery=self._context.delivery,
+            labeller=self._context.labeller.name,
             group=settings.group_id,
-            model=self._context.models.current.version,
+            model=self._context.labeller.model.current.version,
         )
         backoff = FIRST_BACKOFF
         while not stopping.is_set():
@@ -92,7 +94,7 @@ class Worker:
             try:
                 with suppress(Stopped):
                     self._connect_and_work()
-            except Interrupted as error:
+            except (Interrupted, Unavailable) as error:
                 if not stopping.is_set():
                     backoff = FIRST_BACKOFF if time.monotonic() - started > 4 * LAST_BACKOFF else backoff
                     log.warning("reconnecting; uncommitted events will be read again", cause=str(error))
@@ -135,7 +137,7 @@ class Worker:
         log.error(why := context.dead_letter_limit.diagnosis())
         health.block("dead letters", why)
         health.clear("group")
-        router = Router(self._settings, context.acceptance, None)
+        router = Router(self._settings, context.labeller, context.acceptance, None)
         while not context.lookout.search_on(
             cluster, context.acceptance.topics[str(self._settings.input)], router.judge
         ):

@@ -1,11 +1,9 @@
 """The review topic as a table for a person to fill in."""
 
 from collections import OrderedDict
-from typing import Any
 
-import msgspec
-
-from siftline.events.json_codec import Codec
+from siftline.events.contract import ReadClassification, classification_reader
+from siftline.events.formats import open_review_codec
 from siftline.live.references.store import ReferenceStore
 from siftline.model.text.normalising import text_key
 from siftline.settings.stream import EventSettings
@@ -15,28 +13,14 @@ from siftline.stream.kafka.records import Batch
 COLUMNS = ("text", "label", "predicted", "confidence", "candidates", "events")
 
 
-class _Candidate(msgspec.Struct):
-    label: str
-    score: float
-
-
-class _Verdict(msgspec.Struct):
-    label: str | None
-    confidence: float
-    candidates: list[_Candidate] = []
-
-
 class Worksheet:
     """The `limit` texts that were most recently in doubt, each once."""
 
     def __init__(self, settings: EventSettings, limit: int, settled: ReferenceStore | None = None) -> None:
         self._limit, self._settled = limit, settled
-        fields = ["text"] if settings.format == "text" else settings.text_fields
-        form = {"format": "json", "text_fields": fields, "overwrite": True, "max_event_bytes": 2**31}
-        self._codec = Codec(settings.model_copy(update=form))
-        event = msgspec.defstruct("Event", [("verdict", _Verdict)], rename={"verdict": settings.output_field})
-        self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(event)
-        self._rows: OrderedDict[str, tuple[str, _Verdict, int]] = OrderedDict()
+        self._codec = open_review_codec(settings)
+        self._read_answer = classification_reader(settings.output_field)
+        self._rows: OrderedDict[str, tuple[str, ReadClassification, int]] = OrderedDict()
         self.unreadable = self.already_settled = 0
         self.overflowed = False
 
@@ -54,12 +38,12 @@ class Worksheet:
 
     def _add(self, key: str, text: str, value: bytes) -> None:
         try:
-            verdict = self._decoder.decode(value).verdict
+            answer = self._read_answer(value)
         except ValueError:
             self.unreadable += 1
             return
         earlier = self._rows.pop(key, None)
-        self._rows[key] = text, verdict, earlier[2] + 1 if earlier else 1
+        self._rows[key] = text, answer, earlier[2] + 1 if earlier else 1
         if len(self._rows) > self._limit:
             self._rows.popitem(last=False)
             self.overflowed = True
@@ -71,10 +55,10 @@ class Worksheet:
             (
                 text,
                 "",
-                verdict.label,
-                verdict.confidence,
-                ", ".join(f"{each.label} ({each.score:.2f})" for each in verdict.candidates),
+                answer.label,
+                answer.confidence,
+                ", ".join(f"{each.label} ({each.score:.2f})" for each in answer.candidates),
                 events,
             )
-            for text, verdict, events in ordered
+            for text, answer, events in ordered
         ]

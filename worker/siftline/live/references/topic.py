@@ -10,9 +10,10 @@ import structlog
 from siftline.errors import SiftlineError, UsageError
 from siftline.live.references.store import ReferenceStore
 from siftline.ops.metrics import Metrics
+from siftline.pacing import BATCH_EVENTS
 from siftline.settings import Settings
 from siftline.stream.kafka.clients import Cluster, Topic, connect
-from siftline.stream.kafka.topics import BATCH_RECORDS, ensure, patiently, read_to_end, require
+from siftline.stream.kafka.topics import ensure, patiently, read_to_end, require
 
 log = structlog.get_logger(__name__)
 
@@ -96,7 +97,7 @@ class Follower:
                     log.info("caught up with the references topic", topic=topic.name)
                 after_poll()
 
-                batch = reader.poll(BATCH_RECORDS, POLL_SECONDS)
+                batch = reader.poll(BATCH_EVENTS, POLL_SECONDS)
                 if any(offset < positions[each] for each, offset in batch.first_offsets().items()):
                     break
                 if batch:

@@ -9,6 +9,7 @@ from typing import TypeVar
 import structlog
 
 from siftline.errors import UsageError
+from siftline.pacing import BATCH_EVENTS
 from siftline.stream.kafka.clients import Cluster, Interrupted, Offsets, Topic
 from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT
 from siftline.stream.kafka.partitioning import choose_partitions
@@ -22,8 +23,6 @@ Answer = TypeVar("Answer")
 SPREAD_SECONDS = 2.0
 # Seconds without progress after which a read or a write is given up.
 STALL_SECONDS = 30.0
-# Records handled at once. More are cheaper each, and hold more memory.
-BATCH_RECORDS = 4096
 # Bytes in one record batch on the wire: where the topic's limit is known, and where it has to be guessed.
 WIRE_BYTES, CAUTIOUS_WIRE_BYTES = 2**19, 2**16
 
@@ -113,7 +112,7 @@ def read_spans(cluster: Cluster, topic: str, spans: Mapping[int, range]) -> Iter
         positions: Offsets = {}
         deadline = time.monotonic() + STALL_SECONDS
         while unread:
-            batch = reader.poll(BATCH_RECORDS, 0.2)
+            batch = reader.poll(BATCH_EVENTS, 0.2)
             places = enumerate(zip(batch.partitions, batch.offsets, strict=True))
             if rows := [row for row, (partition, offset) in places if offset in spans[partition]]:
                 yield batch if len(rows) == len(batch) else batch.take(rows)
@@ -131,7 +130,7 @@ def write(cluster: Cluster, topic: Topic, records: Iterable[Record]) -> None:
     """Write the records, partitioned as the worker's are, and wait for the broker. Timestamp 0 means now."""
     remaining = iter(records)
     with closing(cluster.writer(wire_bytes([topic.max_bytes]))) as writer:
-        while batch := Batch.of(topic.name, islice(remaining, BATCH_RECORDS)):
+        while batch := Batch.of(topic.name, islice(remaining, BATCH_EVENTS)):
             now = now_ms()
             batch.timestamps = [timestamp or now for timestamp in batch.timestamps]
             batch.partitions = choose_partitions(batch, topic.partitions)

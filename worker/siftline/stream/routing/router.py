@@ -8,9 +8,11 @@ from typing import cast
 
 from siftline.api import Classifier
 from siftline.errors import SiftlineError
+from siftline.events.codec import Answers, Decoded
 from siftline.events.contract import Failure, Reason
-from siftline.events.json_codec import Codec, Decoded, with_candidates
-from siftline.model.results import Predictions
+from siftline.events.formats import open_codec
+from siftline.live.labeller import Labeller
+from siftline.model.results import Candidate, Predictions
 from siftline.settings import Settings
 from siftline.stream.kafka.partitioning import choose_partitions
 from siftline.stream.kafka.records import (
@@ -24,7 +26,9 @@ from siftline.stream.kafka.records import (
 from siftline.stream.routing.acceptance import Acceptance
 from siftline.stream.routing.dead_letters import truncated, write_letters
 from siftline.stream.routing.origins import ORIGIN_BYTES, restamp, with_origins
-from siftline.stream.routing.review import doubtful
+
+# Enough for a person to pick from, few enough to fit beside the text in a spreadsheet.
+REVIEW_CANDIDATES = 3
 
 _NO_VALUE = Failure(Reason.NO_VALUE, "the record has neither key nor value")
 _BAD_HEADER = Failure(Reason.BAD_HEADER, "a header's name is not UTF-8: replay with --client kafka-python")
@@ -43,8 +47,8 @@ class Labelled:
     predictions: Predictions
     rows: Sequence[int]
     """The row of `source` that each prediction belongs to."""
-    values: list[bytes | None]
-    """By row of `source`: the labelled event."""
+    doubts: dict[int, list[Candidate]]
+    """By the index of each prediction that goes to review: the labels that were in the running."""
     restamped: int
 
 
@@ -71,13 +75,15 @@ class Router:
     def __init__(
         self,
         settings: Settings,
+        labeller: Labeller,
         acceptance: Acceptance,
         input_id: str | None,
         time_step: Callable[[str, float], None] = lambda step, seconds: None,
     ) -> None:
         self._settings, self._acceptance, self._input_id = settings, acceptance, input_id
         self._output, self._time_step = str(settings.output), time_step
-        self._codec = Codec(settings)
+        fields = {"text_fields": labeller.text_fields, "output_field": labeller.output_field}
+        self._codec = open_codec(settings.model_copy(update=fields))
         # To librdkafka, a timestamp of 0 means the present.
         self._least_timestamp = int(settings.client == "librdkafka")
 
@@ -111,9 +117,9 @@ class Router:
         started = time.perf_counter()
         decoded, rows, failures = self._decode(batch)
         decoded_at = time.perf_counter()
-        predictions = model.classify(decoded.texts)
+        predictions, doubts = self._classify(model, decoded.texts)
         classified_at = time.perf_counter()
-        values = cast(list[bytes | None], self._codec.encode(decoded, predictions, model.version))
+        values = cast(list[bytes | None], decoded.labelled(Answers(predictions, model.version)))
         if len(rows) < len(batch):
             by_row = dict(zip(rows, values, strict=True))
             values = list(map(by_row.get, range(len(batch))))
@@ -125,7 +131,7 @@ class Router:
         self._time_step("decode", decoded_at - started)
         self._time_step("classify", classified_at - decoded_at)
         self._time_step("encode", time.perf_counter() - classified_at)
-        return Labelled(batch, model, output, failures, decoded, predictions, rows, values, len(restamped))
+        return Labelled(batch, model, output, failures, decoded, predictions, rows, doubts, len(restamped))
 
     def judge(self, batch: Batch) -> list[bool | None]:
         """Whether each record could be labelled, without labelling it; None for a tombstone."""
@@ -134,6 +140,13 @@ class Router:
             False if row in failures else None if value is None else True
             for row, value in enumerate(batch.values)
         ]
+
+    def _classify(
+        self, model: Classifier, texts: list[str]
+    ) -> tuple[Predictions, dict[int, list[Candidate]]]:
+        if self._settings.review_topic is None:
+            return model.classify(texts), {}
+        return model.classify_with_doubts(texts, self._settings.review_below, REVIEW_CANDIDATES)
 
     def _fitted(self, batch: Batch, topic: str) -> tuple[Batch, list[int], dict[int, Failure]]:
         """Input records as a topic gets them, the rows that were stamped anew, and those it would refuse."""
@@ -186,16 +199,16 @@ class Router:
         name = self._settings.review_topic
         if name is None or name in refused:
             return Batch("")
-        texts, below = labelled.decoded.texts, self._settings.review_below
         doubts = {
-            labelled.rows[at]: candidates
-            for at, candidates in doubtful(labelled.model, texts, labelled.predictions, below).items()
+            at: candidates
+            for at, candidates in labelled.doubts.items()
             if labelled.rows[at] not in labelled.failures
         }
         if not doubts:
             return Batch("")
-        copies = labelled.source.take(list(doubts))
-        copies.values = [with_candidates(labelled.values[row] or b"", doubts[row]) for row in doubts]
+        copies = labelled.source.take([labelled.rows[at] for at in doubts])
+        answers = Answers(labelled.predictions, labelled.model.version)
+        copies.values = list(labelled.decoded.for_review(answers, doubts))
         copies, _, unfit = self._fitted(copies, name)
         return copies.take([row for row in range(len(copies)) if row not in unfit])
 

@@ -1,0 +1,29 @@
+"""The one place where a codec is chosen and set up."""
+
+from collections.abc import Iterator
+
+from siftline.events.codec import Codec
+from siftline.events.json_codec import JsonCodec
+from siftline.events.text_codec import TEXT_FIELD, TextCodec
+from siftline.files.events import Block, read_events
+from siftline.files.storage import Source
+from siftline.settings import EventSettings, Settings
+
+
+def open_codec(settings: EventSettings) -> Codec:
+    return TextCodec(settings) if settings.format == "text" else JsonCodec(settings)
+
+
+def open_review_codec(settings: EventSettings) -> Codec:
+    """The codec that reads the review topic of a worker with these settings. That topic holds JSON."""
+    fields = [TEXT_FIELD] if settings.format == "text" else settings.text_fields
+    form = {"format": "json", "text_fields": fields, "overwrite": True, "max_event_bytes": 2**31}
+    return open_codec(settings.model_copy(update=form))
+
+
+def file_as_events(source: Source, settings: Settings) -> tuple[Iterator[Block], Settings]:
+    """A file's events as a topic would hold them, and the settings under which a codec finds their text."""
+    fields = settings.text_fields if "text_fields" in settings.model_fields_set else [settings.text_column]
+    events = read_events(source, fields, settings.format == "text", settings.output_field)
+    form = {"text_fields": events.fields, "format": "text" if events.plain else "json"}
+    return events.blocks, settings.model_copy(update=form)

@@ -1,0 +1,49 @@
+"""Notice when nearly every record is a dead letter."""
+
+from collections import Counter, deque
+from collections.abc import Mapping
+from math import ceil
+
+from siftline.events.contract import Failure
+from siftline.settings import Settings
+from siftline.stream.routing.dead_letters import CURES
+
+# Records over which the dead-letter share is taken: more tolerates a longer burst of bad events.
+DEAD_LETTER_WINDOW = 10_000
+
+
+class DeadLetterLimit:
+    """Notices when nearly every record fails, which points at the settings and not at the events."""
+
+    def __init__(self, settings: Settings) -> None:
+        share = settings.max_dead_letter_share
+        self._tolerated = ceil(round(share * DEAD_LETTER_WINDOW, 6)) - 1 if share < 1 else None
+        self._seen = 0
+        self._failures: deque[tuple[int, Failure]] = deque()
+
+    def room(self) -> int:
+        """How many more records may be taken without running past the limit; 0 once it is reached."""
+        if self._tolerated is None:
+            return DEAD_LETTER_WINDOW
+        return max(0, DEAD_LETTER_WINDOW - self._seen, self._tolerated + 1 - len(self._failures))
+
+    def note(self, records: int, failures: Mapping[int, Failure]) -> None:
+        self._failures.extend((self._seen + row, failures[row]) for row in sorted(failures))
+        self._seen += records
+        while self._failures and self._failures[0][0] < self._seen - DEAD_LETTER_WINDOW:
+            self._failures.popleft()
+
+    def forget(self) -> None:
+        """Start counting anew."""
+        self._seen = 0
+        self._failures.clear()
+
+    def diagnosis(self) -> str:
+        latest = {failure.reason: failure for _, failure in self._failures}
+        ((reason, _),) = Counter(failure.reason for _, failure in self._failures).most_common(1)
+        return (
+            f"paused: {len(self._failures):,} of the last {DEAD_LETTER_WINDOW:,} records are dead letters, "
+            f"mostly {reason} ({latest[reason].detail}). The worker goes on by itself once it finds good "
+            f"events in the input. Otherwise {CURES[reason]}, restart and run `siftline replay`, or set "
+            "max_dead_letter_share to 1 to let them through"
+        )
