@@ -21,13 +21,19 @@ def test_an_input_made_again_under_a_running_worker_is_labelled_from_its_start(a
     pipeline.drain(worker := pipeline.start(delivery=delivery))
     make_input_again(pipeline)
     pipeline.feed(events(range(1000, 2500)))
-    eventually(
-        lambda: worker.alive() and set(ids(pipeline.witness.read(pipeline.output))) == set(range(2500))
-    )
+    earlier = header(pipeline.witness.read(pipeline.output)[0], "topic_id")
 
+    def of_the_new_input():
+        return {
+            ids([each])[0]
+            for each in pipeline.witness.read(pipeline.output)
+            if header(each, "topic_id") != earlier
+        }
+
+    eventually(lambda: worker.alive() and of_the_new_input() == set(range(1000, 2500)))
     output, _ = pipeline.drain(worker)
-    distinct = {(header(each, "topic_id"), header(each, "source")): each for each in output}
-    assert ids(distinct.values()) == list(range(2500))
+    first_arrivals = {(header(each, "topic_id"), header(each, "source")): each for each in reversed(output)}
+    assert set(ids(first_arrivals.values())) == set(range(2500))
     assert delivery == "at-least-once" or len(output) == 2500
 
 

@@ -40,8 +40,12 @@ class Progress:
         self._expected = stored | self._expected
         self.commit(dict.fromkeys(partitions, 0) | stored)
 
-    def read(self, batch: Batch) -> None:
-        self._advance(batch.first_offsets(), batch.next_offsets())
+    def read(self, batch: Batch) -> bool:
+        """Note a polled batch. False if it starts before where the last one ended."""
+        firsts = batch.first_offsets()
+        onward = all(first >= self._expected.get(partition, 0) for partition, first in firsts.items())
+        self._advance(firsts, batch.next_offsets())
+        return onward
 
     def beyond(self, positions: Offsets) -> Offsets:
         """Those of an idle reader's positions that lie past what is committed."""

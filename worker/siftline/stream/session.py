@@ -82,10 +82,9 @@ class Session:
             self._committed_at = time.monotonic()
 
     def _deliver(self, batch: Batch, polled_at: float) -> None:
-        if polled_at - self._heard_at > SILENCE_SECONDS:
+        if not self._progress.read(batch) or polled_at - self._heard_at > SILENCE_SECONDS:
             self.confirm_input()
         self._heard_at = polled_at
-        self._progress.read(batch)
         routed = self._route(batch)
         seconds = time.perf_counter() - polled_at
         self._sizer.note_labelling(len(batch), routed.size, seconds)
