@@ -11,9 +11,9 @@ from benchmarks.classifier.peers import labeller
 from siftline import Classifier
 from siftline.kernels.jit import Held
 from siftline.model import fitting
+from siftline.model.evidence import SAVING
 from siftline.model.results import DICTIONARY, KNN, NONE, REFERENCE
 from siftline.model.text.letters import FOLDED
-from siftline.model.verdicts import SAVING
 
 
 def _without_deflate(references, **options):
@@ -42,10 +42,10 @@ def run(arguments):
         }
         accuracies[name] = [accuracy(labeller(model)(cut.texts), cut.labels) for model in variants.values()]
         predictions = whole.classify(cut.texts)
-        verdicts = whole._cascade.answer(cut.texts, FOLDED.pack(cut.texts)).verdicts
+        evidence = whole._cascade.run(cut.texts, FOLDED.pack(cut.texts)).evidence
         shares[name] = [
             *((predictions.stages == stage).mean() for stage in (REFERENCE, DICTIONARY, KNN, NONE)),
-            verdicts["features"][:, :, SAVING].any(axis=1).mean(),
+            evidence["measures"][:, :, SAVING].any(axis=1).mean(),
             calibration_error(predictions, cut.labels),
         ]
     table(

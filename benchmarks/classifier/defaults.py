@@ -12,7 +12,6 @@ from benchmarks.classifier.measure import table
 from siftline import Classifier, Reference
 from siftline.model import fitting
 from siftline.model.confidence.calibration import traits
-from siftline.model.results import DICTIONARY, KNN
 from siftline.model.text.letters import FOLDED
 
 _HELD_OUT, _POOL = 800, 6_000
@@ -36,14 +35,15 @@ def _models(folder, pool):
 def _observe(model, rows):
     """By text that the curve applies to: the curve's inputs, and whether its label is right."""
     cascade, (texts, labels) = model._cascade, zip(*rows, strict=True)
-    answers = cascade.answer(texts, FOLDED.pack(texts))
-    decided = np.isin(answers.verdicts["step"], (DICTIONARY, KNN)) & (answers.verdicts["signals"][:, 0] == 1)
-    guesses = sum(row.machine for row in model.references)
-    of_model = traits(len(cascade.fast.value.codes), len(model.references) - guesses, guesses)
-    inputs = np.c_[
-        np.tile(of_model, (len(texts), 1)), np.outer(answers.verdicts["signals"][:, 1], of_model[:2])
-    ]
-    return inputs[decided], (np.array(cascade.names)[answers.codes] == labels)[decided]
+    outcome = cascade.run(texts, FOLDED.pack(texts))
+    signals = outcome.evidence["signals"]
+    voted = outcome.evidence["measured"] & outcome.evidence["informed"]
+    by_machine = sum(row.machine for row in model.references)
+    of_model = traits(
+        len(cascade.fast.value.references.label_sizes), len(model.references) - by_machine, by_machine
+    )
+    inputs = np.c_[np.tile(of_model, (len(texts), 1)), np.outer(signals[:, 1], of_model[:2])]
+    return inputs[voted], (np.array(cascade.names)[outcome.codes] == labels)[voted]
 
 
 def _fit(observations):
@@ -60,12 +60,14 @@ def _error(curve, inputs, right):
 
 def run(arguments):
     seen = {}
-    with mock.patch.object(fitting, "FEWEST_ROWS", np.inf):
+    with mock.patch.object(fitting, "FEWEST_REFERENCES", np.inf):
         for path in sorted(arguments.data.glob("*/train.jsonl")):
             rows = read(path, _POOL + _HELD_OUT)
             held = min(_HELD_OUT, len(rows) // 3)
             models = _models(path.parent, rows[:-held])
-            seen[path.parent.name] = [_observe(m, rows[-held:]) for m in models if not m._cascade.only_close]
+            seen[path.parent.name] = [
+                _observe(m, rows[-held:]) for m in models if not m._cascade.rules.paraphrases_only
+            ]
     weights = _fit([each for group in seen.values() for each in group]).coef_[0].round(2).tolist()
     table("The default curve", ["_USUAL_ODDS", "_USUAL_SLOPE"], [[weights[:-2], weights[-2:]]])
     rows = []

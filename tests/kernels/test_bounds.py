@@ -7,9 +7,9 @@ import sys
 PROGRAM = """
 import numpy as np
 from siftline.kernels import lanes
-from siftline.kernels.jit import kernel, step, u64
+from siftline.kernels.jit import kernel, helper, u64
 
-@step
+@helper
 def item(array, index):
     return array[u64(index)]
 

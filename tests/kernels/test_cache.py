@@ -17,15 +17,15 @@ FILES = {
     "constants.py": "import numpy as np\nFACTOR = 2\nOFFSET = 100\nTABLE = np.array([1000, 2000])\n",
     "shapes.py": "from typing import NamedTuple\nclass Pair(NamedTuple):\n    left: int\n    right: int\n",
     "helpers.py": """
-from siftline.kernels.jit import step
+from siftline.kernels.jit import helper
 from toy import constants
 from toy.constants import FACTOR, TABLE
 
-@step
+@helper
 def inner(number):
     return number * FACTOR + constants.OFFSET + TABLE[0]
 
-@step
+@helper
 def outer(number):
     return inner(number) + 1
 

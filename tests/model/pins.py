@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from siftline import Classifier, Reference
+from siftline.files.saved import arrays_of
 from siftline.model.assembly import REVISION
 from tests.model.samples import Topics, respell
 
@@ -86,7 +87,8 @@ def describe(arguments, texts):
         "answers.labels": _digest([[each.label, each.stage] for each in found]),
         "answers.confidences": _sums(found.confidences),
     }
-    for name, array in _arrays(fast.value, "") if fast else ():
+    for name, value in arrays_of(fast.value).items() if fast else ():
+        array = np.asarray(value)
         # Learned weights are stored in 16 bits, and the last may differ.
         whole = array.dtype.kind in "iub" and array.dtype != np.int16
         parts[name] = _digest([array.shape, array.ravel().tolist()]) if whole else _sums(array)
@@ -115,14 +117,6 @@ def pin(path, revision, *, release=False):
     pins = {"revision": revision, "last released": revision if release else pins["last released"]}
     lines = [f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in (pins | models).items()]
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
-
-
-def _arrays(record, prefix):
-    for name, value in record._asdict().items():
-        if isinstance(value, tuple):
-            yield from _arrays(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, np.asarray(value)
 
 
 def _digest(value):

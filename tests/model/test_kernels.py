@@ -11,8 +11,8 @@ from scipy.optimize import minimize
 from siftline import Classifier
 from siftline.kernels.hash_table import build_table, look_up
 from siftline.kernels.lanes import LANES
-from siftline.model.explain import _spell_terms
-from siftline.model.features.corpus import analyse, count_holders
+from siftline.model.explain import _spell_features
+from siftline.model.features.corpus import count_holders, vectorise
 from siftline.model.features.tokens import KINDS
 from siftline.model.learned import svm
 from siftline.model.learned import weights as learned
@@ -42,7 +42,7 @@ def test_the_table_finds_its_keys_and_no_others():
     ],
 )
 def test_a_text_is_read_as_tokens_and_their_pairs(text, terms):
-    assert _spell_terms(Classifier.build(references=[("a", "b")])._cascade.fast.value, text)[0] == terms
+    assert _spell_features(Classifier.build(references=[("a", "b")])._cascade.fast.value, text)[0] == terms
 
 
 def written_out(corpus):
@@ -50,19 +50,19 @@ def written_out(corpus):
     matrix = np.zeros((len(corpus.overlaps), len(corpus.weights)))
     for text, line in enumerate(matrix):
         for entry in range(*corpus.bounds[text : text + 2]):
-            row = corpus.rows[entry]
+            row = corpus.ids[entry]
             line[row] += corpus.values[entry]
             np.add.at(
                 line,
                 corpus.parts[slice(*corpus.part_bounds[row : row + 2])],
-                corpus.values[entry] * corpus.shares[row],
+                corpus.values[entry] * corpus.part_shares[row],
             )
     return matrix
 
 
 def test_the_solver_reaches_the_optimum_of_the_squared_hinge_loss():
     rows = Topics(labels=2).rows(24)
-    corpus = analyse([text for text, _ in rows]).corpus
+    corpus = vectorise([text for text, _ in rows]).corpus
     matrix, lanes = written_out(corpus) * corpus.weights, np.arange(24, dtype=np.int32) % 2
     assert (matrix**2).sum(axis=1) == pytest.approx(corpus.overlaps, abs=0.02)
     holders = count_holders(corpus, np.arange(24), np.zeros(24, np.int32), 1)
@@ -86,7 +86,7 @@ def test_the_index_finds_the_neighbours_that_a_full_comparison_finds():
     fast = model._cascade.fast.value
 
     def vector(text):
-        _, rows, values = _spell_terms(fast, text)
+        _, rows, values = _spell_features(fast, text)
         weights = (values * fast.postings.weights[rows]).tolist()
         return Counter(
             {

@@ -1,4 +1,4 @@
-"""The model, with its files."""
+"""`Classifier`: the model as a Python user sees it, with the files that it is built from and saved in."""
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -14,8 +14,9 @@ from siftline.files.dictionaries import read_dictionary
 from siftline.files.references import read_references
 from siftline.files.storage import Uri, display_name
 from siftline.model import assembly, explain
+from siftline.model.answers import STEPS
 from siftline.model.assembly import Lineage
-from siftline.model.cascade import Answers, Cascade
+from siftline.model.cascade import Cascade, Outcome
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions
 from siftline.model.results import Candidate, Explanation, LearnedTerm, Predictions
@@ -70,13 +71,13 @@ class Classifier:
 
     def classify(self, texts: Iterable[str]) -> Predictions:
         """One prediction for each text."""
-        return self._predictions(list(self._answer(texts)))
+        return self._predictions(list(self._run(texts)))
 
     def classify_with_candidates(
         self, texts: Iterable[str], count: int = 3
     ) -> tuple[Predictions, list[list[Candidate]]]:
         """The predictions and, for each, up to `count` labels that were in the running, best first."""
-        chunks = list(self._answer(texts))
+        chunks = list(self._run(texts))
         listed = [row for chunk in chunks for row in explain.candidates(self._cascade, chunk, count)]
         return self._predictions(chunks), listed
 
@@ -87,7 +88,7 @@ class Classifier:
 
         A text is doubtful if its confidence is under `below`. The others cost no more than in `classify`.
         """
-        chunks, start = list(self._answer(texts)), 0
+        chunks, start = list(self._run(texts)), 0
         doubts: dict[int, list[Candidate]] = {}
         for chunk in chunks:
             doubtful = np.flatnonzero(chunk.confidences < below)
@@ -98,19 +99,20 @@ class Classifier:
         return self._predictions(chunks), doubts
 
     def candidates(self, texts: Iterable[str], count: int = 3) -> list[list[Candidate]]:
+        """For each text, up to `count` labels that were in the running, best first."""
         return self.classify_with_candidates(texts, count)[1]
 
     def explain(self, text: str) -> Explanation:
         """The prediction, the step that made it, and the terms and references behind it."""
-        cascade, [answers] = self._cascade, self._answer([text])
+        cascade, [outcome] = self._cascade, self._run([text])
         return Explanation(
             text=text,
-            prediction=self._predictions([answers])[0],
-            step=explain.STEPS[answers.verdicts["step"][0]],
+            prediction=self._predictions([outcome])[0],
+            step=STEPS[outcome.answers["step"][0]],
             matches=cascade.dictionary.matches(text) if cascade.dictionary else [],
-            learned_terms=explain.telling_terms(cascade, text, answers.verdicts["codes"][0, 0]),
+            learned_terms=explain.telling_terms(cascade, text, outcome.answers["codes"].item(0)),
             neighbours=explain.neighbours(cascade, text),
-            candidates=explain.candidates(cascade, answers, len(cascade.names))[0],
+            candidates=explain.candidates(cascade, outcome, len(cascade.names))[0],
         )
 
     def learned_terms(self, count: int = 20) -> list[LearnedTerm]:
@@ -133,12 +135,12 @@ class Classifier:
 
     @property
     def lineage(self) -> Lineage:
-        """What `refitted` and `with_known` have added to a build from the sources."""
+        """What `refitted` and `with_known` have done to this model since it was built."""
         return self._lineage
 
     @property
     def version(self) -> str:
-        """A hash of all that decides the answers."""
+        """A hash of everything that decides the answers. Models of one version answer alike."""
         return self._cascade.version
 
     @cached_property
@@ -155,7 +157,7 @@ class Classifier:
 
     @property
     def references(self) -> tuple[Reference, ...]:
-        """Those that the bounds let in."""
+        """The references that are in the model: those within `max_references` and `max_reference_bytes`."""
         return self._cascade.references
 
     @property
@@ -175,22 +177,20 @@ class Classifier:
     def __repr__(self) -> str:
         return f"<Classifier {self.version}: {len(self.labels)} labels, {len(self.references)} references>"
 
-    def _answer(self, texts: Iterable[str]) -> Iterator[Answers]:
+    def _run(self, texts: Iterable[str]) -> Iterator[Outcome]:
         if isinstance(texts, str | bytes):
             raise TypeError("Give a list of texts, not one text: classify([text]).")
-        for chunk, batch in FOLDED.chunks(texts if isinstance(texts, list) else list(texts)):
-            yield self._cascade.answer(chunk, batch)
+        for chunk, packed in FOLDED.chunks(texts if isinstance(texts, list) else list(texts)):
+            yield self._cascade.run(chunk, packed)
 
-    def _predictions(self, chunks: Sequence[Answers]) -> Predictions:
+    def _predictions(self, chunks: Sequence[Outcome]) -> Predictions:
         codes, confidences, stages = chunks[0][:3]
         if len(chunks) > 1:
-            columns = zip(*(answers[:3] for answers in chunks), strict=True)
+            columns = zip(*(chunk[:3] for chunk in chunks), strict=True)
             codes, confidences, stages = (np.concatenate(column) for column in columns)
         multi_labels, dictionary = None, self._cascade.dictionary
         if dictionary and dictionary.mode == "multi_label":
-            multi_labels = [
-                labels for *_, hits in chunks if hits for labels in dictionary.positive_labels(hits)
-            ]
+            multi_labels = [labels for chunk in chunks for labels in dictionary.positive_labels(chunk.hits)]
         return Predictions(self._cascade.names, codes, confidences, stages, multi_labels)
 
 
@@ -208,7 +208,10 @@ def _options(options: dict[str, Any]) -> ModelOptions:
 
 
 def _references(rows: Iterable[Any]) -> Iterator[Reference]:
-    """One at a time, so that a long source is never held. A collection's live records come first."""
+    """Check the rows one at a time, so that a long source is never held in memory.
+
+    Live records are given first where the rows can be read twice, since `bounds.admit` wants them first.
+    """
 
     def is_live(row: Any) -> bool:
         return isinstance(row, Reference) and row.offset is not None

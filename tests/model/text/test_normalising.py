@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from siftline.model.references.known import fingerprint
-from siftline.model.text.letters import FOLDED, LONGEST_FOLD, POINT, fold
+from siftline.model.references.known_texts import fingerprint
+from siftline.model.text.letters import FOLDED, LONGEST_FOLD, POINT, fold_letters
 from siftline.model.text.normalising import normalise, text_key
 from tests.model.samples import awkward_text, quick
 
@@ -15,7 +15,7 @@ from tests.model.samples import awkward_text, quick
 @numba.njit
 def folded(batch, text):
     letters = np.empty(batch.longest * LONGEST_FOLD + 1, np.uint32)
-    return letters[: fold(batch, text, letters, np.empty(0, np.int32))] & POINT
+    return letters[: fold_letters(batch, text, letters, None)] & POINT
 
 
 @quick

@@ -10,6 +10,7 @@ import numpy as np
 from siftline.api import Classifier
 from siftline.errors import InputError
 from siftline.model.inputs import Reference
+from siftline.model.references.folds import deal_folds
 from siftline.model.results import STAGES
 from siftline.model.text.normalising import label_key, text_key
 from siftline.pacing import BatchSizer
@@ -123,15 +124,14 @@ def evaluate(
 def cross_validate(model: Classifier, folds: int, advance: Advance) -> tuple[Evaluation, list[Outcome]]:
     """Label each reference with a model built without it. Rows labelled by machine are never scored."""
     keyed = [(text_key(row.text), row) for row in model.references]
-    # Dealing out the texts label by label spreads each label evenly, and keeps duplicates in one fold.
-    texts = dict.fromkeys(key for _, key in sorted((row.label, key) for key, row in keyed if not row.machine))
-    if len(texts) < 2:
+    by_label = sorted((row.label, key) for key, row in keyed if not row.machine)
+    fold_of = deal_folds((key for _, key in by_label), folds)
+    if len(fold_of) < 2:
         raise InputError(
             "Cross-validation needs references that a person labelled, two at the least. "
             "Add some, or give a file of labelled rows: siftline eval FILE"
         )
-    folds = min(folds, len(texts))
-    fold_of = {key: number % folds for number, key in enumerate(texts)}
+    folds = min(folds, len(fold_of))
     total, spellings = sum(not row.machine for row in model.references), _spellings(model)
     outcomes: list[Outcome] = []
     for fold in range(folds):

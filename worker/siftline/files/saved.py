@@ -11,7 +11,9 @@ import io
 import json
 import math
 import unicodedata
+import zlib
 from collections.abc import Iterator, Mapping
+from operator import attrgetter
 from typing import Any, get_type_hints
 
 import numpy as np
@@ -21,13 +23,23 @@ from siftline.files.storage import Uri
 from siftline.kernels.lanes import aligned_zeros
 from siftline.model.assembly import REVISION, Lineage, assemble, restore, retrace
 from siftline.model.cascade import Cascade
-from siftline.model.fast import FastModel
+from siftline.model.fast_mode import FastModel
 from siftline.model.inputs import LEAST_WEIGHT, MOST_WEIGHT, Reference
 from siftline.model.options import ModelOptions
 from siftline.model.text.labels import label_fault
 from siftline.model.written.dictionary import Dictionary
 
-_FITTED_BY = f"revision {REVISION}, Unicode {unicodedata.unidata_version}"
+
+def _array_names(kind: Any, prefix: str = "") -> Iterator[str]:
+    """The paths to the arrays and numbers in a named tuple of this type, such as `learned.biases`."""
+    for name, hint in get_type_hints(kind).items():
+        yield from _array_names(hint, f"{prefix}{name}.") if hasattr(hint, "_fields") else [prefix + name]
+
+
+_ARRAY_NAMES = tuple(_array_names(FastModel))
+_LAYOUT = zlib.crc32(" ".join(_ARRAY_NAMES).encode())
+_FITTED_BY = f"revision {REVISION}, Unicode {unicodedata.unidata_version}, layout {_LAYOUT:08x}"
+"""The saved arrays are used only where all three agree. So an array can be renamed within a revision."""
 _NOT_FITTED = {"min_confidence", "min_lead", "k", "ties", "seed"}
 """Settings that can change without a refit."""
 
@@ -36,7 +48,7 @@ def save(cascade: Cascade, lineage: Lineage, folder: Uri) -> None:
     fitted = None
     if cascade.fast:
         buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **dict(_flatten(cascade.fast.value, "")))
+        np.savez(buffer, allow_pickle=False, **arrays_of(cascade.fast.value))
         fitted = buffer.getvalue()
     heading = Heading(format=2 if lineage.corrections else 1, version=cascade.version, fitted_by=_FITTED_BY)
     write_folder(folder, heading, json.dumps(_sources(cascade) | lineage._asdict()).encode(), fitted)
@@ -100,11 +112,8 @@ def _sources(cascade: Cascade) -> dict[str, Any]:
     }
 
 
-def _flatten(record: Any, prefix: str) -> Iterator[tuple[str, Any]]:
-    for name, value in record._asdict().items():
-        yield from (
-            _flatten(value, f"{prefix}{name}.") if isinstance(value, tuple) else [(prefix + name, value)]
-        )
+def arrays_of(fast: FastModel) -> dict[str, Any]:
+    return {name: attrgetter(name)(fast) for name in _ARRAY_NAMES}
 
 
 def _unflatten(kind: Any, arrays: Any, prefix: str) -> Any:

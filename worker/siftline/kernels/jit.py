@@ -46,9 +46,19 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def step(function: Function) -> Function:
-    """Compile a helper that only kernels call. It cannot allocate, and so need not count references."""
+def helper(function: Function) -> Function:
+    """Compile a function that only compiled code calls. It cannot allocate an array."""
     return cast(Function, numba.njit(error_model="numpy", **internals.WITHOUT_REFERENCE_COUNTS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A `helper` that is copied into each of its callers.
+
+    A call copies its arguments, at seven words for each array in a tuple. That matters for a function that
+    takes the whole model and is called for every text.
+    """
+    options = {"forceinline": True, **internals.WITHOUT_REFERENCE_COUNTS}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
 @structref.register

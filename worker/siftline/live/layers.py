@@ -17,7 +17,7 @@ from siftline.loading import load_classifier
 from siftline.model.assembly import assemble
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions
-from siftline.model.references.census import vetted
+from siftline.model.references.column_check import vetted
 from siftline.model.text.normalising import label_key, text_key
 from siftline.model.written.dictionary import Dictionary
 from siftline.settings import Settings

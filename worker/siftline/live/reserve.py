@@ -12,6 +12,7 @@ from siftline.live.scratch import ROWS_PER_STATEMENT, Scratch
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions
 from siftline.model.references.bounds import BLANK_KEY
+from siftline.model.references.fair_shares import share_count
 from siftline.model.text.normalising import label_key, text_key, utf8
 
 # Text that is moved in or out at a time. More makes fewer statements where texts are long.
@@ -66,18 +67,18 @@ class Reserve:
         """Take the same number of rows of each label that has so many, until there are `max_references`."""
         unread, looked_at = dict(self._spans), 0
         chosen: dict[str, list[tuple[int, int]]] = {label: [] for label in unread}
-        level = 0
-        while unread and (missing := self._most - sum(min(len(each), level) for each in chosen.values())) > 0:
-            level += -(-missing // len(unread))
-            for label, span in list(unread.items()):
-                wanted = level - len(chosen[label])
-                while span and len(chosen[label]) < level:
-                    page, span = span[:wanted], span[wanted:]
-                    chosen[label] += self._standing(page, hidden)
-                    looked_at += len(page)
-                    wanted = min(2 * wanted, ROWS_PER_STATEMENT)  # Hasten through a run of removed rows.
-                unread[label] = span
-            unread = {label: span for label, span in unread.items() if span or len(chosen[label]) > level}
+
+        def take(label: str, quota: int) -> int:
+            nonlocal looked_at
+            wanted = quota - len(chosen[label])
+            while unread[label] and len(chosen[label]) < quota:
+                page, unread[label] = unread[label][:wanted], unread[label][wanted:]
+                chosen[label] += self._standing(page, hidden)
+                looked_at += len(page)
+                wanted = min(2 * wanted, ROWS_PER_STATEMENT)  # Hasten through a run of removed rows.
+            return min(len(chosen[label]), quota)
+
+        share_count(self._spans, take, self._most)
         places = [place for queue in chosen.values() for place in queue]
         labels = {label for label, queue in chosen.items() if queue}
         return Selection(self._fetch(places), labels, self._count - looked_at)

@@ -13,18 +13,21 @@ import numpy as np
 from siftline.errors import UsageError
 from siftline.kernels.jit import Held
 from siftline.model.cascade import Cascade
-from siftline.model.confidence.decision import Decision
-from siftline.model.fast import FastModel
-from siftline.model.fitting import fit_fast
+from siftline.model.confidence.calibration import CALIBRATED_REFERENCES
+from siftline.model.confidence.vote import DecisionRule
+from siftline.model.fast_mode import FastModel
+from siftline.model.fitting import fit_fast, fit_paraphrases_only
 from siftline.model.inputs import Reference
 from siftline.model.knn.exact import ExactKnn
 from siftline.model.options import ModelOptions
 from siftline.model.references.bounds import Keyed, admit, current
-from siftline.model.references.census import vetted
-from siftline.model.references.known import Known, fingerprint, know
+from siftline.model.references.column_check import vetted
+from siftline.model.references.known_texts import KnownTexts, index_known_texts
+from siftline.model.steps import Rules
 from siftline.model.text.labels import spellings
 from siftline.model.text.normalising import label_key, utf8
 from siftline.model.written.dictionary import Dictionary
+from siftline.model.written.tally import TermTable
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +48,7 @@ def assemble(
     dictionary: Dictionary | None,
     references: Iterable[Reference],
     options: ModelOptions,
-    decision: Decision | None = None,
+    decision: DecisionRule | None = None,
     *,
     source: str = "",
     left_out: int = 0,
@@ -68,12 +71,11 @@ def assemble(
         raise UsageError(
             "multi_label mode is for a dictionary alone. Drop the references, or set --mode multi_class."
         )
-    every, only_close = _labels(dictionary, chosen)
     fast = None
-    if kept and (only_close or options.knn == "fast"):
-        fast = fit_fast(
-            kept, every, dictionary, learning=options.learn, only_close=only_close, decision=decision
-        )
+    if kept and too_few_have_references(dictionary, chosen):
+        fast = fit_paraphrases_only(kept, dictionary)
+    elif kept and options.knn == "fast":
+        fast = fit_fast(kept, dictionary, learning=options.learn, decision=decision)
     return restore(dictionary, chosen, left_out, options, fast)
 
 
@@ -100,14 +102,23 @@ def restore(
     fast: FastModel | None,
 ) -> Cascade:
     """A cascade from what `assemble` kept and fitted."""
-    names, only_close = _labels(dictionary, references)
-    referenced, code_of = {row.label for row in references}, {name: code for code, name in enumerate(names)}
-    is_exact = options.knn == "exact"
+    referenced = fast.labels(references) if fast else sorted({reference.label for reference in references})
+    names = tuple(dict.fromkeys([*referenced, *(dictionary.labels if dictionary else ())]))
+    paraphrases_only = too_few_have_references(dictionary, references)
     exact = None
-    if references and is_exact:
-        exact = ExactKnn(
-            [row.text for row in references], [code_of[row.label] for row in references], options
-        )
+    if references and options.knn == "exact":
+        exact = ExactKnn([reference.text for reference in references], _codes(references, names), options)
+    rules = Rules(
+        terms=_term_table(
+            dictionary, names, unreferenced=() if paraphrases_only else names[len(referenced) :]
+        ),
+        known=_known_texts(() if exact else references, names),
+        exact=exact is not None,
+        paraphrases_only=paraphrases_only,
+        min_lead=options.min_lead,
+        # It falls with each reference that a person labels, so that no one of them changes many answers.
+        give_way_up_to=1 - fast.human_references / CALIBRATED_REFERENCES if fast else 1.0,
+    )
     return Cascade(
         version=_version(dictionary, references, options),
         options=options,
@@ -116,12 +127,20 @@ def restore(
         references=tuple(references),
         reference_bytes=sum(len(utf8(reference.text)) for reference in references),
         left_out=left_out,
-        known=_known([] if is_exact else references, code_of),
+        rules=rules,
         fast=Held(fast) if fast else None,
         exact=exact,
-        only_close=only_close,
-        unreferenced=np.array([not only_close and name not in referenced for name in names], bool),
     )
+
+
+def too_few_have_references(dictionary: Dictionary | None, references: Iterable[Reference]) -> bool:
+    """Whether half of the labels or more have no references.
+
+    A model of the rest would then give their labels to nearly every text. So the written terms decide, and
+    a reference decides only its own text and close paraphrases of it.
+    """
+    referenced = {reference.label for reference in references}
+    return 2 * len(referenced) <= len(referenced.union(dictionary.labels if dictionary else ()))
 
 
 def with_known(cascade: Cascade, references: Sequence[Reference]) -> Cascade:
@@ -138,24 +157,40 @@ def with_known(cascade: Cascade, references: Sequence[Reference]) -> Cascade:
         cascade,
         version=_digest([cascade.version, [row[:3] for row in rows]]),
         names=every,
-        known=_known(rows, {name: code for code, name in enumerate(every)}, cascade.known),
+        rules=cascade.rules._replace(known=_known_texts(rows, every, cascade.rules.known)),
     )
 
 
-def _labels(dictionary: Dictionary | None, references: Sequence[Reference]) -> tuple[tuple[str, ...], bool]:
-    """Every label by code, and whether half of them or more have no references."""
-    referenced, written = (
-        {reference.label for reference in references},
-        dictionary.labels if dictionary else (),
-    )
-    names = (*written, *sorted(referenced.difference(written)))
-    return names, 2 * len(referenced) <= len(names)
+def _codes(references: Iterable[Reference], names: Sequence[str]) -> list[int]:
+    code_of = {name: code for code, name in enumerate(names)}
+    return [code_of[reference.label] for reference in references]
 
 
-def _known(references: Sequence[Reference], code_of: dict[str, int], earlier: Known | None = None) -> Known:
+def _known_texts(
+    references: Iterable[Reference], names: Sequence[str], earlier: KnownTexts | None = None
+) -> KnownTexts:
     human = [reference for reference in references if not reference.machine]
-    codes = np.array([code_of[reference.label] for reference in human], np.int32)
-    return know(fingerprint([reference.text for reference in human]), codes, earlier)
+    codes = np.array(_codes(human, names), np.int32)
+    return index_known_texts([reference.text for reference in human], codes, earlier)
+
+
+def _term_table(
+    dictionary: Dictionary | None, names: Sequence[str], *, unreferenced: Iterable[str]
+) -> TermTable:
+    entries, code_of = (
+        dictionary.entries if dictionary else (),
+        {name: code for code, name in enumerate(names)},
+    )
+    is_unreferenced = np.zeros(len(names), bool)
+    is_unreferenced[[code_of[name] for name in unreferenced]] = True
+    return TermTable(
+        codes=np.array([code_of[label] for label, _ in entries], np.int32),
+        weights=np.array([term.weight for _, term in entries], np.float64),
+        pins=np.array([term.pin for _, term in entries], bool),
+        unreferenced=is_unreferenced,
+        label_count=len(dictionary.labels) if dictionary else 0,
+        multi_label=dictionary is not None and dictionary.mode == "multi_label",
+    )
 
 
 def _configured(dictionary: Dictionary | None, options: ModelOptions) -> Dictionary | None:

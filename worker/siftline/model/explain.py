@@ -5,42 +5,36 @@ from itertools import takewhile
 
 import numpy as np
 
-from siftline.kernels.jit import Floats, Ints, Keys, Longs, kernel
-from siftline.model.cascade import PINNED, UNSURE, Answers, Cascade
-from siftline.model.fast import FastModel, nearest_references
-from siftline.model.features.tokens import new_terms, read
-from siftline.model.features.vocabulary import Vocabulary, weigh
+from siftline.kernels.jit import Floats, Ints, Keys, Longs, i64, kernel
+from siftline.model.answers import GZIP_KNN, KNOWN_TEXT, PINNED_TERM
+from siftline.model.cascade import Cascade, Outcome
+from siftline.model.evidence import NO_LABEL
+from siftline.model.fast_mode import FastModel, nearest_references
+from siftline.model.features.tokens import new_features, read_features
+from siftline.model.features.vocabulary import Vocabulary, weigh_features
 from siftline.model.learned.weights import weights_of
-from siftline.model.results import DICTIONARY, KNN, NONE, REFERENCE, Candidate, LearnedTerm, Neighbour, Step
-from siftline.model.text.letters import FOLDED, POINT, Batch
+from siftline.model.results import Candidate, LearnedTerm, Neighbour
+from siftline.model.text.letters import FOLDED, POINT, PackedTexts
+from siftline.model.written.dictionary import find_hits
 
-STEPS: dict[int, Step] = {
-    PINNED: "pinned term",
-    REFERENCE: "known text",
-    DICTIONARY: "dictionary pass",
-    KNN: "gzip-kNN",
-    NONE: "no evidence",
-    UNSURE: "low confidence",
-}
 _SHOWN = 8
+"""Neighbours, and learned terms, in an explanation."""
+_SMALL_MODEL = 50
+"""With fewer references than this, a learned term is listed even if only one reference holds it."""
 
 
 def candidates(
-    cascade: Cascade, answers: Answers, count: int, texts: Longs | None = None
+    cascade: Cascade, outcome: Outcome, count: int, texts: Longs | None = None
 ) -> list[list[Candidate]]:
     """For the `texts` at these positions, or for all: the labels that were in the running, best first."""
-    lists, hits = [], answers.hits
-    texts = np.arange(len(answers.codes)) if texts is None else texts
-    columns = (answers.verdicts[name][texts].tolist() for name in ("codes", "shares", "step"))
-    for text, codes, shares, step in zip(texts.tolist(), *columns, strict=True):
-        scores = dict(
-            zip(
-                (cascade.names[code] for code in takewhile(lambda code: code >= 0, codes)),
-                shares,
-                strict=False,
-            )
-        )
-        if cascade.dictionary and hits and len(scores) < 2 and step not in (PINNED, REFERENCE, KNN):
+    lists, hits = [], outcome.hits
+    texts = np.arange(len(outcome.codes)) if texts is None else texts
+    fields = (outcome.answers[name][texts].tolist() for name in ("codes", "probabilities", "step"))
+    for text, codes, probabilities, step in zip(texts.tolist(), *fields, strict=True):
+        labels = (cascade.names[code] for code in takewhile(lambda code: code != NO_LABEL, codes))
+        scores = dict(zip(labels, probabilities, strict=False))
+        if cascade.dictionary and len(scores) < 2 and step not in (PINNED_TERM, KNOWN_TEXT, GZIP_KNN):
+            # No vote named any rivals, so they are the other labels whose written terms occur.
             sums = cascade.dictionary.sums(hits.terms[hits.bounds[text] : hits.bounds[text + 1]].tolist())
             written = cascade.dictionary.probabilities(sums)
             rivals = sorted(
@@ -55,15 +49,15 @@ def neighbours(cascade: Cascade, text: str) -> list[Neighbour]:
     """The nearest references, also where the text was decided without them."""
     if cascade.exact:
         order, distances = (
-            column[: max(_SHOWN, cascade.options.k)] for column in cascade.exact.neighbours(text)
+            array[: max(_SHOWN, cascade.options.k)] for array in cascade.exact.neighbours(text)
         )
     elif cascade.fast:
-        hits = cascade.dictionary.hits([text]) if cascade.dictionary else None
-        near = nearest_references(cascade.fast.value, FOLDED.pack([text]), hits)
+        packed = FOLDED.pack([text])
+        near = nearest_references(cascade.fast.value, packed, find_hits(cascade.dictionary, [text], packed))
         found, similarities = near.texts.ravel(), near.similarities.ravel()
         nearest = np.argsort(-similarities, kind="stable")[: min(_SHOWN, np.count_nonzero(similarities))]
         order, distances = (
-            cascade.fast.value.sources[found[nearest]],
+            cascade.fast.value.origins[found[nearest]],
             np.maximum(1 - similarities[nearest], 0),
         )
     else:
@@ -77,63 +71,59 @@ def neighbours(cascade: Cascade, text: str) -> list[Neighbour]:
 def telling_terms(cascade: Cascade, text: str, code: int) -> list[LearnedTerm]:
     """The learned terms of a text that speak most for one label."""
     fast = cascade.fast.value if cascade.fast else None
-    if not fast or not len(fast.learned.dense) or code not in fast.codes:
+    if not fast or not fast.learning or code not in range(len(fast.references.label_sizes)):
         return []
-    spellings, rows, values = _spell_terms(fast, text)
-    weights = weights_of(fast.learned, fast.codes.tolist().index(code))[rows] * values
+    spellings, ids, values = _spell_features(fast, text)
+    weights = weights_of(fast.learned, code)[ids] * values
     best = np.argsort(-weights, kind="stable")[:_SHOWN]
     return [
-        LearnedTerm(cascade.names[code], spellings[term], round(float(weights[term]), 4))
-        for term in best
-        if weights[term] > 0
+        LearnedTerm(cascade.names[code], spellings[feature], round(float(weights[feature]), 4))
+        for feature in best
+        if weights[feature] > 0
     ]
 
 
 def best_terms(cascade: Cascade, count: int) -> list[LearnedTerm]:
     """The strongest learned terms of each label, among those that two references or more hold."""
     fast = cascade.fast.value if cascade.fast else None
-    if not fast or not len(fast.learned.dense):
+    if not fast or not fast.learning:
         return []
     index, terms = fast.postings, []
-    # A row's weight includes its length, which a text is divided by.
-    scale = (np.diff(index.bounds) >= min(2, len(fast.sources) // 50 + 1)) / np.sqrt(
-        fast.vocabulary.energies[:, 0]
-    )
-    for label, code in sorted(enumerate(fast.codes.tolist()), key=lambda pair: cascade.names[pair[1]]):
-        weights = weights_of(fast.learned, label) * scale
+    common = np.diff(index.bounds) >= (1 if len(fast.origins) < _SMALL_MODEL else 2)
+    # A stored weight includes the feature's own length. Dividing by it makes features comparable.
+    scale = common / np.sqrt(fast.vocabulary.energies[:, 0])
+    for label, code in sorted((label, code) for code, label in enumerate(fast.labels(cascade.references))):
+        weights = weights_of(fast.learned, code) * scale
         positive = np.flatnonzero(weights > 0)
-        for row in positive[np.argsort(-weights[positive], kind="stable")[:count]].tolist():
-            spellings, rows, _ = _spell_terms(
-                fast, cascade.references[fast.sources[index.texts[index.bounds[row]]]].text
-            )
-            terms.append(
-                LearnedTerm(
-                    cascade.names[code], spellings[rows.tolist().index(row)], round(float(weights[row]), 4)
-                )
-            )
+        for feature_id in positive[np.argsort(-weights[positive], kind="stable")[:count]].tolist():
+            # The model keeps only a hash of each feature, so its spelling comes from a reference that has it.
+            holder = cascade.references[fast.origins[index.texts[index.bounds[feature_id]]]]
+            spellings, ids, _ = _spell_features(fast, holder.text)
+            spelling = spellings[ids.tolist().index(feature_id)]
+            terms.append(LearnedTerm(label, spelling, round(float(weights[feature_id]), 4)))
     return terms
 
 
-def _spell_terms(fast: FastModel, text: str) -> tuple[list[str], Ints, Floats]:
-    letters, spans, rows, values = _list_terms(FOLDED.pack([text]), fast.vocabulary)
+def _spell_features(fast: FastModel, text: str) -> tuple[list[str], Ints, Floats]:
+    """For each distinct token and pair of a text: its spelling, its feature id and its value."""
+    letters, spans, ids, values = _list_features(FOLDED.pack([text]), fast.vocabulary)
     folded = "".join(map(chr, (letters & POINT).tolist()))
-    # Only the first pair begins where the text does and ends with the first token.
     spellings = [unicodedata.normalize("NFC", folded[start:stop]) for start, stop in spans.tolist()]
-    if len(spellings) > 1:
+    if len(spellings) > 1:  # The second feature is the pair of the text's start and its first token.
         spellings[1] = "^" + spellings[1]
-    return spellings, rows, values
+    return spellings, ids, values
 
 
 @kernel
-def _list_terms(batch: Batch, vocabulary: Vocabulary) -> tuple[Keys, Ints, Ints, Floats]:
-    terms, first = new_terms(batch, vocabulary.reach), len(batch.bounds) - 2
-    letters, count = read(batch, first, vocabulary.reach, terms)
-    length = weigh(vocabulary, terms, count)[1]
-    for term in range(count):
-        terms.values[term] /= length
+def _list_features(packed: PackedTexts, vocabulary: Vocabulary) -> tuple[Keys, Ints, Ints, Floats]:
+    features, only_text = new_features(packed, vocabulary.reach), i64(0)
+    letters, count = read_features(packed, only_text, vocabulary.reach, features)
+    length = weigh_features(vocabulary, features, count)[1]
+    for feature in range(count):
+        features.values[feature] /= length
     return (
-        terms.letters[: min(letters, terms.spans[:count, 1].max()) if count else 0],
-        terms.spans[:count],
-        terms.rows[:count],
-        terms.values[:count],
+        features.letters[: min(letters, features.spans[:count, 1].max()) if count else 0],
+        features.spans[:count],
+        features.ids[:count],
+        features.values[:count],
     )

@@ -8,9 +8,9 @@ which is why workers agree however much of the topic's history they saw.
 
 import codecs
 import json
-import math
 from collections.abc import Collection, Iterator
 from itertools import count
+from operator import itemgetter
 
 import structlog
 from pydantic import ValidationError
@@ -19,6 +19,7 @@ from siftline.live.references.records import ReferenceRecord, fault
 from siftline.live.scratch import Rows, Scratch
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions
+from siftline.model.references.fair_shares import share_bytes, share_count
 from siftline.model.text.normalising import label_key, text_key
 from siftline.stream.kafka.records import Batch
 
@@ -129,28 +130,21 @@ class ReferenceStore:
         """Place, size and arrival of as many rows of each label as it takes to fill `max_references`."""
         newest = f"{_STANDING} AND label_key = ? AND size <= ? ORDER BY place DESC LIMIT ?"
         rows: dict[str, Rows] = {}
-        level = 0
-        while labels and (missing := options.max_references - sum(map(len, rows.values()))) > 0:
-            level += math.ceil(missing / len(labels))
-            for label in labels:
-                rows[label] = self._scratch.rows(
-                    "place, size, arrival", newest, label, options.max_reference_bytes, level
-                )
-            labels = [label for label in labels if len(rows[label]) == level]
+
+        def take(label: str, quota: int) -> int:
+            rows[label] = self._scratch.rows(
+                "place, size, arrival", newest, label, options.max_reference_bytes, quota
+            )
+            return len(rows[label])
+
+        share_count(labels, take, options.max_references)
         return list(rows.values())
 
     def _fetch(self, queues: list[Rows], most_bytes: int) -> list[Reference]:
         """Read texts only as far as `most_bytes` goes, shared evenly by the queues, newest first in each."""
-        by_depth = []
-        for queue in queues:
-            depth = 0
-            for place, size, arrival in sorted(queue, reverse=True):
-                by_depth.append((depth := depth + size, place, size, arrival))
-        wanted = []
-        for _, _, size, arrival in sorted(by_depth):
-            if (most_bytes := most_bytes - size) < 0:
-                break
-            wanted.append(arrival)
+        newest_first = (sorted(queue, reverse=True) for queue in queues)
+        fitting = share_bytes(newest_first, most_bytes, size=itemgetter(1), tie_break=itemgetter(0))
+        wanted = [arrival for _, _, arrival in fitting]
         chosen = "FROM records WHERE arrival IN (SELECT value FROM json_each(?))"
         rows = sorted(self._scratch.rows("place, text, label, machine", chosen, json.dumps(wanted)))
         return [Reference(text, label, bool(machine), place) for place, text, label, machine in rows]

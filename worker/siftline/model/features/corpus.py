@@ -1,4 +1,4 @@
-"""Read the references into a vocabulary, and into a sparse matrix over its rows."""
+"""Read the references into a vocabulary, and into a sparse matrix of references by features."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,82 +9,102 @@ import numpy as np
 from siftline.kernels.hash_table import build_table, look_up
 from siftline.kernels.jit import Bytes, Doubles, Flags, Floats, Ints, Keys, Longs, i64, kernel, u8, u64
 from siftline.kernels.lanes import LANES
-from siftline.model.features.tokens import KINDS, PAIR, PART, RUN_PAIR, new_terms, read, split, split_parts
-from siftline.model.features.vocabulary import SHARES, Vocabulary
-from siftline.model.text.letters import FOLDED, LONGEST_FOLD, RUN, Batch, fold
+from siftline.model.features.tokens import (
+    KINDS,
+    PAIR,
+    PART,
+    RUN_PAIR,
+    new_features,
+    read_features,
+    split,
+    split_parts,
+)
+from siftline.model.features.vocabulary import PART_SHARES, Vocabulary
+from siftline.model.text.letters import FOLDED, LONGEST_FOLD, RUN, PackedTexts, fold_letters
 
-_MOST_TERMS, _MOST_PARTS = 400_000, 200_000
-"""The rarest terms and parts beyond these are dropped, which bounds the model whatever the texts."""
+_MOST_TOKENS_AND_PAIRS, _MOST_PARTS = 400_000, 200_000
+"""The rarest beyond these numbers are dropped, which bounds the model whatever the texts."""
 _REACH = 2_500
 """Tokens read of each text. It bounds the work on a huge one; less loses where the evidence is spread out."""
 _MOST_TOKENS, _LEAST_REACH = 3_500_000, 150
+"""Where the references hold more tokens than the first figure, the reach is cut, down to the second."""
 
 
 class Corpus(NamedTuple):
-    """One row of terms per reference. A word's parts are stored once, with the word."""
+    """The references as a sparse matrix. Each has one entry for each of its distinct tokens and pairs.
+
+    Parts have no entries. They are listed once for each word of the vocabulary, which takes far less memory.
+    """
 
     bounds: Longs
-    """(references + 1,): into `rows` and `values`."""
-    rows: Ints
+    """(references + 1,): into `ids` and `values`."""
+    ids: Ints
+    """By entry: its feature id."""
     values: Floats
-    """The square root of the term's mass, scaled as if the reference had length 1."""
+    """By entry: the square root of its mass, scaled so that the weighted reference has length 1."""
     overlaps: Floats
-    """By reference: its true squared length, more than 1 where its words share parts."""
+    """By reference: its true squared length, which is over 1 where its words have parts in common."""
     gaps: Floats
-    """By reference: the share of its squared length that is not to teach, as when terms are left out."""
+    """By reference: the share of its squared length that must not teach, such as a possible footer."""
     part_bounds: Ints
-    """(rows + 1,): into `parts`."""
+    """(feature ids + 1,): into `parts`."""
     parts: Ints
-    """With some padding, so that it can be read a register at a time."""
-    shares: Floats
-    """By row: how much each of its parts counts."""
+    """The feature ids of each word's parts. The end is padded, so that they can be read eight at a time."""
+    part_shares: Floats
+    """By feature id: how much each of its parts counts."""
     weights: Floats
-    """By row: its kind's factor times its inverse document frequency."""
+    """By feature id: its kind's factor times its inverse document frequency."""
 
 
-class Analysis(NamedTuple):
+class Vectorised(NamedTuple):
+    """All that comes of reading the references once."""
+
     vocabulary: Vocabulary
     corpus: Corpus
     kinds: Bytes
-    """By row."""
+    """By feature id: its kind, as `tokens.py` numbers them."""
     part_counts: Longs
-    """By row: its parts, the unknown ones included."""
+    """By feature id: how many parts it has, counting those that the vocabulary dropped."""
 
 
-def analyse(texts: Sequence[str]) -> Analysis:
+def vectorise(texts: Sequence[str]) -> Vectorised:
     reach = _reach(texts)
-    lengths, keys, masses, kinds = over_chunks(texts, _list_terms, reach)
+    lengths, keys, masses, kinds = over_chunks(texts, _list_features, reach)
     bounds = np.r_[0, np.cumsum(lengths)]
-    term_keys = _commonest(keys, _MOST_TERMS)
-    table, term_rows = build_table(term_keys, KINDS), KINDS + len(term_keys)
-    rows = _rows(table, keys, kinds)
-    row_kinds = np.zeros(term_rows, np.uint8)
-    row_kinds[rows] = kinds
-    row_kinds[:KINDS] = range(KINDS)
+    kept_keys = _commonest(keys, _MOST_TOKENS_AND_PAIRS)
+    table, first_part_id = build_table(kept_keys, KINDS), KINDS + len(kept_keys)
+    ids = _look_up_ids(table, keys, kinds)
+    kind_by_id = np.zeros(first_part_id, np.uint8)
+    kind_by_id[ids] = kinds
+    kind_by_id[:KINDS] = range(KINDS)
     del keys, kinds
 
-    owners, part_keys = over_chunks(texts, _list_parts, reach, table, np.arange(term_rows) < KINDS)
+    owners, part_keys = over_chunks(texts, _list_parts, reach, table, np.arange(first_part_id) < KINDS)
     part_keys = part_keys[np.argsort(owners, kind="stable")]
-    part_counts = np.bincount(owners, minlength=term_rows)
+    part_counts = np.bincount(owners, minlength=first_part_id)
     kept = _commonest(part_keys, _MOST_PARTS)
-    part_table = build_table(kept, term_rows)
-    parts = np.pad(_rows(part_table, part_keys, np.full(len(part_keys), PART, np.uint8)), (0, 2 * LANES))
-    row_kinds = np.r_[row_kinds, np.full(len(kept), PART, np.uint8)]
+    part_table = build_table(kept, first_part_id)
+    parts = np.pad(
+        _look_up_ids(part_table, part_keys, np.full(len(part_keys), PART, np.uint8)), (0, 2 * LANES)
+    )
+    kind_by_id = np.r_[kind_by_id, np.full(len(kept), PART, np.uint8)]
     part_counts = np.r_[part_counts, np.zeros(len(kept), np.int64)]
     part_bounds = np.r_[0, np.cumsum(part_counts)].astype(np.int32)
 
-    blank = np.zeros(len(row_kinds), np.float32)
+    blank = np.zeros(len(kind_by_id), np.float32)
     overlaps, gaps = np.ones(len(texts), np.float32), np.zeros(len(texts), np.float32)
-    corpus = Corpus(bounds, rows, masses, overlaps, gaps, part_bounds, parts, SHARES[part_counts], blank)
+    corpus = Corpus(bounds, ids, masses, overlaps, gaps, part_bounds, parts, PART_SHARES[part_counts], blank)
     frequencies = count_holders(corpus, np.arange(len(texts)), np.zeros(len(texts), np.int32), 1)
     frequencies[:KINDS] = 1
-    corpus.weights[:] = _factors(len(texts))[row_kinds] * (1 + np.log((1 + len(texts)) / (1.0 + frequencies)))
+    corpus.weights[:] = _factors(len(texts))[kind_by_id] * (
+        1 + np.log((1 + len(texts)) / (1.0 + frequencies))
+    )
     energies = np.stack([_normalise(corpus)] * 2, axis=1)
-    return Analysis(Vocabulary(reach, table, part_table, energies), corpus, row_kinds, part_counts)
+    return Vectorised(Vocabulary(reach, table, part_table, energies), corpus, kind_by_id, part_counts)
 
 
 def _factors(references: int) -> Doubles:
-    """By kind of term: how much it counts beside a word. Parts count for more while few words are known."""
+    """By kind of feature: its weight, where a word has 1. Parts weigh more while few words are known."""
     factors = np.ones(KINDS)
     factors[[PAIR, PART]] = 0.75, 0.8 + 0.5 * 1000 / (1000 + references)
     # Windows overlap, so the longer ones mostly repeat what their prefixes say.
@@ -101,76 +121,84 @@ def _reach(texts: Sequence[str]) -> int:
     return reach
 
 
-def over_chunks(texts: Sequence[str], list_: Callable[..., Any], *arguments: Any) -> list[Any]:
-    pieces = [list_(batch, *arguments) for _, batch in FOLDED.chunks(texts)]
-    return [np.concatenate(column) for column in zip(*pieces, strict=True)]
+def over_chunks(texts: Sequence[str], function: Callable[..., Any], *arguments: Any) -> list[Any]:
+    """Call a kernel on each packed chunk of the texts, and join each of the arrays that it returns."""
+    pieces = [function(packed, *arguments) for _, packed in FOLDED.chunks(texts)]
+    return [np.concatenate(arrays) for arrays in zip(*pieces, strict=True)]
 
 
 def _commonest(keys: Keys, most: int) -> Keys:
-    """The commonest first, so that the rows in most use share cache lines."""
+    """The commonest first, so that the features in most use share cache lines."""
     distinct, frequencies = np.unique(keys, return_counts=True)
     return distinct[np.argsort(-frequencies, kind="stable")[:most]]
 
 
 @kernel
-def _count_tokens(batch: Batch) -> tuple[Ints]:
-    terms, counts = new_terms(batch, i64(0)), np.empty(len(batch.bounds) - 1, np.int32)
+def _count_tokens(packed: PackedTexts) -> tuple[Ints]:
+    features, counts = new_features(packed, i64(0)), np.empty(len(packed.bounds) - 1, np.int32)
     for text in range(len(counts)):
-        counts[text] = split(terms, fold(batch, text, terms.letters, terms.starts[:0]))
+        counts[text] = split(features, fold_letters(packed, text, features.letters, None))
     return (counts,)
 
 
 @kernel
-def _list_terms(batch: Batch, reach: int) -> tuple[Ints, Keys, Floats, Bytes]:
-    """Each text's number of terms, and their keys, masses and kinds end to end."""
-    terms, lengths = new_terms(batch, reach), np.empty(len(batch.bounds) - 1, np.int32)
-    room, size = min(len(lengths) * len(terms.keys), 2 * LONGEST_FOLD * len(batch.points) + 2), 0
+def _list_features(packed: PackedTexts, reach: int) -> tuple[Ints, Keys, Floats, Bytes]:
+    """Each text's number of features, and their keys, masses and kinds end to end."""
+    features, lengths = new_features(packed, reach), np.empty(len(packed.bounds) - 1, np.int32)
+    room, size = min(len(lengths) * len(features.keys), 2 * LONGEST_FOLD * len(packed.points) + 2), 0
     keys, masses, kinds = np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(room, np.uint8)
     for text in range(len(lengths)):
-        lengths[text] = read(batch, text, reach, terms)[1]
-        for term in range(lengths[text]):
-            keys[size], masses[size], kinds[size] = terms.keys[term], terms.masses[term], terms.kinds[term]
+        lengths[text] = read_features(packed, text, reach, features)[1]
+        for feature in range(lengths[text]):
+            keys[size], masses[size], kinds[size] = (
+                features.keys[feature],
+                features.masses[feature],
+                features.kinds[feature],
+            )
             size += 1
     return lengths, keys[:size].copy(), masses[:size].copy(), kinds[:size].copy()
 
 
 @kernel
-def _list_parts(batch: Batch, reach: int, table: Keys, listed: Flags) -> tuple[Ints, Keys]:
-    """The parts of the rows that are not `listed` yet: each one's row and key."""
-    terms, size = new_terms(batch, reach), 0
-    room = min((len(batch.bounds) - 1) * len(terms.rows), 3 * LONGEST_FOLD * len(batch.points))
+def _list_parts(packed: PackedTexts, reach: int, table: Keys, listed: Flags) -> tuple[Ints, Keys]:
+    """For each part of the words that are not `listed` yet: the word's feature id, and the part's key."""
+    features, size = new_features(packed, reach), 0
+    room = min((len(packed.bounds) - 1) * len(features.ids), 3 * LONGEST_FOLD * len(packed.points))
     owners, keys = np.empty(room, np.int32), np.empty(room, np.uint32)
-    for text in range(len(batch.bounds) - 1):
-        for term in range(read(batch, text, reach, terms)[1]):
-            row = look_up(table, terms.keys[term], u8(0))
-            if not listed[row]:
-                listed[row] = True
-                for part in range(split_parts(terms, term)):
-                    owners[size], keys[size] = row, terms.parts[part]
+    for text in range(len(packed.bounds) - 1):
+        for feature in range(read_features(packed, text, reach, features)[1]):
+            feature_id = look_up(table, features.keys[feature], u8(0))
+            if not listed[feature_id]:
+                listed[feature_id] = True
+                for part in range(split_parts(features, feature)):
+                    owners[size], keys[size] = feature_id, features.parts[part]
                     size += 1
     return owners[:size].copy(), keys[:size].copy()
 
 
 @kernel
-def _rows(table: Keys, keys: Keys, kinds: Bytes) -> Ints:
-    rows = np.empty(len(keys), np.int32)
+def _look_up_ids(table: Keys, keys: Keys, kinds: Bytes) -> Ints:
+    ids = np.empty(len(keys), np.int32)
     for index in range(len(keys)):
-        rows[index] = look_up(table, keys[index], kinds[index])
-    return rows
+        ids[index] = look_up(table, keys[index], kinds[index])
+    return ids
 
 
 @kernel
 def count_holders(corpus: Corpus, texts: Longs, groups: Ints, width: int) -> Floats:
-    """(rows × width,): how many of these references hold each row, in each of their `groups`."""
+    """(feature ids × width,): how many of these references hold each feature.
+
+    They are counted apart by their `groups`, which are numbered from 0 to `width` - 1.
+    """
     counts, last = (
         np.zeros(len(corpus.weights) * width, np.float32),
         np.full(len(corpus.weights), -1, np.int32),
     )
     for index, text in enumerate(texts):
         for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
-            row = corpus.rows[u64(entry)]
-            counts[u64(row * width + groups[index])] += 1
-            for place in range(corpus.part_bounds[row], corpus.part_bounds[row + 1]):
+            feature_id = corpus.ids[u64(entry)]
+            counts[u64(feature_id * width + groups[index])] += 1
+            for place in range(corpus.part_bounds[feature_id], corpus.part_bounds[feature_id + 1]):
                 part = corpus.parts[u64(place)]
                 counts[u64(part * width + groups[index])] += last[u64(part)] != text
                 last[u64(part)] = text
@@ -180,31 +208,36 @@ def count_holders(corpus: Corpus, texts: Longs, groups: Ints, width: int) -> Flo
 
 
 @kernel
-def fold_energies(corpus: Corpus, weights: Floats) -> Floats:
-    """By row: the squared length of one occurrence, its parts included."""
+def feature_energies(corpus: Corpus, weights: Floats) -> Floats:
+    """By feature id: its energy, the squared length of one occurrence of it together with its parts."""
     energies = np.empty(len(weights), np.float32)
-    for row in range(len(weights)):
-        energies[row] = weights[row] ** 2
-        for place in range(corpus.part_bounds[row], corpus.part_bounds[row + 1]):
-            energies[row] += (corpus.shares[row] * weights[corpus.parts[place]]) ** 2
+    for feature_id in range(len(weights)):
+        energies[feature_id] = weights[feature_id] ** 2
+        for place in range(corpus.part_bounds[feature_id], corpus.part_bounds[feature_id + 1]):
+            energies[feature_id] += (corpus.part_shares[feature_id] * weights[corpus.parts[place]]) ** 2
     return energies
 
 
 @kernel
 def _normalise(corpus: Corpus) -> Floats:
-    """Turn the masses in `values` into values, fill `overlaps`, and give each row's energy."""
-    energies = fold_energies(corpus, corpus.weights)
+    """Turn the masses in `values` into values, fill `overlaps`, and give each feature's energy."""
+    energies = feature_energies(corpus, corpus.weights)
     sums, last = np.zeros(len(energies), np.float32), np.full(len(energies), -1, np.int32)
     for text in range(len(corpus.overlaps)):
         energy = shared = 0.0
         for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
-            energy += corpus.values[entry] * energies[corpus.rows[entry]]
+            energy += corpus.values[entry] * energies[corpus.ids[entry]]
         for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
-            row = corpus.rows[entry]
+            feature_id = corpus.ids[entry]
             corpus.values[entry] = math.sqrt(corpus.values[entry] / energy)
-            for place in range(corpus.part_bounds[row], corpus.part_bounds[row + 1]):
+            for place in range(corpus.part_bounds[feature_id], corpus.part_bounds[feature_id + 1]):
                 part = u64(corpus.parts[u64(place)])
-                value = corpus.values[entry] * corpus.shares[row] * corpus.weights[part] * (part >= KINDS)
+                value = (
+                    corpus.values[entry]
+                    * corpus.part_shares[feature_id]
+                    * corpus.weights[part]
+                    * (part >= KINDS)
+                )
                 before = sums[part] * (last[part] == text)
                 shared += 2 * value * before
                 sums[part], last[part] = before + value, text

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from siftline.kernels.jit import Doubles, Flags, Hashes, Ints, Keys, Longs, kernel
-from siftline.model.features.corpus import Analysis, over_chunks
-from siftline.model.features.tokens import has_digit, new_terms, read, token_terms
-from siftline.model.text.letters import LONGEST_FOLD, Batch
+from siftline.model.features.corpus import Vectorised, over_chunks
+from siftline.model.features.tokens import HASH_BASE, has_digit, new_features, read_features, token_features
+from siftline.model.text.letters import LONGEST_FOLD, PackedTexts
 
 _PHRASE = 4
 """Tokens in a phrase. The start and the end of a text count as tokens, so at an edge three are enough."""
-_BASE = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Tokens(NamedTuple):
@@ -21,30 +20,32 @@ class Tokens(NamedTuple):
     bounds: Longs
     """(texts + 1,): into the five arrays that follow."""
     owners: Longs
-    """The text, counted among these."""
+    """By token, as are the next four: its text, counted from 0 among these texts."""
     entries: Longs
-    """The token's term, as an index into the corpus's `rows`."""
+    """The token's feature, as an index into the corpus's `ids`."""
     keys: Keys
     starts: Ints
     """Its first letter in the normalised text."""
     lettered: Flags
     """Whether it has no digit."""
-    term_entries: Longs
-    """By term of these texts, pairs included: its index into the corpus's `rows`."""
-    term_tokens: Longs
-    """(terms, 2): the first and the last token of its first occurrence."""
+    feature_entries: Longs
+    """By feature of these texts, pairs included: its index into the corpus's `ids`."""
+    feature_tokens: Longs
+    """(features, 2): the first and the last token of its first occurrence."""
 
 
-def list_tokens(analysis: Analysis, every_text: Sequence[str], texts: Longs) -> Tokens:
+def list_tokens(vectorised: Vectorised, every_text: Sequence[str], texts: Longs) -> Tokens:
     """The tokens of the references at `texts`."""
-    lengths, terms, keys, letters, lettered, term_tokens = over_chunks(
-        [every_text[text] for text in texts.tolist()], _list_tokens, analysis.vocabulary.reach
+    lengths, features, keys, letters, lettered, feature_tokens = over_chunks(
+        [every_text[text] for text in texts.tolist()], _list_tokens, vectorised.vocabulary.reach
     )
     bounds, owners = np.r_[0, np.cumsum(lengths)], np.repeat(np.arange(len(texts)), lengths)
-    starts, sizes = analysis.corpus.bounds[texts], np.diff(analysis.corpus.bounds)[texts]
-    term_entries = np.arange(sizes.sum()) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes)
-    term_tokens = term_tokens + np.repeat(bounds[:-1], sizes)[:, None]
-    return Tokens(bounds, owners, starts[owners] + terms, keys, letters, lettered, term_entries, term_tokens)
+    starts, sizes = vectorised.corpus.bounds[texts], np.diff(vectorised.corpus.bounds)[texts]
+    feature_entries = np.arange(sizes.sum()) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes)
+    feature_tokens = feature_tokens + np.repeat(bounds[:-1], sizes)[:, None]
+    return Tokens(
+        bounds, owners, starts[owners] + features, keys, letters, lettered, feature_entries, feature_tokens
+    )
 
 
 def shared_phrases(tokens: Tokens, groups: Longs | Ints, weights: Doubles, length: int = _PHRASE) -> Doubles:
@@ -61,7 +62,7 @@ def shared_phrases(tokens: Tokens, groups: Longs | Ints, weights: Doubles, lengt
     starts = np.flatnonzero(owners[: 1 - length] == owners[length - 1 :])
     hashes: Hashes = np.zeros(len(starts), np.uint64)
     for offset in range(length):
-        hashes = (hashes + padded[starts + offset]) * _BASE
+        hashes = (hashes + padded[starts + offset]) * HASH_BASE
     phrases = np.unique(hashes, return_inverse=True)[1]
     held, holders = np.divmod(np.unique(phrases * len(weights) + groups[owners[starts]]), len(weights))
     totals = (np.bincount(held, weights[holders]) * (np.bincount(held) > 1))[phrases]
@@ -72,37 +73,40 @@ def shared_phrases(tokens: Tokens, groups: Longs | Ints, weights: Doubles, lengt
 
 
 def first_occurrences(tokens: Tokens) -> Flags:
-    """By token: whether it is the first of its term in its text."""
+    """By token: whether it is the first of its feature in its text."""
     first = np.zeros(len(tokens.entries), bool)
     first[np.unique(tokens.entries, return_index=True)[1]] = True
     return first
 
 
 @kernel
-def _list_tokens(batch: Batch, reach: int) -> tuple[Ints, Ints, Keys, Ints, Flags, Ints]:
-    """Each text's number of tokens; the columns of `Tokens` by token; and each term's tokens."""
-    terms, lengths = new_terms(batch, reach), np.empty(len(batch.bounds) - 1, np.int32)
-    room, size, listed = min(len(lengths) * len(terms.keys), LONGEST_FOLD * len(batch.points) + 2), 0, 0
+def _list_tokens(packed: PackedTexts, reach: int) -> tuple[Ints, Ints, Keys, Ints, Flags, Ints]:
+    """Each text's number of tokens; the arrays of `Tokens` that are by token; and each feature's tokens."""
+    features, lengths = new_features(packed, reach), np.empty(len(packed.bounds) - 1, np.int32)
+    room, size, listed = min(len(lengths) * len(features.keys), LONGEST_FOLD * len(packed.points) + 2), 0, 0
     indices, keys = np.empty(room, np.int32), np.empty(room, np.uint32)
     starts, lettered = np.empty(room, np.int32), np.ones(room, np.bool_)
     covered = np.empty((2 * room, 2), np.int32)
     for text in range(len(lengths)):
-        letters, count = read(batch, text, reach, terms)
-        lengths[text] = token_terms(terms, letters, count, reach, indices[size:])
+        letters, count = read_features(packed, text, reach, features)
+        lengths[text] = token_features(features, letters, count, reach, indices[size:])
         token = 0
-        for term in range(count):
-            # Terms are in order of first occurrence, a pair right after its second token.
-            while token + 1 < lengths[text] and terms.starts[token] < terms.spans[term, 0]:
+        for feature in range(count):
+            # Features are in order of first occurrence, a pair right after its second token.
+            while token + 1 < lengths[text] and features.starts[token] < features.spans[feature, 0]:
                 token += 1
-            while terms.starts[token] > terms.spans[term, 0]:
+            while features.starts[token] > features.spans[feature, 0]:
                 token -= 1
-            is_pair = indices[size + token] != term and term > 1
+            is_pair = indices[size + token] != feature and feature > 1
             covered[listed, 0], covered[listed, 1] = token, min(token + is_pair, lengths[text] - 1)
             listed += 1
         for token in range(lengths[text]):
-            keys[size + token], starts[size + token] = terms.keys[indices[size + token]], terms.starts[token]
+            keys[size + token], starts[size + token] = (
+                features.keys[indices[size + token]],
+                features.starts[token],
+            )
             lettered[size + token] = not has_digit(
-                terms.letters, terms.starts[token], terms.starts[token + 1]
+                features.letters, features.starts[token], features.starts[token + 1]
             )
         size += lengths[text]
     return (

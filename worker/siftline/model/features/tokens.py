@@ -1,14 +1,16 @@
-"""The terms of a text: its tokens, their pairs, and the parts of each token.
+"""The features of a text: its tokens, their pairs, and the parts of each token.
 
 A token is a word, a symbol, an ideograph or, in an alphabet written without spaces, the window of
-`WINDOW` letters that starts at each letter. A term is known by a 32-bit key.
+`WINDOW` letters that starts at each letter. A pair is two neighbouring tokens, and a part is a few letters
+of a token. A feature is known by its key, a 32-bit hash. Its mass in a text adds up its occurrences, with the
+early ones counting for more.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Bytes, Floats, Hashes, Ints, Keys, Shorts, i64, kernel, step, u32, u64
+from siftline.kernels.jit import Bytes, Floats, Hashes, Ints, Keys, Shorts, helper, i64, kernel, u32, u64
 from siftline.model.text.letters import (
     IDEOGRAPH,
     LONGEST_FOLD,
@@ -18,115 +20,127 @@ from siftline.model.text.letters import (
     SPACE,
     SYMBOL,
     WORD,
-    Batch,
-    fold,
+    PackedTexts,
+    fold_letters,
     kind_of,
 )
 
-# A token's kind is that of its first letter. The other kinds of term take the numbers that are left.
+# A token's kind is that of its first letter. The other kinds of feature take the numbers that are left.
 PUNCTUATION, PART, PAIR, IDEOGRAPH_PAIR, RUN_PAIR = 0, 1, 7, 8, 9
 KINDS = 10
 PARTED = 1 << WORD | 1 << RUN
+"""One bit for each kind of token that has parts."""
 WINDOW = 4
 LONGEST_PARTED = 24
 """Only so many letters of a word give parts, so that a blob of base64 costs no more than a long word."""
 MOST_PARTS = 3 * LONGEST_PARTED
 
-_BASE = np.uint64(0x9E3779B97F4A7C15)
-_POWERS = np.array([pow(int(_BASE), length, 2**64) for length in range(65)], np.uint64)
+HASH_BASE = np.uint64(0x9E3779B97F4A7C15)
+_POWERS = np.array([pow(int(HASH_BASE), length, 2**64) for length in range(65)], np.uint64)
 _ZERO, _NINE = map(ord, "09")
 _SLOTS = 2**14
 _STRIDE = 20
 _STRIDES = np.full(KINDS, _STRIDE)
 _STRIDES[RUN] = 4
-"""By kind of token: the places that it takes up. A window takes fewer, as several make one word."""
+"""By kind of token: how far it advances the place in the text. Five windows count as one word."""
 _EMPHASIS = (1 + 6 * np.exp(-np.arange(256) / 25)).astype(np.float32)
-"""By word: what an occurrence there adds to its term's mass. A text's subject tends to come first."""
+"""By place, in words: what an occurrence there adds to the mass. A text's subject tends to come first."""
 _PAIR_REACH = 64 * _STRIDE
 """Words past this place form no pairs: they would double the work on a long text and gain nothing."""
 _SHORTEST_PART, _LONGEST_PART, _SHORTEST_PREFIX = 3, 5, 2
 
 
-class Terms(NamedTuple):
-    """Room for one text, and its distinct terms in order of first occurrence."""
+class TextFeatures(NamedTuple):
+    """One text's letters, and its distinct tokens and pairs in order of first occurrence.
+
+    The arrays are sized for the longest text of a chunk, and used again for each text.
+    """
 
     letters: Keys
     prefixes: Hashes
-    """The polynomial hash of each prefix of `letters`, from which any span's follows in one step."""
+    """The polynomial hash of each prefix of `letters`, from which any span's hash follows at once."""
     starts: Ints
     """By token: its first letter."""
     slots: Shorts
+    """By the low bits of a key: the index of the feature that last had them. It is never cleared."""
     keys: Keys
+    """By feature, as are the next three."""
     masses: Floats
     kinds: Bytes
     spans: Ints
-    """(terms, 2): the letters of the first occurrence."""
-    rows: Ints
-    """By term, then by part of an unknown word: its row in the vocabulary, once looked up."""
+    """(features, 2): the letters of the first occurrence."""
+    ids: Ints
+    """By feature, then by part of an unknown word: its feature id. `weigh_features` fills it."""
     values: Floats
+    """Beside `ids`: how strongly the text holds each."""
     parts: Keys
+    """The keys of one word's parts. `split_parts` fills it."""
 
 
 @kernel
-def new_terms(batch: Batch, reach: int) -> Terms:
-    letters = batch.longest * LONGEST_FOLD + 2
-    terms = 2 * min(letters, reach) + 2
+def new_features(packed: PackedTexts, reach: int) -> TextFeatures:
+    letters = packed.longest * LONGEST_FOLD + 2
+    features = 2 * min(letters, reach) + 2
     parts = min(3 * letters, MOST_PARTS * reach)
-    return Terms(
+    return TextFeatures(
         np.empty(letters, np.uint32),
         np.empty(letters, np.uint64),
         np.empty(letters, np.int32),
         np.empty(_SLOTS, np.uint16),
-        np.empty(terms, np.uint32),
-        np.empty(terms, np.float32),
-        np.empty(terms, np.uint8),
-        np.empty((terms, 2), np.int32),
-        np.empty(terms + parts, np.int32),
-        np.empty(terms + parts, np.float32),
+        np.empty(features, np.uint32),
+        np.empty(features, np.float32),
+        np.empty(features, np.uint8),
+        np.empty((features, 2), np.int32),
+        np.empty(features + parts, np.int32),
+        np.empty(features + parts, np.float32),
         np.empty(MOST_PARTS, np.uint32),
     )
 
 
-@step
+@helper
 def _span_hash(prefixes: Hashes, start: int, stop: int) -> Any:
     length = u64(min(stop - start, len(_POWERS) - 1))
     return u64(prefixes[u64(start) + length] - prefixes[u64(start)] * _POWERS[length])
 
 
-@step
+@helper
 def _key(value: Any) -> Any:
     mixed = (u64(value) ^ u64(value) >> u64(29)) * u64(0xBF58476D1CE4E5B9)
     return u32(mixed >> u64(32))
 
 
-@step
-def find(terms: Terms, count: int, key: int) -> int:
-    """The index of a key among the first `count` terms, or `count`. Stale slots fail the comparison."""
-    index = min(i64(terms.slots[u64(key & _SLOTS - 1)]), count)
-    return index if terms.keys[u64(index)] == key else count
+@helper
+def find(features: TextFeatures, count: int, key: int) -> int:
+    """The index of a key among the first `count` features, or `count` if it is not there.
+
+    A slot that an earlier text left behind does no harm, since the key is compared.
+    """
+    index = min(i64(features.slots[u64(key & _SLOTS - 1)]), count)
+    return index if features.keys[u64(index)] == key else count
 
 
-@step
-def _add(terms: Terms, count: int, key: int, kind: int, mass: float, start: int, stop: int) -> int:
-    # The next free term is written every time and kept only if the key is new: no branch to mispredict.
+@helper
+def _add(features: TextFeatures, count: int, key: int, kind: int, mass: float, start: int, stop: int) -> int:
+    """Add an occurrence of a feature, and give the new count of distinct features."""
+    # The next free place is written every time and kept only if the key is new: no branch to mispredict.
     free = u64(count)
-    terms.keys[free], terms.masses[free], terms.kinds[free] = key, 0, kind
-    terms.spans[free, 0], terms.spans[free, 1] = start, stop
-    index = find(terms, count, key)
-    terms.slots[u64(key & _SLOTS - 1)] = index
-    terms.masses[u64(index)] += mass
+    features.keys[free], features.masses[free], features.kinds[free] = key, 0, kind
+    features.spans[free, 0], features.spans[free, 1] = start, stop
+    index = find(features, count, key)
+    features.slots[u64(key & _SLOTS - 1)] = index
+    features.masses[u64(index)] += mass
     return count + (index == count)
 
 
-@step
-def split(terms: Terms, length: int) -> int:
+@helper
+def split(features: TextFeatures, length: int) -> int:
     """Fill `prefixes` and `starts`, and give the number of tokens."""
-    letters, prefixes, starts = terms.letters, terms.prefixes, terms.starts
+    letters, prefixes, starts = features.letters, features.prefixes, features.starts
     tokens, running, joiners = 0, u64(0), 1 << SPACE
     prefixes[0] = 0
     for index in range(length):
         letter = letters[u64(index)]
-        running = running * _BASE + u64(letter & POINT)
+        running = running * HASH_BASE + u64(letter & POINT)
         prefixes[u64(index + 1)] = running
         kind = 1 << kind_of(letter)
         starts[u64(tokens)] = index
@@ -137,7 +151,7 @@ def split(terms: Terms, length: int) -> int:
     return tokens
 
 
-@step
+@helper
 def _token(letters: Keys, starts: Ints, token: int) -> tuple[int, int, int]:
     """A token's span of letters, and the kind of its first."""
     start, stop = i64(starts[u64(token)]), i64(starts[u64(token + 1)])
@@ -149,46 +163,46 @@ def _token(letters: Keys, starts: Ints, token: int) -> tuple[int, int, int]:
     return start, stop, kind
 
 
-@step
-def read(batch: Batch, text: int, reach: int, terms: Terms) -> tuple[int, int]:
-    """Fill `terms` from one text. Give the number of letters and of distinct terms."""
-    letters = terms.letters
-    length = fold(batch, text, letters, terms.starts[:0])
+@helper
+def read_features(packed: PackedTexts, text: int, reach: int, features: TextFeatures) -> tuple[int, int]:
+    """Fill `features` from one text. Give the number of letters and of distinct features."""
+    letters = features.letters
+    length = fold_letters(packed, text, letters, None)
     count, place, previous, previous_kind, previous_start = 0, 0, u64(1), WORD, 0
-    for token in range(min(split(terms, length), reach)):
-        start, stop, kind = _token(letters, terms.starts, token)
+    for token in range(min(split(features, length), reach)):
+        start, stop, kind = _token(letters, features.starts, token)
         kind = PUNCTUATION if (kind == SYMBOL) & (letters[u64(start)] & POINT < 128) else kind
-        value = _span_hash(terms.prefixes, start, stop)
+        value = _span_hash(features.prefixes, start, stop)
         mass = _EMPHASIS[u64(min(u64(place) // u64(_STRIDE), u64(len(_EMPHASIS) - 1)))]
-        count = _add(terms, count, _key(value), kind, mass, start, stop)
+        count = _add(features, count, _key(value), kind, mass, start, stop)
         pair = PAIR
         if (kind >= IDEOGRAPH) & (kind == previous_kind):
             pair = RUN_PAIR if kind == RUN else IDEOGRAPH_PAIR
         if pair != PAIR or place < _PAIR_REACH:
-            joined = (previous << u64(21) | previous >> u64(43)) * _BASE + value
-            count = _add(terms, count, _key(joined), pair, mass, previous_start, stop)
+            joined = (previous << u64(21) | previous >> u64(43)) * HASH_BASE + value
+            count = _add(features, count, _key(joined), pair, mass, previous_start, stop)
         previous, previous_kind, previous_start = value, kind, start
         place += _STRIDES[u64(kind)]
     return length, count
 
 
-@step
-def token_terms(terms: Terms, letters: int, count: int, reach: int, indices: Ints) -> int:
-    """After `read`, fill `indices` with each token's term, and give the number of tokens."""
+@helper
+def token_features(features: TextFeatures, letters: int, count: int, reach: int, indices: Ints) -> int:
+    """After `read_features`, fill `indices` with each token's feature, and give the number of tokens."""
     token = 0
-    while token < reach and terms.starts[token] < letters:
-        start, stop, _ = _token(terms.letters, terms.starts, token)
-        key = _key(_span_hash(terms.prefixes, start, stop))
-        index = find(terms, count, key)
-        if index == count:  # A later term has taken its slot.
+    while token < reach and features.starts[token] < letters:
+        start, stop, _ = _token(features.letters, features.starts, token)
+        key = _key(_span_hash(features.prefixes, start, stop))
+        index = find(features, count, key)
+        if index == count:  # A later feature has taken its slot.
             index = 0
-            while terms.keys[index] != key:
+            while features.keys[index] != key:
                 index += 1
         indices[token], token = index, token + 1
     return token
 
 
-@step
+@helper
 def has_digit(letters: Keys, start: int, stop: int) -> bool:
     found = False
     for index in range(start, stop):
@@ -196,24 +210,24 @@ def has_digit(letters: Keys, start: int, stop: int) -> bool:
     return found
 
 
-@step
-def split_parts(terms: Terms, term: int) -> int:
-    """Fill `terms.parts` with the keys of one term's parts, and give their number.
+@helper
+def split_parts(features: TextFeatures, feature: int) -> int:
+    """Fill `features.parts` with the keys of one feature's parts, and give their number.
 
     A word's parts are its short runs of letters, its two edges counting as letters. A window's are its
     prefixes, since the next window starts one letter on.
     """
-    start, stop, count = i64(terms.spans[term, 0]), i64(terms.spans[term, 1]), 0
-    if terms.kinds[term] == RUN:
+    start, stop, count = i64(features.spans[feature, 0]), i64(features.spans[feature, 1]), 0
+    if features.kinds[feature] == RUN:
         for end in range(start + _SHORTEST_PREFIX, min(stop + 1, start + WINDOW)):
-            terms.parts[count] = _key(_span_hash(terms.prefixes, start, end) + u64(_BASE))
+            features.parts[count] = _key(_span_hash(features.prefixes, start, end) + u64(HASH_BASE))
             count += 1
-    elif terms.kinds[term] == WORD:
+    elif features.kinds[feature] == WORD:
         stop = min(stop, start + LONGEST_PARTED)
         for size in range(_SHORTEST_PART, _LONGEST_PART + 1):
             for first in range(start - 1, stop + 2 - size):
                 edges = 1 + (first < start) + 2 * (first + size > stop)
-                value = _span_hash(terms.prefixes, max(first, start), min(first + size, stop))
-                terms.parts[u64(count)] = _key(value + _BASE * u64(edges << 32))
+                value = _span_hash(features.prefixes, max(first, start), min(first + size, stop))
+                features.parts[u64(count)] = _key(value + HASH_BASE * u64(edges << 32))
                 count += 1
     return count

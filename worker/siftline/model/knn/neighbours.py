@@ -5,135 +5,174 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Bytes, Floats, Ints, Keys, Longs, f32, i64, kernel, step, u64
+from siftline.kernels.jit import Bytes, Floats, Ints, Keys, Longs, f32, helper, i64, kernel, u64
+from siftline.model.evidence import NEAREST, NEARNESS, SAVING
 from siftline.model.knn.gzip.deflate import FIXED_BITS, Window, cost, link, parse
-from siftline.model.knn.index import Search
-from siftline.model.text.letters import LONGEST_FOLD, Batch, fold, put_utf8
-from siftline.model.verdicts import NEAREST, NEARNESS, SAVING, SCORE
+from siftline.model.knn.index import SearchWorkspace
+from siftline.model.text.letters import LONGEST_FOLD, PackedTexts, fold_letters, put_utf8
 
 
-class Effort(NamedTuple):
-    """How hard an ambiguous text is looked at."""
+class SearchEffort(NamedTuple):
+    """How much work gzip-kNN puts into a text whose lead is not clear."""
 
     candidates: int
+    """Labels that are kept in the running."""
     postings: int
+    """Entries of the inverted index that are read."""
     neighbours: int
-    """For each label."""
+    """Nearest references that are kept for each label."""
     primers: int
-    """How many of them DEFLATE reads before the text."""
-    snippet: int
-    """Bytes of each text that DEFLATE sees."""
-    contest: float
-    """DEFLATE tries the two candidates that stand best, and those within this much of the best."""
-    nearest: float
-    nearness: float
-    """What those two features add to a candidate's standing, beside its score."""
+    """How many of those DEFLATE reads before it compresses the text."""
+    snippet_bytes: int
+    """How much of each text DEFLATE sees."""
+    contest_margin: float
+    """DEFLATE tries the two candidates with the best `standing`, and others within this much of the best."""
+    nearest_weight: float
+    """The weight of the measure `NEAREST` in a candidate's standing. Its score has the weight 1."""
+    nearness_weight: float
+    """The same for `NEARNESS`."""
 
 
-EFFORT_WITH_LEARNED = Effort(3, 400, 5, 3, 192, 0.15, 0.5, 0.6)
-"""More of any of these gained nothing on held-out references."""
-EFFORT_ALONE = Effort(4, 6_000, 6, 4, 256, np.inf, 0.8, 4.0)
+EFFORT_WITH_LEARNED = SearchEffort(
+    candidates=3,
+    postings=400,
+    neighbours=5,
+    primers=3,
+    snippet_bytes=192,
+    contest_margin=0.15,
+    nearest_weight=0.5,
+    nearness_weight=0.6,
+)
+"""More work than this gained nothing on held-out references."""
+EFFORT_ALONE = SearchEffort(
+    candidates=4,
+    postings=6_000,
+    neighbours=6,
+    primers=4,
+    snippet_bytes=256,
+    contest_margin=np.inf,
+    nearest_weight=0.8,
+    nearness_weight=4.0,
+)
 """With no learned terms to name the candidates, every label is searched and every candidate compressed."""
 
 
-class Examples(NamedTuple):
-    """The references, numbered label by label."""
+class ReferenceTable(NamedTuple):
+    """What gzip-kNN needs of the references, which are numbered label by label."""
 
-    labels: Ints
+    codes: Ints
+    """By reference: its label's code."""
     label_bounds: Ints
+    """(labels + 1,): the number of each label's first reference."""
     label_sizes: Floats
-    """The feature `SIZE`."""
+    """By code: the measure `SIZE`."""
     snippets: Bytes
+    """The start of each reference in UTF-8, end to end."""
     snippet_bounds: Longs
     withheld: Floats
-    """By reference: the share of it that the index and the snippet lack."""
+    """By reference: the share of it that is kept out of the index and the snippet, as a possible footer."""
 
 
-class Nearest(NamedTuple):
-    """(labels, neighbours), nearest first. A similarity of 0 is no neighbour."""
+class NearestReferences(NamedTuple):
+    """Two arrays of (labels, neighbours), nearest first. A similarity of 0 marks an empty place."""
 
     texts: Ints
     similarities: Floats
 
 
-@step
-def collect(examples: Examples, search: Search, touched: int, nearest: Nearest) -> None:
+@helper
+def collect_nearest(
+    references: ReferenceTable, search: SearchWorkspace, reached: int, nearest: NearestReferences
+) -> None:
     """Move a search's sums into each label's list of its nearest references."""
     nearest.similarities[:] = 0
     last = u64(nearest.texts.shape[1] - 1)
-    for index in range(touched):
-        text = u64(search.touched[u64(index)])
-        label, similarity = u64(examples.labels[text]), search.sums[text]
+    for index in range(reached):
+        text = u64(search.reached[u64(index)])
+        code, similarity = u64(references.codes[text]), search.sums[text]
         search.sums[text] = 0
-        if similarity > nearest.similarities[label, last]:
+        if similarity > nearest.similarities[code, last]:
             place = last
-            while place and similarity > nearest.similarities[label, place - u64(1)]:
-                nearest.similarities[label, place] = nearest.similarities[label, place - u64(1)]
-                nearest.texts[label, place] = nearest.texts[label, place - u64(1)]
+            while place and similarity > nearest.similarities[code, place - u64(1)]:
+                nearest.similarities[code, place] = nearest.similarities[code, place - u64(1)]
+                nearest.texts[code, place] = nearest.texts[code, place - u64(1)]
                 place -= u64(1)
-            nearest.similarities[label, place], nearest.texts[label, place] = similarity, text
+            nearest.similarities[code, place], nearest.texts[code, place] = similarity, text
 
 
-@step
-def describe(label: int, score: float, nearest: Nearest, features: Floats) -> None:
-    """Fill one label's features, but for `SIZE` and `SAVING`."""
+@helper
+def measure_similarity(code: int, nearest: NearestReferences, measures: Floats) -> None:
+    """Fill one label's `NEAREST` and `NEARNESS`."""
     total = f32(0)
     for rank in range(nearest.texts.shape[1]):
-        total += nearest.similarities[u64(label), u64(rank)]
-    features[SCORE], features[NEAREST] = score, nearest.similarities[u64(label), 0]
-    features[NEARNESS] = total / nearest.texts.shape[1]
+        total += nearest.similarities[u64(code), u64(rank)]
+    measures[NEAREST], measures[NEARNESS] = nearest.similarities[u64(code), 0], total / nearest.texts.shape[1]
 
 
-@step
-def standing(features: Floats, effort: Effort) -> float:
-    return float(features[SCORE] + effort.nearest * features[NEAREST] + effort.nearness * features[NEARNESS])
+@helper
+def standing(score: float, measures: Floats, effort: SearchEffort) -> float:
+    """A rough forecast of a label's place in the vote, from before the costly compression."""
+    return float(
+        score + effort.nearest_weight * measures[NEAREST] + effort.nearness_weight * measures[NEARNESS]
+    )
 
 
-@step
-def compress(
+@helper
+def measure_compression(
     candidates: Ints,
-    examples: Examples,
-    nearest: Nearest,
+    scores: Floats,
+    references: ReferenceTable,
+    nearest: NearestReferences,
     letters: Keys,
-    effort: Effort,
+    effort: SearchEffort,
     window: Window,
-    features: Floats,
+    measures: Floats,
 ) -> None:
-    """Fill `SAVING` in (candidates, FEATURES), for the labels that are still in contest."""
+    """Fill `SAVING` in the (candidates, MEASURES) array, for the candidates that could still win.
+
+    The text's `letters` are compressed after each one's nearest references. `scores` is by code.
+    """
     best = second = -np.inf
-    for place in range(len(candidates)):
-        value = standing(features[place], effort)
+    for place, code in enumerate(candidates):
+        value = standing(scores[code], measures[place], effort)
         best, second = max(best, value), max(second, min(best, value))
-    worst = 0.0
-    for place, label in enumerate(candidates):
-        if effort.primers and standing(features[place], effort) >= min(best - effort.contest, second):
-            start = _prime(examples, nearest, label, effort.primers, window.data)
-            end = _put_snippet(letters, effort.snippet, window.data, start)
+    least_standing, worst = min(best - effort.contest_margin, second), 0.0
+    for place, code in enumerate(candidates):
+        if effort.primers > 0 and standing(scores[code], measures[place], effort) >= least_standing:
+            start = _prime(references, nearest, code, effort.primers, window.data)
+            end = _put_snippet(letters, effort.snippet_bytes, window.data, start)
             window.counts[:] = window.heads[:] = 0
             link(window, i64(1), end - 2)
-            parse(window, start, i64(0), end, letters[:0], end < 0)
-            features[place, SAVING] = cost(window.counts, FIXED_BITS) / 8 / math.sqrt(end - start)
-            worst = max(worst, features[place, SAVING])
+            parse(window, start, i64(0), end, own_matches=None, more_follows=False)
+            # Dividing by the root of the length makes short and long texts comparable.
+            size = f32(cost(window.counts, FIXED_BITS) / 8 / math.sqrt(end - start))
+            measures[place, SAVING], worst = -size, max(worst, size)
     for place in range(len(candidates)):
-        if features[place, SAVING]:
-            features[place, SAVING] = worst - features[place, SAVING]
+        if measures[place, SAVING] < 0:  # So far it is the saving against a size of 0.
+            measures[place, SAVING] += worst
 
 
-@step
-def _prime(examples: Examples, nearest: Nearest, label: int, count: int, data: Bytes) -> int:
+@helper
+def snippet_room(snippet_bytes: int) -> int:
+    """The most that a snippet takes: a space comes before it, and its last letter can overshoot."""
+    return snippet_bytes + 5
+
+
+@helper
+def _prime(references: ReferenceTable, nearest: NearestReferences, code: int, count: int, data: Bytes) -> int:
     """Write a label's nearest snippets from `data[1]` on, the nearest last, where a match costs least."""
     size = 1
     for rank in range(count - 1, -1, -1):
-        if nearest.similarities[label, rank] > 0:
-            text = nearest.texts[label, rank]
-            start, stop = examples.snippet_bounds[text], examples.snippet_bounds[text + 1]
+        if nearest.similarities[code, rank] > 0:
+            text = nearest.texts[code, rank]
+            start, stop = references.snippet_bounds[text], references.snippet_bounds[text + 1]
             for offset in range(stop - start):
-                data[u64(size + offset)] = examples.snippets[u64(start + offset)]
+                data[u64(size + offset)] = references.snippets[u64(start + offset)]
             size += stop - start
     return size
 
 
-@step
+@helper
 def _put_snippet(letters: Keys, most: int, out: Bytes, size: int) -> int:
     """Append a space and about `most` bytes of a text to `out[:size]`, and give the new size."""
     out[size] = ord(" ")
@@ -146,14 +185,14 @@ def _put_snippet(letters: Keys, most: int, out: Bytes, size: int) -> int:
 
 
 @kernel
-def snip(batch: Batch, most: int) -> tuple[Bytes, Ints]:
+def cut_snippets(packed: PackedTexts, most: int) -> tuple[Bytes, Ints]:
     """Each text's snippet, end to end, and their sizes."""
     letters, sizes = (
-        np.empty(batch.longest * LONGEST_FOLD + 1, np.uint32),
-        np.empty(len(batch.bounds) - 1, np.int32),
+        np.empty(packed.longest * LONGEST_FOLD + 1, np.uint32),
+        np.empty(len(packed.bounds) - 1, np.int32),
     )
-    out, size = np.empty(len(sizes) * (most + 5), np.uint8), 0
+    out, size = np.empty(len(sizes) * snippet_room(most), np.uint8), 0
     for text in range(len(sizes)):
-        end = _put_snippet(letters[: fold(batch, text, letters, sizes[:0])], most, out, size)
+        end = _put_snippet(letters[: fold_letters(packed, text, letters, None)], most, out, size)
         size, sizes[text] = end, end - size
     return out[:size].copy(), sizes

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Doubles, Flags, Floats, Ints, Longs, f32, i64, kernel, step, u64
+from siftline.kernels.jit import Doubles, Flags, Floats, Ints, Longs, f32, helper, i64, kernel, u64
 from siftline.kernels.lanes import LANES, aligned_zeros, copy, load, prefetch, spread, store
 from siftline.model.features.corpus import Corpus, count_holders
 from siftline.model.features.tokens import MOST_PARTS
@@ -23,16 +23,16 @@ _BALANCE = 0.5
 _BIAS_GAIN = 0.5
 """The square of the constant feature that carries a label's bias."""
 _GAP_GAIN = 4.0
-"""The terms that are left out of a reference still take their part of its error, as terms of this scale
-that no other text holds. Else its remaining terms would have to bear it all."""
+"""The features that are left out of a reference still take their part of its error, as features of this scale
+that no other text holds. Else its remaining features would have to bear it all."""
 _ODDS_SHARE = 0.95
 """How much of naive Bayes is added to the fit. It steadies short texts and misleads on long ones."""
 _SMOOTHING = 3.0
-"""Prior counts behind a term's log-odds."""
+"""Prior counts behind a feature's log-odds."""
 _LEAST_SCALE = 0.3
-"""Added to a term's log-odds before they scale it, so that no term is muted."""
+"""Added to a feature's log-odds before they scale it, so that no feature is muted."""
 _MOST_WORK = 100_000_000
-"""Terms and parts read in one epoch, over all blocks of labels. Past this, each block is fitted to its own
+"""Features and parts read in one epoch, over all blocks of labels. Past this, each block is fitted to its own
 references and their nearest rivals only."""
 _LEAST_RIVALS = 6
 """For each of its own references."""
@@ -40,29 +40,32 @@ _LEAST_RIVALS = 6
 
 def work(corpus: Corpus, count: int) -> int:
     """What one epoch over all the references and `count` labels reads."""
-    return int(len(corpus.rows) + np.diff(corpus.part_bounds)[corpus.rows].sum()) * -(-count // LANES)
+    return int(len(corpus.ids) + np.diff(corpus.part_bounds)[corpus.ids].sum()) * -(-count // LANES)
 
 
 def fit(
-    corpus: Corpus, texts: Longs, labels: Ints, count: int, holders: Floats
+    corpus: Corpus, texts: Longs, codes: Ints, count: int, holders: Floats
 ) -> Iterator[tuple[Floats, Floats]]:
-    """For each block of labels: (rows × LANES,) weights, a word's parts added to its row; and the biases."""
+    """For each block of eight labels: (feature ids × LANES,) weights, and the biases.
+
+    The weights of a word's parts are added to the word's own, so that a known word costs one look-up.
+    """
     usage, breadth = _usage(corpus, texts, holders)
     affordable = len(corpus.overlaps) * _MOST_WORK // work(corpus, count)
-    priors = (np.bincount(labels, minlength=count + LANES) + 0.5) / (len(texts) + 1)
+    priors = (np.bincount(codes, minlength=count + LANES) + 0.5) / (len(texts) + 1)
     state = aligned_zeros((len(holders), 2, LANES), np.float32)
     random = np.random.RandomState(0)  # The one generator whose stream numpy never changes.
     for first in range(0, count, LANES):
-        lanes, prior = labels - np.int32(first), priors[first : first + LANES]
+        lanes, prior = codes - np.int32(first), priors[first : first + LANES]
         own = (lanes >= 0) & (lanes < LANES)
         gains, odds = _scale(
             corpus, holders, count_holders(corpus, texts[own], lanes[own], LANES), prior, usage
         )
         chosen = np.arange(len(texts))
         if (most := max(affordable, (1 + _LEAST_RIVALS) * own.sum())) < len(texts):
-            rivalry = np.where(own, np.inf, _products(corpus, texts, odds, False).max(axis=1))
+            rivalry = np.where(own, np.inf, _products(corpus, texts, odds, squared=False).max(axis=1))
             chosen = np.argsort(-rivalry, kind="stable")[:most]
-        curvatures = _products(corpus, texts[chosen], _with_parts(corpus, gains, True), True)
+        curvatures = _products(corpus, texts[chosen], _with_parts(corpus, gains, squared=True), squared=True)
         order = _order(corpus.gaps[texts[chosen]] > 0, random)
         ridges = 0.5 / _COST * np.stack([np.ones(LANES), (prior * count) ** _BALANCE])
         biases = np.where(np.arange(first, first + LANES) < count, 0, -2).astype(np.float32)
@@ -71,7 +74,7 @@ def fit(
         _descend(corpus, _Problem(texts[chosen], lanes[chosen], curvatures, ridges), order, state, biases)
         odds *= _ODDS_SHARE / breadth**1.5
         odds.reshape(-1, LANES)[:] += state[:, 0]
-        odds = _with_parts(corpus, odds, False)
+        odds = _with_parts(corpus, odds, squared=False)
         yield odds, biases
 
 
@@ -90,19 +93,19 @@ def _order(added: Flags, random: np.random.RandomState) -> Longs:
 
 @kernel
 def _usage(corpus: Corpus, texts: Longs, holders: Floats) -> tuple[Floats, float]:
-    """By row, its squared values summed over the references; and a reference's mean sum of values."""
+    """By feature id, its squared values summed over the references; and a reference's mean sum of values."""
     squares, sums = np.zeros(len(holders), np.float32), np.zeros(len(holders), np.float32)
     for text in texts:
         for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
-            squares[corpus.rows[entry]] += corpus.values[entry] ** 2
-            sums[corpus.rows[entry]] += corpus.values[entry]
+            squares[corpus.ids[entry]] += corpus.values[entry] ** 2
+            sums[corpus.ids[entry]] += corpus.values[entry]
     total = 1e-9
-    for row in range(len(holders)):
-        for place in range(corpus.part_bounds[row], corpus.part_bounds[row + 1]):
-            squares[corpus.parts[place]] += squares[row] * corpus.shares[row] ** 2
-            sums[corpus.parts[place]] += sums[row] * corpus.shares[row]
-        squares[row] *= corpus.weights[row] ** 2 * (holders[row] > 0)
-        total += sums[row] * corpus.weights[row]
+    for feature_id in range(len(holders)):
+        for place in range(corpus.part_bounds[feature_id], corpus.part_bounds[feature_id + 1]):
+            squares[corpus.parts[place]] += squares[feature_id] * corpus.part_shares[feature_id] ** 2
+            sums[corpus.parts[place]] += sums[feature_id] * corpus.part_shares[feature_id]
+        squares[feature_id] *= corpus.weights[feature_id] ** 2 * (holders[feature_id] > 0)
+        total += sums[feature_id] * corpus.weights[feature_id]
     return squares, total / len(texts)
 
 
@@ -110,7 +113,7 @@ def _usage(corpus: Corpus, texts: Longs, holders: Floats) -> tuple[Floats, float
 def _scale(
     corpus: Corpus, holders: Floats, counts: Floats, priors: Doubles, usage: Floats
 ) -> tuple[Floats, Floats]:
-    """(rows × LANES,) twice: each term's squared scale, as NB-SVM gives it, and its weighted log-odds.
+    """(feature ids × LANES,) twice: each feature's gain, and its weighted log-odds.
 
     The odds take the place of `counts`.
     """
@@ -120,18 +123,18 @@ def _scale(
         for lane in range(LANES):
             absent[held, lane] = math.log(_SMOOTHING / (held / (1 - priors[lane]) + _SMOOTHING))
     means, total = np.full(LANES, 1e-9), 1e-9
-    for row in range(len(holders)):
-        held, weight = int(holders[row]), corpus.weights[row] * (holders[row] > 0)
-        total += usage[row]
+    for feature_id in range(len(holders)):
+        held, weight = int(holders[feature_id]), corpus.weights[feature_id] * (holders[feature_id] > 0)
+        total += usage[feature_id]
         for lane in range(LANES):
-            at = u64(row * LANES + lane)
+            at = u64(feature_id * LANES + lane)
             if counts[at] == 0 and held < len(absent):
                 ratio = absent[u64(held), lane]
             else:
                 against = (held - counts[at]) / (1 - priors[lane])
                 ratio = f32(math.log((counts[at] / priors[lane] + _SMOOTHING) / (against + _SMOOTHING)))
             scale = abs(ratio) + f32(_LEAST_SCALE)
-            means[lane] += usage[row] * scale
+            means[lane] += usage[feature_id] * scale
             gains[at], odds[at] = scale * weight * weight, max(ratio, ratio / f32(2)) * weight
     factors = np.empty(LANES, np.float32)
     for lane in range(LANES):
@@ -141,33 +144,37 @@ def _scale(
     return gains, odds
 
 
-@step
-def _word(corpus: Corpus, table: Floats, row: int, share: float) -> Any:
+@helper
+def _word(corpus: Corpus, table: Floats, feature_id: int, share: float) -> Any:
     parts = spread(f32(0))
-    for place in range(corpus.part_bounds[u64(row)], corpus.part_bounds[u64(row + 1)]):
+    for place in range(corpus.part_bounds[u64(feature_id)], corpus.part_bounds[u64(feature_id + 1)]):
         parts = parts + load(table, corpus.parts[u64(place)] * LANES)
-    return load(table, row * LANES) + parts * spread(share)
+    return load(table, feature_id * LANES) + parts * spread(share)
 
 
 @kernel
 def _with_parts(corpus: Corpus, table: Floats, squared: bool) -> Floats:
-    """A copy of a (rows × LANES,) table in which each row also holds its parts."""
+    """A copy of a (feature ids × LANES,) table in which each word has its parts added to it."""
     folded = np.empty(len(table), np.float32)
-    for row in range(len(corpus.weights)):
-        share = corpus.shares[row]
-        store(folded, row * LANES, _word(corpus, table, i64(row), share * share if squared else share))
+    for feature_id in range(len(corpus.weights)):
+        share = corpus.part_shares[feature_id]
+        store(
+            folded,
+            feature_id * LANES,
+            _word(corpus, table, i64(feature_id), share * share if squared else share),
+        )
     return folded
 
 
 @kernel
 def _products(corpus: Corpus, texts: Longs, table: Floats, squared: bool) -> Floats:
-    """(texts, LANES): each reference's values, or their squares, times a (rows × LANES,) table."""
+    """(texts, LANES): each reference's values, or their squares, times a (feature ids × LANES,) table."""
     products = np.empty((len(texts), LANES), np.float32)
     for index, text in enumerate(texts):
         total = spread(f32(0))
         for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
             value = corpus.values[u64(entry)]
-            total = total + load(table, corpus.rows[u64(entry)] * LANES) * spread(
+            total = total + load(table, corpus.ids[u64(entry)] * LANES) * spread(
                 value * value if squared else value
             )
         store(products, index * LANES, total)
@@ -190,7 +197,7 @@ class _Problem(NamedTuple):
 def _descend(corpus: Corpus, problem: _Problem, order: Longs, state: Floats, biases: Floats) -> None:
     """Visit the texts in this `order`, updating `biases` and the weights in `state`.
 
-    `state` is (rows, 2, LANES): the weights, multiplied by their scales; and how far a push moves them.
+    `state` is (feature ids, 2, LANES): the weights, multiplied by their scales; and the gains.
     """
     duals = np.zeros((len(problem.texts), LANES), np.float32)
     scores, moves = np.empty(LANES, np.float32), np.empty(LANES, np.float32)
@@ -212,34 +219,34 @@ def _descend(corpus: Corpus, problem: _Problem, order: Longs, state: Floats, bia
                 )
 
 
-@step
-def _write_out(corpus: Corpus, text: int, rows: Ints, values: Floats) -> int:
-    """List one reference's terms and parts, so that the loops over them are flat."""
+@helper
+def _write_out(corpus: Corpus, text: int, ids: Ints, values: Floats) -> int:
+    """List one reference's features and parts, so that the loops over them are flat."""
     start, stop, size = corpus.bounds[text], corpus.bounds[text + 1], 0
     for entry in range(start, stop):
-        row = rows[u64(size)] = corpus.rows[u64(entry)]
+        feature_id = ids[u64(size)] = corpus.ids[u64(entry)]
         values[u64(size)], size = corpus.values[u64(entry)], size + 1
-        prefetch(corpus.parts, corpus.part_bounds[u64(row)])
-        prefetch(corpus.shares, row)
+        prefetch(corpus.parts, corpus.part_bounds[u64(feature_id)])
+        prefetch(corpus.part_shares, feature_id)
     for entry in range(stop - start):
-        row = rows[u64(entry)]
+        feature_id = ids[u64(entry)]
         first, count = (
-            corpus.part_bounds[u64(row)],
-            corpus.part_bounds[u64(row + 1)] - corpus.part_bounds[u64(row)],
+            corpus.part_bounds[u64(feature_id)],
+            corpus.part_bounds[u64(feature_id + 1)] - corpus.part_bounds[u64(feature_id)],
         )
-        value, copied = spread(values[u64(entry)] * corpus.shares[u64(row)]), 0
+        value, copied = spread(values[u64(entry)] * corpus.part_shares[u64(feature_id)]), 0
         while (
             copied == 0 or copied < count
         ):  # Whole registers, and mostly one turn: the overshoot is overwritten.
             for offset in (copied, copied + LANES):
-                copy(corpus.parts, first + offset, rows, size + offset)
+                copy(corpus.parts, first + offset, ids, size + offset)
                 store(values, size + offset, value)
             copied += 2 * LANES
         size += count
     return size
 
 
-@step
+@helper
 def _move(
     problem: _Problem, index: int, overlap: float, gap: float, scores: Floats, duals: Floats, moves: Floats
 ) -> bool:

@@ -1,10 +1,12 @@
 """The bounded, label-fair reference set."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
 from siftline.model.inputs import Reference
+from siftline.model.references.fair_shares import share_bytes, share_count
 from siftline.model.text.normalising import label_key, text_key, utf8
 
 _SPARE_ROWS = 50_000
@@ -102,43 +104,31 @@ class _Shortlist:
 
     def kept(self) -> list[Keyed]:
         self._prune()
-        # A row's rank is the rows of its label that would outlast it. Its depth is their bytes and its own.
-        ranked = []
-        for queue in self._queues.values():
-            depth = 0
-            for rank, entry in enumerate(queue):
-                depth += entry.size
-                ranked.append((rank, entry.identity(), depth, entry))
-        ranked = sorted(ranked, key=lambda row: row[:2])[: self._max_references]
-        kept, room = [], self._max_bytes
-        for *_, entry in sorted(ranked, key=lambda row: (row[2], row[1])):
-            room -= entry.size
-            if room < 0:
-                break
-            kept.append(entry)
+        # The quota can leave a few references too many. Those furthest back in their queues go.
+        ranked = sorted(
+            (
+                (rank, entry.identity(), label)
+                for label, queue in self._queues.items()
+                for rank, entry in enumerate(queue)
+            )
+        )
+        counts = Counter(label for *_, label in ranked[: self._max_references])
+        queues = (self._queues[label][:count] for label, count in counts.items())
+        kept = share_bytes(queues, self._max_bytes, size=attrgetter("size"), tie_break=_Entry.identity)
         return [entry.keyed() for entry in sorted(kept, key=_Entry.identity)]
 
     def _prune(self) -> None:
         """Sort the queues, and drop what later rows cannot bring back."""
         self._new_rows = self._new_bytes = 0
-        level = _fair_share([len(queue) for queue in self._queues.values()], self._max_references)
+        quota = share_count(
+            self._queues, lambda label, most: min(len(self._queues[label]), most), self._max_references
+        )
         for queue in self._queues.values():
             queue.sort()
-            del queue[level:]
+            del queue[quota:]
             depth = 0
             for place, entry in enumerate(queue):
                 # Such a row still takes one of the `max_references` places, so only its text goes.
                 if depth > self._max_bytes and entry.text != _DROPPED_TEXT:
                     queue[place] = entry._replace(text=_DROPPED_TEXT)
                 depth += entry.size
-
-
-def _fair_share(sizes: Iterable[int], total: int) -> int:
-    """How many rows to take of each label, at most, to have `total` or more from labels of these sizes."""
-    ascending = sorted(sizes)
-    for index, size in enumerate(ascending):
-        share = -(-total // (len(ascending) - index))
-        if size >= share:
-            return share
-        total -= size
-    return max(ascending, default=0)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from siftline.kernels.jit import Ints, Longs
+from siftline.model.evidence import Evidence
 from siftline.model.inputs import Reference
-from siftline.model.verdicts import Verdicts
 
 _NEW_LABEL = 5
 """A label is taken to be new if it has fewer references than this, and a tenth of what is usual at most."""
@@ -26,9 +26,9 @@ _LIVE_FOR_A_FILE_ROW, _LIVE_SHARE = 5, 0.25
 for each file row are in doubt, or this share of them if that is more."""
 
 
-def may_correct(references: Sequence[Reference], labels: Ints) -> Longs:
+def may_correct(references: Sequence[Reference], codes: Ints) -> Longs:
     """A person's live records, and their references of new labels."""
-    sizes = np.bincount(labels)[labels]
+    sizes = np.bincount(codes)[codes]
     new = (sizes < _NEW_LABEL) & (10 * sizes <= np.median(sizes))
     live, machine = np.array([(row.offset is not None, row.machine) for row in references]).T
     return np.flatnonzero((live | new) & ~machine)
@@ -43,11 +43,13 @@ class Doubts(NamedTuple):
     """The first so many are in doubt as a whole, and the others only for the phrases that they share."""
 
 
+NO_DOUBTS = Doubts(texts=np.zeros(0, np.int64), unproven=0)
+
+
 def in_doubt(references: Sequence[Reference], texts: Longs) -> Doubts:
     """`texts` are those that `may_correct`."""
-    offsets = np.array([references[text].offset for text in texts.tolist()], float)
-    of_new_labels, filed = texts[np.isnan(offsets)], sum(row.offset is None for row in references)
-    live = texts[np.argsort(-offsets, kind="stable")[: len(texts) - len(of_new_labels)]]
+    live, of_new_labels = _live_and_filed(references, texts)
+    filed = sum(row.offset is None for row in references)
     live = live[: int(max(_LIVE_FOR_A_FILE_ROW * filed, _LIVE_SHARE * len(live)))]
     if len(of_new_labels) > _UNPROVEN:  # Not additions, but a file with many rare labels.
         return Doubts(np.r_[live, of_new_labels], min(len(live), _UNPROVEN))
@@ -55,9 +57,15 @@ def in_doubt(references: Sequence[Reference], texts: Longs) -> Doubts:
 
 
 def choose_corrections(
-    references: Sequence[Reference], labels: Ints, texts: Longs, verdicts: Verdicts
+    references: Sequence[Reference], codes: Ints, texts: Longs, evidence: Evidence
 ) -> Longs:
-    """Those of `texts` that the dictionary pass, by its `verdicts` on them, does not follow firmly."""
-    texts = texts[(verdicts["candidates"][:, 0] != labels[texts]) | (verdicts["lead"] < _FIRM_LEAD)]
-    offsets = np.array([references[text].offset for text in texts.tolist()], float)
-    return np.sort(texts[np.argsort(-offsets, kind="stable")[:_MOST_CORRECTIONS]])
+    """Those of `texts` that the dictionary pass, by its `evidence` on them, does not follow firmly."""
+    texts = texts[(evidence["candidates"][:, 0] != codes[texts]) | (evidence["lead"] < _FIRM_LEAD)]
+    return np.sort(np.concatenate(_live_and_filed(references, texts))[:_MOST_CORRECTIONS])
+
+
+def _live_and_filed(references: Sequence[Reference], texts: Longs) -> tuple[Longs, Longs]:
+    """Split `texts` into the live records, newest first, and those from a file, in the order given."""
+    offsets = np.array([references[text].offset for text in texts.tolist()], float)  # None becomes NaN.
+    filed = np.isnan(offsets)
+    return texts[~filed][np.argsort(-offsets[~filed], kind="stable")], texts[filed]

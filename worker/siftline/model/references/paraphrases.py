@@ -11,11 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Flags, Floats, Ints, Keys, Longs, f32, i64, kernel, step, u64
-from siftline.model.features.corpus import Analysis
+from siftline.kernels.jit import Flags, Floats, Ints, Keys, Longs, f32, helper, i64, kernel, u64
+from siftline.model.features.corpus import Vectorised
 from siftline.model.features.phrases import first_occurrences, list_tokens, shared_phrases
-from siftline.model.features.tokens import KINDS, PAIR, PUNCTUATION, Terms, find, has_digit, token_terms
-from siftline.model.knn.index import Index, Search, build_index, explore
+from siftline.model.features.tokens import (
+    KINDS,
+    PAIR,
+    PUNCTUATION,
+    TextFeatures,
+    find,
+    has_digit,
+    token_features,
+)
+from siftline.model.knn.index import InvertedIndex, SearchWorkspace, build_index, search_index
 from siftline.model.text.letters import IDEOGRAPH, RUN, WORD
 
 _CLOSE = 0.62
@@ -41,7 +49,7 @@ _TOKENS_IN_A_WORD = {IDEOGRAPH: 1.5, RUN: 4}
 class Paraphrases(NamedTuple):
     """The references that decide their close paraphrases."""
 
-    words: Index
+    words: InvertedIndex
     """Weighs words by length and rarity, whatever their labels and order."""
     promising: Floats
     """By reference: `_PROMISING`, less the share of it that a footer could take up."""
@@ -60,22 +68,22 @@ class Paraphrases(NamedTuple):
     """The most squared weight that shared passages count for."""
 
 
-class Alignment(NamedTuple):
+class AlignmentWorkspace(NamedTuple):
     """Room for matching a text's tokens with a correction's."""
 
-    terms: Ints
+    features: Ints
     """By token."""
     following: Ints
-    """By token: the next of the same term, or -1."""
+    """By token: the next of the same feature, or -1."""
     matched: Flags
     first: Ints
-    """By term: its first token that may not be matched yet, or -1."""
+    """By feature: its first token that may not be matched yet, or -1."""
 
 
 @kernel
-def new_alignment(terms: Terms) -> Alignment:
-    size = len(terms.keys)
-    return Alignment(
+def new_alignment(features: TextFeatures) -> AlignmentWorkspace:
+    size = len(features.keys)
+    return AlignmentWorkspace(
         np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.bool_), np.empty(size, np.int32)
     )
 
@@ -83,7 +91,7 @@ def new_alignment(terms: Terms) -> Alignment:
 def no_paraphrases() -> Paraphrases:
     ints, floats = np.zeros(0, np.int32), np.zeros(0, np.float32)
     return Paraphrases(
-        Index(ints, ints, floats, floats),
+        InvertedIndex(ints, ints, floats, floats),
         floats,
         np.zeros(0, np.int64),
         np.zeros(0, np.uint32),
@@ -96,26 +104,26 @@ def no_paraphrases() -> Paraphrases:
 
 
 def index_paraphrases(
-    analysis: Analysis, every_text: Sequence[str], labels: Ints, texts: Longs
+    vectorised: Vectorised, every_text: Sequence[str], codes: Ints, texts: Longs
 ) -> Paraphrases:
     """`texts` are the corrections among the references, in ascending order."""
     if not len(texts):
         return no_paraphrases()
-    corpus, parts = analysis.corpus, analysis.part_counts.copy()
+    corpus, parts = vectorised.corpus, vectorised.part_counts.copy()
     parts[list(_UNKNOWN_PARTS)] = list(_UNKNOWN_PARTS.values())
-    counted = ~np.isin(analysis.kinds, (PAIR, PUNCTUATION))
+    counted = ~np.isin(vectorised.kinds, (PAIR, PUNCTUATION))
     weights = (np.sqrt(corpus.weights * (1 + parts) ** 0.7) * counted).astype(np.float32)
     # Pairs of ideographs and of windows find the correction, but only tokens are compared.
-    tokens = list_tokens(analysis, every_text, texts)
-    rows = corpus.rows[tokens.entries]
-    squares = (corpus.values[tokens.entries] * weights[rows]).astype(float) ** 2 * first_occurrences(tokens)
+    tokens = list_tokens(vectorised, every_text, texts)
+    ids = corpus.ids[tokens.entries]
+    squares = (corpus.values[tokens.entries] * weights[ids]).astype(float) ** 2 * first_occurrences(tokens)
     squares /= np.bincount(tokens.owners, squares)[tokens.owners] + 1e-12
     promising, lengths = np.zeros(len(every_text), np.float32), np.zeros(len(every_text), np.int64)
     lone = shared_phrases(tokens, np.arange(len(texts)), np.ones(len(texts))) == 0
-    holders = np.bincount(corpus.rows, minlength=len(weights))
+    holders = np.bincount(corpus.ids, minlength=len(weights))
     # What most references hold is their own footer.
     everywhere = holders > max(_NEUTRAL_LABELS, len(every_text) / 2)
-    neutral = shared_phrases(tokens, labels[texts], np.ones(labels.max() + 1)) >= _NEUTRAL_LABELS
+    neutral = shared_phrases(tokens, codes[texts], np.ones(codes.max() + 1)) >= _NEUTRAL_LABELS
     promising[texts] = _PROMISING * np.bincount(tokens.owners, squares * lone)
     lengths[texts] = np.diff(tokens.bounds)
     return Paraphrases(
@@ -123,78 +131,84 @@ def index_paraphrases(
         promising,
         np.r_[0, np.cumsum(lengths)],
         tokens.keys,
-        (weights[rows] ** 2 * np.where(tokens.lettered, 1, _NUMBER)).astype(np.float32),
+        (weights[ids] ** 2 * np.where(tokens.lettered, 1, _NUMBER)).astype(np.float32),
         np.sqrt(squares).astype(np.float32),
         ~tokens.lettered,
-        neutral | everywhere[rows],
-        _passage(analysis, weights * ~everywhere, holders, texts),
+        neutral | everywhere[ids],
+        _passage(vectorised, weights * ~everywhere, holders, texts),
     )
 
 
-def _passage(analysis: Analysis, weights: Floats, holders: Longs, corrections: Longs) -> float:
-    corpus = analysis.corpus
-    squares = weights.astype(float) ** 2 * (analysis.kinds < PAIR)
+def _passage(vectorised: Vectorised, weights: Floats, holders: Longs, corrections: Longs) -> float:
+    corpus = vectorised.corpus
+    squares = weights.astype(float) ** 2 * (vectorised.kinds < PAIR)
     words = np.ones(KINDS)
     words[list(_TOKENS_IN_A_WORD)] = 1 / np.array(list(_TOKENS_IN_A_WORD.values()))
-    word = (holders * squares).sum() / ((holders * words[analysis.kinds])[squares > 0].sum() + 1e-9)
-    others = np.delete(np.add.reduceat(squares[corpus.rows], corpus.bounds[:-1]), corrections)
+    word = (holders * squares).sum() / ((holders * words[vectorised.kinds])[squares > 0].sum() + 1e-9)
+    others = np.delete(np.add.reduceat(squares[corpus.ids], corpus.bounds[:-1]), corrections)
     usual = np.median(others) if len(others) else 0
     return round(float(max(_PASSAGE_WORDS * word, _PASSAGE_SHARE * usual)), 3)
 
 
-@step
-def closest(
+@helper
+def closest_correction(
     paraphrases: Paraphrases,
-    terms: Terms,
+    features: TextFeatures,
     letters: int,
     count: int,
     reach: int,
-    everywhere: Ints,
-    search: Search,
-    alignment: Alignment,
+    search: SearchWorkspace,
+    alignment: AlignmentWorkspace,
 ) -> tuple[int, float]:
-    """The correction that a text of so many letters and terms paraphrases, and how closely; or -1 and 0."""
+    """The correction that the text in `features` paraphrases, and how closely; or -1 and 0."""
     best, most = -1, f32(0)
     if len(paraphrases.keys):
-        for index in range(explore(paraphrases.words, terms, count, everywhere, i64(_POSTINGS), search)):
-            text = u64(search.touched[u64(index)])
+        for index in range(search_index(paraphrases.words, features, count, None, i64(_POSTINGS), search)):
+            text = u64(search.reached[u64(index)])
             if search.sums[text] > max(most, paraphrases.promising[text]):
                 best, most = i64(text), search.sums[text]
             search.sums[text] = 0
     if best < 0:
         return -1, 0.0
-    closeness = _cosine(paraphrases, best, terms, count)
+    closeness = _cosine(paraphrases, best, features, count)
     if closeness > _CLOSE:
-        tokens = token_terms(terms, letters, count, reach, alignment.terms)
-        if _cosine_beyond_passages(paraphrases, best, terms, count, tokens, alignment) > _CLOSE:
+        tokens = token_features(features, letters, count, reach, alignment.features)
+        if _cosine_beyond_passages(paraphrases, best, features, count, tokens, alignment) > _CLOSE:
             return best, min(closeness, 1.0)
     return -1, 0.0
 
 
-@step
-def _cosine(paraphrases: Paraphrases, text: int, terms: Terms, count: int) -> float:
+@helper
+def _cosine(paraphrases: Paraphrases, text: int, features: TextFeatures, count: int) -> float:
     weights, energy, product = paraphrases.words.weights, 1e-12, 0.0
-    for term in range(count):
-        energy += (terms.kinds[term] < PAIR) * (terms.values[term] * weights[terms.rows[term]]) ** 2
+    for feature in range(count):
+        energy += (features.kinds[feature] < PAIR) * (
+            features.values[feature] * weights[features.ids[feature]]
+        ) ** 2
     for token in range(paraphrases.bounds[text], paraphrases.bounds[text + 1]):
-        term = find(terms, count, paraphrases.keys[token])
-        if term < count:
-            product += paraphrases.values[token] * terms.values[term] * weights[terms.rows[term]]
+        feature = find(features, count, paraphrases.keys[token])
+        if feature < count:
+            product += paraphrases.values[token] * features.values[feature] * weights[features.ids[feature]]
     return product / math.sqrt(energy)
 
 
-@step
+@helper
 def _cosine_beyond_passages(
-    paraphrases: Paraphrases, text: int, terms: Terms, count: int, tokens: int, alignment: Alignment
+    paraphrases: Paraphrases,
+    text: int,
+    features: TextFeatures,
+    count: int,
+    tokens: int,
+    alignment: AlignmentWorkspace,
 ) -> float:
     """The cosine in which a shared passage counts for little; 1 if the text holds the whole correction."""
-    keys, squares, own = paraphrases.keys, paraphrases.squares, alignment.terms
+    keys, squares, own = paraphrases.keys, paraphrases.squares, alignment.features
     start, stop, first, last = paraphrases.bounds[text], paraphrases.bounds[text + 1], 0, tokens
     passages, neutral, most = 0.0, paraphrases.neutral, paraphrases.passage
-    while start < stop and first < last and _alike(paraphrases, start, terms, first, own):
+    while start < stop and first < last and _alike(paraphrases, start, features, first, own):
         passages += squares[start] * (not neutral[start])
         start, first = start + 1, first + 1
-    while start < stop and first < last and _alike(paraphrases, stop - 1, terms, last - 1, own):
+    while start < stop and first < last and _alike(paraphrases, stop - 1, features, last - 1, own):
         stop, last = stop - 1, last - 1
         passages += squares[stop] * (not neutral[stop])
 
@@ -203,19 +217,19 @@ def _cosine_beyond_passages(
     for token in range(last - 1, first - 1, -1):
         alignment.following[token], alignment.matched[token] = alignment.first[own[token]], False
         alignment.first[own[token]] = token
-        square = paraphrases.words.weights[terms.rows[own[token]]] ** 2
+        square = paraphrases.words.weights[features.ids[own[token]]] ** 2
         extra += square * (
-            _NUMBER if has_digit(terms.letters, terms.starts[token], terms.starts[token + 1]) else 1
+            _NUMBER if has_digit(features.letters, features.starts[token], features.starts[token + 1]) else 1
         )
     # Between the edges, a run of matches is a passage only if it is longer than passages may count.
     matches, run, missing, at = 0.0, 0.0, 0.0, -1
     for token in range(start, stop):
-        term, square = find(terms, count, keys[token]), squares[token]
-        if 0 <= at < last - 1 and own[at + 1] == term and not alignment.matched[at + 1]:
+        feature, square = find(features, count, keys[token]), squares[token]
+        if 0 <= at < last - 1 and own[at + 1] == feature and not alignment.matched[at + 1]:
             at += 1
         else:
             passages, matches, run = passages + run * (run > most), matches + run * (run <= most), 0.0
-            at = _unmatched(alignment, term) if term < count else -1
+            at = _unmatched(alignment, feature) if feature < count else -1
         if at < 0:
             missing += square
         else:
@@ -226,19 +240,19 @@ def _cosine_beyond_passages(
     return shared / math.sqrt((shared + missing) * (shared + max(extra, 0.0)) + 1e-12) if missing else 1.0
 
 
-@step
-def _alike(paraphrases: Paraphrases, theirs: int, terms: Terms, token: int, own: Ints) -> bool:
+@helper
+def _alike(paraphrases: Paraphrases, theirs: int, features: TextFeatures, token: int, own: Ints) -> bool:
     """Whether a correction's token and the text's are the same, or both are numbers."""
-    if paraphrases.keys[theirs] == terms.keys[own[token]]:
+    if paraphrases.keys[theirs] == features.keys[own[token]]:
         return True
     return paraphrases.numbers[theirs] and has_digit(
-        terms.letters, terms.starts[token], terms.starts[token + 1]
+        features.letters, features.starts[token], features.starts[token + 1]
     )
 
 
-@step
-def _unmatched(alignment: Alignment, term: int) -> int:
-    """A term's first token that is not matched yet, or -1."""
-    while alignment.first[term] >= 0 and alignment.matched[alignment.first[term]]:
-        alignment.first[term] = alignment.following[alignment.first[term]]
-    return i64(alignment.first[term])
+@helper
+def _unmatched(alignment: AlignmentWorkspace, feature: int) -> int:
+    """A feature's first token that is not matched yet, or -1."""
+    while alignment.first[feature] >= 0 and alignment.matched[alignment.first[feature]]:
+        alignment.first[feature] = alignment.following[alignment.first[feature]]
+    return i64(alignment.first[feature])

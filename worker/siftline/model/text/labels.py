@@ -30,7 +30,7 @@ def tidy_label(label: str) -> str:
 
 
 def label_fault(label: str) -> str | None:
-    """Why no event could carry this label, if so."""
+    """What makes this label unusable, as the end of a sentence; or None if it is fine."""
     if not tidy_label(label):
         return "has no visible character" if label.strip() else "is empty"
     if not label.isascii() and _SURROGATE.search(label):
@@ -49,7 +49,10 @@ def label_text(label: Any) -> str:
 
 
 def spellings(typed: Iterable[Any]) -> dict[Any, str]:
-    """Map labels as typed to their names. Of the spellings of one label, the commonest wins."""
+    """Map each label as typed to the name that the model uses.
+
+    Spellings that differ only in case, padding or invisible characters are one label, named by the commonest.
+    """
     counts = Counter(typed)
     rivals: dict[str, Counter[str]] = {}
     for label, count in counts.items():

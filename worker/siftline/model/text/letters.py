@@ -1,6 +1,7 @@
-"""A batch of texts as one array, and each text as folded letters.
+"""Texts in the form that compiled code reads: packed end to end in one array, then folded into letters.
 
-A letter is 32 bits: the code point (21), its kind (3) and its combining class (8).
+Folding is `normalising.fold_character`: one character gives none, one or several letters. A letter is 32
+bits. From the lowest, they hold its code point (21), its kind (3) and its Unicode combining class (8).
 """
 
 import mmap
@@ -12,22 +13,27 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from siftline.kernels.jit import Bytes, Ints, Keys, Longs, i64, kernel, step, u64
+from siftline.kernels.jit import Bytes, Ints, Keys, Longs, helper, i64, kernel, u64
 from siftline.model.text.normalising import fold_character
 
-# RUN is a letter of an alphabet written without spaces; MARK is an accent that belongs to the letter before.
+# The kinds of letter. WORD is a letter or digit of a script that puts spaces between words, and RUN is one of
+# an alphabet that does not, such as Thai. MARK is an accent that belongs to the letter before it.
 SPACE, WORD, SYMBOL, IDEOGRAPH, RUN, MARK = range(1, 7)
 POINT = 2**21 - 1
+"""The mask that takes the code point out of a letter."""
 LONGEST_FOLD = 18
 """The most letters that one character folds to (U+FDFA)."""
-_LONG_FOLD, _MOST_LONG_FOLDS = 4, 2**16
-"""A text's characters that fold to the first number of letters or more count as one symbol each, once it has
-had the second number of them. No writing gets there, and it keeps a text's memory in step with its size."""
+_LONG_FOLD = 4
+"""A character that folds to so many letters or more is a long fold."""
+_MOST_LONG_FOLDS = 2**16
+"""After so many long folds in one text, each further one counts as a single symbol. No real writing has so
+many, and the limit keeps the memory that a text takes in proportion to its size."""
 _MOST_ACCENTS = 30
 """Accents are put in order this far back, Unicode's own limit for streams; it keeps folding linear."""
 _CHUNK = 2**17
 """Characters packed at a time: enough to hide the cost of a call, few enough to stay in the cache."""
 _TEXT_OVERHEAD = 16
+"""Each text counts as so many characters longer, so that a chunk of empty texts has a limit too."""
 
 _KINDS = {
     SPACE: regex.compile(" "),
@@ -38,16 +44,18 @@ _KINDS = {
 }
 
 
-class Batch(NamedTuple):
+class PackedTexts(NamedTuple):
     """Texts end to end, with the tables that fold them."""
 
     points: Keys
     bounds: Longs
     """(texts + 1,): where each text starts in `points`."""
     longest: int
+    """The characters in the longest text."""
     table: Keys
-    """(3, code points). A character's one letter, or 0. Then 32 × where its letters start in the third row
-    + how many they are, or 0 until it has been met."""
+    """`table[0]` is by code point: its letter if it folds to just one that is no accent, and otherwise 0.
+    `table[1]` is by code point too: 0 until the character has been met, and then an entry for `pool_span`.
+    `table[2]` is the pool, which holds the letters of all the characters that `table[0]` does not."""
 
 
 class Alphabet:
@@ -63,26 +71,26 @@ class Alphabet:
         self._used = 1
         self._lock = threading.Lock()
 
-    def pack(self, texts: Sequence[str]) -> Batch:
+    def pack(self, texts: Sequence[str]) -> PackedTexts:
         return self._pack(texts, np.fromiter(map(len, texts), np.int64, len(texts)))
 
-    def chunks(self, texts: Sequence[str]) -> Iterator[tuple[Sequence[str], Batch]]:
-        """The texts in one or more runs of bounded size, each with its batch."""
+    def chunks(self, texts: Sequence[str]) -> Iterator[tuple[Sequence[str], PackedTexts]]:
+        """The texts in one or more chunks of bounded size, each as it is and packed."""
         lengths, start = np.fromiter(map(len, texts), np.int64, len(texts)), 0
-        for stop in _cuts(lengths).tolist():
+        for stop in _chunk_ends(lengths).tolist():
             chunk = texts[start:stop]
             yield chunk, self._pack(chunk, lengths[start:stop])
             start = stop
 
-    def _pack(self, texts: Sequence[str], lengths: Longs) -> Batch:
+    def _pack(self, texts: Sequence[str], lengths: Longs) -> PackedTexts:
         joined = "".join(texts)
-        points = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
-        bounds, longest, strangers = _survey(points, lengths, self._spans, joined.isascii())
-        if strangers:
-            self._learn(np.union1d(points[self._spans[points] == 0], np.arange(128)).tolist())
-        return Batch(points, bounds, longest, self._table)
+        points = code_points(joined)
+        bounds, longest, any_new = _survey(points, lengths, self._spans, joined.isascii())
+        if any_new:
+            self._enter(np.union1d(points[self._spans[points] == 0], np.arange(128)).tolist())
+        return PackedTexts(points, bounds, longest, self._table)
 
-    def _learn(self, points: list[int]) -> None:
+    def _enter(self, points: list[int]) -> None:
         with self._lock:
             for point in points:
                 if self._spans[point]:
@@ -96,6 +104,10 @@ class Alphabet:
                     self._used += len(letters)
 
 
+def code_points(text: str) -> Keys:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
 def _kind(character: str) -> int:
     return next((kind for kind, pattern in _KINDS.items() if pattern.match(character)), SYMBOL)
 
@@ -103,11 +115,13 @@ def _kind(character: str) -> int:
 FOLDED = Alphabet(
     lambda raw: [ord(c) | _kind(c) << 21 | unicodedata.combining(c) << 24 for c in fold_character(raw)]
 )
+"""Letters as they are compared everywhere but in a substring dictionary."""
 VERBATIM = Alphabet(lambda raw: [ord(raw) | (WORD if _kind(raw) == WORD else SYMBOL) << 21])
+"""Every character is its own letter."""
 
 
 @kernel
-def _cuts(lengths: Longs) -> Longs:
+def _chunk_ends(lengths: Longs) -> Longs:
     """Where each chunk ends."""
     cuts, count, size = np.empty(len(lengths) + 1, np.int64), 0, 0
     for text in range(len(lengths)):
@@ -120,67 +134,74 @@ def _cuts(lengths: Longs) -> Longs:
 
 @kernel
 def _survey(points: Keys, lengths: Longs, spans: Keys, is_ascii: bool) -> tuple[Longs, int, bool]:
-    """The texts' bounds, the longest one's length, and whether a character is new."""
+    """The texts' bounds, the longest one's length, and whether any character has not been met before."""
     bounds, longest = np.zeros(len(lengths) + 1, np.int64), 0
     for text in range(len(lengths)):
         bounds[text + 1], longest = bounds[text] + lengths[text], max(longest, lengths[text])
-    # ASCII is learned whole, in order, along with the first stranger.
-    strangers = spans[127] == 0
+    # All of ASCII is entered at once and in order, so if its last character is there, the rest are.
+    any_new = spans[127] == 0
     if not is_ascii:
         for point in points:
-            strangers |= spans[point] == 0
-    return bounds, longest, strangers
+            any_new |= spans[point] == 0
+    return bounds, longest, any_new
 
 
-@step
+@helper
 def kind_of(letter: int) -> int:
     return i64(letter) >> 21 & 7
 
 
-@step
-def fold(batch: Batch, text: int, letters: Keys, origins: Ints) -> int:
+@helper
+def fold_letters(packed: PackedTexts, text: int, letters: Keys, origins: Ints | None) -> int:
     """Write one text's letters, with no space doubled or at an end, and give their number.
 
-    `letters` holds `LONGEST_FOLD` × the text's length. `origins` is empty, or as long, and then gets
-    each letter's offset in the text.
+    `letters` must have room for `LONGEST_FOLD` × the text's length. So must `origins`, if it is given: it
+    gets, for each letter, the offset of its character in the text.
     """
-    points = batch.points[batch.bounds[text] : batch.bounds[text + 1]]
-    simple, spans, pool = batch.table[0], batch.table[1], batch.table[2]
-    count, long_folds, after_space, traced = 0, 0, True, len(origins) > 0
+    points = packed.points[packed.bounds[text] : packed.bounds[text + 1]]
+    simple, spans, pool = packed.table[0], packed.table[1], packed.table[2]
+    count, long_folds, after_space = 0, 0, True
     for offset in range(len(points)):
         point = points[u64(offset)]
         letter = simple[point]
         if letter:
             letters[u64(count)] = letter
-            if traced:
-                origins[count] = offset
-            space = kind_of(letter) == SPACE
-            count += not (space & after_space)
-            after_space = space
+            count, after_space = _accept(letter, offset, count, after_space, origins)
             continue
-        start, size = i64(spans[point]) >> 5, i64(spans[point]) & 31
+        start, size = pool_span(spans[point])
         long_folds += size >= _LONG_FOLD
         if size >= _LONG_FOLD and long_folds > _MOST_LONG_FOLDS:
             letters[count] = i64(point) | SYMBOL << 21
-            if traced:
-                origins[count] = offset
-            count, after_space = count + 1, False
+            count, after_space = _accept(letters[count], offset, count, after_space, origins)
             continue
         for letter in pool[start : start + size]:
-            place = count
+            place = count  # An accent moves back past those of a higher combining class, as in NFD.
             while place > max(0, count - _MOST_ACCENTS) and 0 < letter >> 24 < letters[place - 1] >> 24:
                 letters[place] = letters[place - 1]
                 place -= 1
             letters[place] = letter
-            if traced:
-                origins[count] = offset
-            space = kind_of(letter) == SPACE
-            count += not (space & after_space)
-            after_space = space
+            count, after_space = _accept(letter, offset, count, after_space, origins)
     return count - (after_space and count > 0)
 
 
-@step
+@helper
+def _accept(
+    letter: int, offset: int, count: int, after_space: bool, origins: Ints | None
+) -> tuple[int, bool]:
+    """The next `count` and `after_space` once a letter is written. A second space will be overwritten."""
+    if origins is not None:
+        origins[count] = offset
+    space = kind_of(letter) == SPACE
+    return count + (not (space & after_space)), space
+
+
+@helper
+def pool_span(entry: int) -> tuple[int, int]:
+    """From a character's entry in `PackedTexts.table[1]`: its letters' start in the pool, and how many."""
+    return i64(entry) >> 5, i64(entry) & 31
+
+
+@helper
 def put_utf8(letter: int, out: Bytes, size: int) -> int:
     """Append a letter's UTF-8 to `out[:size]`, and give the new size."""
     point = i64(letter) & POINT

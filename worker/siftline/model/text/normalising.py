@@ -24,6 +24,8 @@ def fold_character(character: str) -> str:
 
 
 class _Folds(dict[int, str]):
+    """A table for `str.translate` that folds each character when it is first looked up."""
+
     def __missing__(self, point: int) -> str:
         self[point] = fold_character(chr(point))
         return self[point]
@@ -41,7 +43,7 @@ def normalise(text: str) -> str:
 
 
 def utf8(text: str) -> bytes:
-    """The text's bytes. JSON can carry a lone surrogate, and that must not stop a batch."""
+    """The text's bytes. Half of a character (a lone surrogate), which JSON can carry, raises no error."""
     return text.encode("utf-8", "surrogatepass")
 
 

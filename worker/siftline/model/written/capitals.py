@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from siftline.kernels.jit import Bytes, Flags, Ints, Longs, i64, kernel
-from siftline.model.text.letters import Alphabet, Batch
+from siftline.model.text.letters import Alphabet, PackedTexts, pool_span
 from siftline.model.written.scan import Hits, keep_hits
 
 _SMALL, _CAPITAL = 1, 2
@@ -26,34 +26,35 @@ _CASES = Alphabet(lambda character: _cases(capitals(character)))
 
 
 class CaseCheck:
-    """`wanted` has, by term, its `capitals`, or none for a term that matches in any case."""
+    """`wanted` is by term: its `capitals`, or an empty tuple for a term that matches in any case."""
 
     def __init__(self, wanted: Sequence[tuple[bool, ...]]) -> None:
         self._bounds = np.cumsum([0, *map(len, wanted)])
         self._cases = np.array(_cases(chain.from_iterable(wanted)), np.uint8)
 
     def passing(self, texts: Sequence[str], stretches: Iterable[Hits]) -> Iterator[Hits]:
-        """Those of the traced hits whose case is right."""
-        batch = _CASES.pack(texts)
+        """The hits whose capitals are as in their terms. The scan must have been traced."""
+        packed = _CASES.pack(texts)
         for hits in stretches:
-            yield keep_hits(hits, _is_right(batch, *hits, self._bounds, self._cases))
+            yield keep_hits(hits, _is_right(packed, *hits, self._bounds, self._cases))
 
 
 @kernel
 def _is_right(
-    batch: Batch, bounds: Longs, terms: Ints, spans: Ints, case_bounds: Longs, cases: Bytes
+    packed: PackedTexts, bounds: Longs, terms: Ints, spans: Ints, case_bounds: Longs, cases: Bytes
 ) -> Flags:
     """By hit: whether its first letters have its term's `cases`."""
-    simple, places, pool = batch.table[0], batch.table[1], batch.table[2]
+    simple, places, pool = packed.table[0], packed.table[1], packed.table[2]
     right = np.empty(len(terms), np.bool_)
     for text in range(len(bounds) - 1):
         for hit in range(bounds[text], bounds[text + 1]):
             wanted, stop = case_bounds[terms[hit]], case_bounds[terms[hit] + 1]
             offset, agrees = i64(spans[hit, 0]), True
             while agrees and wanted < stop and offset < spans[hit, 1]:
-                point = batch.points[batch.bounds[text] + offset]
-                for index in range(min(i64(places[point]) & 31, stop - wanted)):
-                    case = simple[point] if simple[point] else pool[(i64(places[point]) >> 5) + index]
+                point = packed.points[packed.bounds[text] + offset]
+                start, size = pool_span(places[point])
+                for index in range(min(size, stop - wanted)):
+                    case = simple[point] if simple[point] else pool[start + index]
                     agrees &= case == cases[wanted]
                     wanted += 1
                 offset += 1

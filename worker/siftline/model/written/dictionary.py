@@ -14,11 +14,11 @@ from siftline.model.inputs import Term
 from siftline.model.options import Matching, Mode
 from siftline.model.results import Match
 from siftline.model.text.labels import spellings
-from siftline.model.text.letters import Batch
+from siftline.model.text.letters import PackedTexts, code_points
 from siftline.model.text.normalising import normalise
 from siftline.model.written.capitals import CaseCheck, capitals
-from siftline.model.written.scan import Hits, Scanner, first_of_each, join_hits, outermost
-from siftline.model.written.tally import TIE, TermTable
+from siftline.model.written.scan import Hits, Scanner, first_of_each, join_hits, no_hits, outermost
+from siftline.model.written.tally import TIE
 from siftline.wording import problem
 
 log = logging.getLogger(__name__)
@@ -58,12 +58,6 @@ class Dictionary:
         identities = sorted(distinct)
         self.entries = tuple((identity[0], distinct[identity]) for identity in identities)
         """The distinct terms with their labels, in an order that does not depend on the file's."""
-        codes = {label: code for code, label in enumerate(self.labels)}
-        self.table = TermTable(
-            np.array([codes[label] for label, _ in self.entries], np.int32),
-            np.array([term.weight for _, term in self.entries], np.float64),
-            np.array([term.pin for _, term in self.entries], bool),
-        )
         wanted = [identity[3] for identity in identities]
         self._case_check = CaseCheck(wanted) if any(wanted) else None
         self._scanner = Scanner([identity[1:3] for identity in identities], verbatim=self._verbatim)
@@ -72,10 +66,11 @@ class Dictionary:
         return type(self), (self.terms, self.mode, self.match, self.lowercase)
 
     def scores(self, text: str) -> dict[str, float]:
-        """Each label's probability. With no match they are all 0, and `no_label` is 1."""
+        """Each label's probability. If no term matches, they are all 0, and an extra key `no_label` is 1."""
         return self.probabilities(self.sums(self.hits([text]).terms.tolist()))
 
     def probabilities(self, sums: dict[str, float]) -> dict[str, float]:
+        """From `sums` to `scores`: a softmax over the labels, or in multi_label mode a sigmoid for each."""
         if not sums:
             return dict.fromkeys(self.terms, 0.0) | {"no_label": 1.0}
         totals = dict.fromkeys(self.terms, 0.0) | sums
@@ -105,7 +100,7 @@ class Dictionary:
         return [self.entries[entry] for entry in dict.fromkeys(self.hits([text]).terms.tolist())]
 
     def sums(self, entries: Iterable[int]) -> dict[str, float]:
-        """The summed weights of these distinct `entries`, for the labels that have any."""
+        """By label: the summed weights of the terms at these indexes into `self.entries`, each once."""
         sums: dict[str, float] = {}
         for entry in sorted(set(entries)):
             label, term = self.entries[entry]
@@ -123,10 +118,10 @@ class Dictionary:
                 )
             )
 
-    def hits(self, texts: Sequence[str], folded: Batch | None = None) -> Hits:
+    def hits(self, texts: Sequence[str], folded: PackedTexts | None = None) -> Hits:
         """The terms that count in each text, as indexes into `entries`. A term's repeats may be left out.
 
-        `folded` spares packing the texts again.
+        `folded` is the same texts as `FOLDED` packs them, if the caller has that already.
         """
         stretches = self._occurrences(texts, folded, traced=self._case_check is not None)
         hits, crowded = next(stretches), _CROWDED
@@ -137,8 +132,10 @@ class Dictionary:
             hits = join_hits(hits, more)
         return hits
 
-    def _occurrences(self, texts: Sequence[str], folded: Batch | None, *, traced: bool) -> Iterator[Hits]:
-        """All that count, a stretch of the texts at a time."""
+    def _occurrences(
+        self, texts: Sequence[str], folded: PackedTexts | None, *, traced: bool
+    ) -> Iterator[Hits]:
+        """Every occurrence that counts, in one `Hits` for each stretch that is scanned."""
         if self._verbatim:
             stretches = self._scanner.scan([text.lower() for text in texts], None, traced=traced)
             if traced:
@@ -150,7 +147,7 @@ class Dictionary:
         return stretches if self._verbatim else outermost(stretches)
 
     def _pattern(self, label: str, term: Term) -> tuple[str, Matching, tuple[bool, ...]]:
-        """What the automaton looks for, how, and which of its letters must be capitals."""
+        """The text that the scan looks for, how it matches, and which of its letters must be capitals."""
         text, matching = term.term, term.match or self.match
         sensitive = not self.lowercase if term.case_sensitive is None else term.case_sensitive
         if not self._verbatim and text.rstrip().endswith("*"):
@@ -165,13 +162,17 @@ class Dictionary:
         return text.lower() if sensitive else text, matching, wanted
 
 
+def find_hits(dictionary: Dictionary | None, texts: Sequence[str], folded: PackedTexts) -> Hits:
+    """`Dictionary.hits`, for a model that may have no dictionary."""
+    return dictionary.hits(texts, folded) if dictionary else no_hits(len(texts))
+
+
 def _undo_lowering(texts: Sequence[str], stretches: Iterable[Hits]) -> Iterator[Hits]:
-    """Point the spans into the original texts: İ becomes two characters in lower case."""
+    """Turn offsets into the lower-cased texts into offsets into the originals. Only İ grows when lowered."""
     added = {}
     for index, text in enumerate(texts):
         if "İ" in text:
-            points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
-            places = np.flatnonzero(points == ord("İ"))
+            places = np.flatnonzero(code_points(text) == ord("İ"))
             added[index] = places + np.arange(1, len(places) + 1)
     for hits in stretches:
         for index, places in added.items():

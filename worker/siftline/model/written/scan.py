@@ -1,8 +1,11 @@
-"""One scan of a batch for every written term.
+"""Find every written term in a chunk of texts, in one scan with an Aho-Corasick automaton.
 
-Texts and terms are spelled alike as UTF-8, with a byte that UTF-8 never uses at each edge of a word.
-A whole-word term keeps its outer edges, so the automaton itself passes over a term inside a word.
-Terms that overlap can occur many times at every byte, so the scan goes a stretch at a time.
+Texts and terms are both spelled out as folded UTF-8, with a marker byte where each word opens and another
+where it closes. UTF-8 never uses those bytes. A whole-word term keeps its outer markers, so it cannot match
+inside a longer word; a prefix drops the last one, and a substring both.
+
+Overlapping terms can occur many times at every byte. To bound the memory, the scan goes a stretch of bytes at
+a time. A scan is called traced if it also works out where each hit lies in the original text.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-from siftline.kernels.jit import Bytes, Flags, Ints, Keys, Longs, kernel, step, u64
+from siftline.kernels.jit import Bytes, Flags, Ints, Keys, Longs, helper, kernel, u64
 from siftline.model.options import Matching
 from siftline.model.text.letters import (
     FOLDED,
@@ -20,33 +23,36 @@ from siftline.model.text.letters import (
     MARK,
     VERBATIM,
     WORD,
-    Batch,
-    fold,
+    PackedTexts,
+    fold_letters,
     kind_of,
     put_utf8,
 )
 
 _ACCENT, _NEXT_TEXT, _OPEN, _CLOSE = 0xFC, 0xFD, 0xFE, 0xFF
+"""The marker bytes: before an accent, between two texts, and at the start and the end of a word."""
 _MOST_DFA_BYTES = 16_000
-"""Up to this much pattern the automaton is a full table, which is faster for as long as it fits the cache."""
+"""Up to so many bytes of terms the automaton is a full table, which is faster while it fits the cache."""
 _STRETCH_MEMORY = 80 * 2**20
-"""What the hits of one stretch may take at worst. Less makes more stretches."""
+"""The most memory that the hits of one stretch may take. Less makes more, shorter stretches."""
 _PATTERN_BYTES, _TERM_BYTES = 160, 40
-"""What an occurrence takes: once for the automaton's answer, and again for each term of that pattern."""
+"""The memory of one occurrence: in the automaton's answer, and then for each term with that pattern."""
+_NO_TERMS, _NO_SPANS = np.zeros(0, np.int32), np.zeros((0, 2), np.int32)
 
 
 class Hits(NamedTuple):
-    """Occurrences of terms in a batch."""
+    """Occurrences of written terms in a chunk of texts."""
 
     bounds: Longs
     """(texts + 1,): where each text's hits start."""
     terms: Ints
+    """By hit: an index into `Dictionary.entries`."""
     spans: Ints
     """(hits, 2): start and end. They are offsets into the text only where the scan was traced."""
 
 
 class _Patterns(NamedTuple):
-    """The terms that each of the automaton's patterns stands for."""
+    """The terms that each of the automaton's patterns stands for. Several labels can list the same one."""
 
     bounds: Longs
     terms: Ints
@@ -59,7 +65,7 @@ class Scanner:
 
     def __init__(self, terms: Sequence[tuple[str, Matching]], *, verbatim: bool) -> None:
         self._alphabet = VERBATIM if verbatim else FOLDED
-        spelled = _spell(self._alphabet.pack([term for term, _ in terms]), False)[0].tobytes()
+        spelled = _spell(self._alphabet.pack([term for term, _ in terms]), traced=False)[0].tobytes()
         sharers: dict[bytes, list[int]] = {}
         prefixes = np.zeros(len(terms), bool)
         for index, (pattern, (_, matching)) in enumerate(
@@ -81,19 +87,19 @@ class Scanner:
         self._longest = max(map(len, sharers), default=0)
         self._stretch = max(_STRETCH_MEMORY // _most_memory_per_byte(sharers), self._longest, 1)
 
-    def scan(self, texts: Sequence[str], packed: Batch | None, *, traced: bool) -> Iterator[Hits]:
-        """The hits that start in each stretch of the batch, in turn. There is at least one stretch."""
+    def scan(self, texts: Sequence[str], packed: PackedTexts | None, *, traced: bool) -> Iterator[Hits]:
+        """The hits that start in each stretch of the texts, in turn. There is at least one stretch."""
         spelled, ends, origins = _spell(packed or self._alphabet.pack(texts), traced)
         for first in range(0, len(spelled) or 1, self._stretch):
             haystack = spelled[first : first + self._stretch + self._longest].tobytes()
             found = self._automaton.find_matches_as_indexes(haystack, overlapping=True)
             flat = np.fromiter(chain.from_iterable(found), np.int64, 3 * len(found))
             del found
-            yield Hits(*_locate(flat, first, self._stretch, spelled, ends, origins, self._patterns))
+            yield Hits(*_locate(flat, first, self._stretch, spelled, ends, traced, origins, self._patterns))
 
 
 def _most_memory_per_byte(sharers: Mapping[bytes, list[int]]) -> int:
-    """What the hits that end at one byte can take: a pattern's, and those of the patterns it ends with."""
+    """The most memory for the hits that end at one byte: those of a pattern and of all its suffixes."""
     most, nested = 1, [(b"", 0)]
     for backwards, terms in sorted((pattern[::-1], len(terms)) for pattern, terms in sharers.items()):
         while not backwards.startswith(nested[-1][0]):
@@ -104,25 +110,31 @@ def _most_memory_per_byte(sharers: Mapping[bytes, list[int]]) -> int:
 
 
 @kernel
-def _spell(batch: Batch, traced: bool) -> tuple[Bytes, Longs, Ints]:
-    """The batch's bytes, where each text ends and, if traced, each byte's offset in its text."""
-    letters = np.empty(batch.longest * LONGEST_FOLD + 1, np.uint32)
-    sources = np.empty(len(letters) * traced, np.int32)
-    ends = np.empty(len(batch.bounds) - 1, np.int64)
+def _spell(packed: PackedTexts, traced: bool) -> tuple[Bytes, Longs, Ints]:
+    """The texts spelled out as bytes, where each text ends and, if traced, each byte's offset in its text."""
+    letters = np.empty(packed.longest * LONGEST_FOLD + 1, np.uint32)
+    sources = np.empty(len(letters) if traced else 0, np.int32)
+    ends = np.empty(len(packed.bounds) - 1, np.int64)
     # A character spells at most 3 × LONGEST_FOLD bytes; pages that are never written cost nothing.
-    out = np.empty(len(batch.points) * 3 * LONGEST_FOLD + 2 * len(ends), np.uint8)
-    origins = np.empty(len(out) * traced, np.int32)
+    out = np.empty(len(packed.points) * 3 * LONGEST_FOLD + 2 * len(ends), np.uint8)
+    origins = np.empty(len(out) if traced else 0, np.int32)
     size = 0
     for text in range(len(ends)):
-        ends[text] = size = _spell_text(
-            letters[: fold(batch, text, letters, sources)], sources, out, origins, size
-        )
+        if traced:
+            count = fold_letters(packed, text, letters, sources)
+        else:
+            count = fold_letters(packed, text, letters, None)
+        ends[text] = size = _spell_text(letters[:count], out, size, traced, sources, origins)
     return out[:size], ends, origins
 
 
-@step
-def _spell_text(letters: Keys, sources: Ints, out: Bytes, origins: Ints, size: int) -> int:
-    inside, traced = False, len(origins) > 0
+@helper
+def _spell_text(letters: Keys, out: Bytes, size: int, traced: bool, sources: Ints, origins: Ints) -> int:
+    """Append a text's bytes to `out[:size]`, and give the new size.
+
+    If `traced`, each byte's entry in `origins` gets its letter's offset from `sources`.
+    """
+    inside = False
     for index in range(len(letters)):
         letter, start = letters[u64(index)], size
         kind = kind_of(letter)
@@ -147,11 +159,18 @@ def _spell_text(letters: Keys, sources: Ints, out: Bytes, origins: Ints, size: i
 
 @kernel
 def _locate(
-    found: Longs, first: int, stretch: int, spelled: Bytes, ends: Longs, origins: Ints, patterns: _Patterns
+    found: Longs,
+    first: int,
+    stretch: int,
+    spelled: Bytes,
+    ends: Longs,
+    traced: bool,
+    origins: Ints,
+    patterns: _Patterns,
 ) -> tuple[Longs, Ints, Ints]:
     """Turn the automaton's (pattern, start, end) triples, in order of end, into the fields of `Hits`.
 
-    They count from the byte `first`. Those that start beyond the `stretch` are left to the next.
+    Their offsets count from the byte `first`. A hit that starts beyond the `stretch` is left to the next one.
     """
     bounds, room = np.zeros(len(ends) + 1, np.int64), 0
     for pattern in found[::3]:
@@ -161,7 +180,7 @@ def _locate(
     for index in range(0, len(found), 3):
         if found[index + 1] >= stretch:
             continue
-        if spelled[first + found[index + 2]] == _ACCENT:  # With its accent, the last letter is another one.
+        if spelled[first + found[index + 2]] == _ACCENT:  # An accent follows: "cafe" must not match "café".
             continue
         while first + found[index + 1] >= ends[text]:
             text += 1
@@ -169,9 +188,9 @@ def _locate(
             term, start, end = patterns.terms[place], first + found[index + 1], first + found[index + 2]
             while patterns.prefixes[term] and spelled[end - 1] != _CLOSE:
                 end += 1
-            if len(origins):
+            if traced:
                 start, end = origins[start], origins[end - 1] + 1
-            else:  # Edges take no room, or a substring would lie inside the same word matched whole.
+            else:  # Leave the markers out, so that a word has one span whether it matched whole or not.
                 start, end = start + (spelled[start] == _OPEN), end - (spelled[end - 1] == _CLOSE)
             terms[count], spans[count, 0], spans[count, 1] = term, start, end
             bounds[text + 1] += 1
@@ -179,12 +198,16 @@ def _locate(
     return np.cumsum(bounds), terms[:count], spans[:count]
 
 
+def no_hits(text_count: int) -> Hits:
+    return Hits(np.zeros(text_count + 1, np.int64), _NO_TERMS, _NO_SPANS)
+
+
 def keep_hits(hits: Hits, kept: Flags) -> Hits:
     return Hits(np.r_[0, np.cumsum(kept)][hits.bounds], hits.terms[kept], hits.spans[kept])
 
 
 def join_hits(earlier: Hits, later: Hits) -> Hits:
-    """The hits of two stretches of one batch."""
+    """The hits of two stretches of the same texts."""
     terms, spans = np.concatenate([earlier.terms, later.terms]), np.concatenate([earlier.spans, later.spans])
     return Hits(earlier.bounds + later.bounds, terms, spans)
 
@@ -213,7 +236,7 @@ def outermost(stretches: Iterable[Hits]) -> Iterator[Hits]:
     kept = None
     for hits in stretches:
         if kept is not None and len(kept.terms):
-            # The last span may cover hits of the next stretch or, within one character, be covered by one.
+            # The last hits are compared again with the next stretch's, since either may lie inside the other.
             bounds, terms, spans = kept
             cut = _start_of_last_span(bounds, spans)
             yield Hits(np.minimum(bounds, cut), terms[:cut], spans[:cut])

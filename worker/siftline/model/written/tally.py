@@ -1,4 +1,4 @@
-"""What the written terms alone say of each text in a batch."""
+"""What the written terms alone say of each text: which label is pinned, and which one leads by how much."""
 
 import math
 from typing import NamedTuple
@@ -7,78 +7,77 @@ import numpy as np
 from numpy.typing import NDArray
 
 from siftline.kernels.jit import Doubles, Flags, Ints, Longs, kernel
-from siftline.model.written.scan import Hits
+from siftline.model.evidence import NO_LABEL
 
 TIE = 1e-9
 """Sums this close are equal: 0.1 + 0.2 ties with 0.3."""
+_PINS_DISAGREE = -2
 
 
 class TermTable(NamedTuple):
-    """By written term."""
+    """A dictionary as arrays. The first three are by written term."""
 
-    labels: Ints
+    codes: Ints
     weights: Doubles
     pins: Flags
+    unreferenced: Flags
+    """By code: whether only written terms can give the label, while references speak for the others. Such a
+    label wins a tie."""
+    label_count: int
+    """The dictionary's labels, which share the softmax."""
+    multi_label: bool
+    """If so, each label is scored by itself, with a sigmoid in place of the softmax."""
 
 
 TALLY = np.dtype(
     [
-        ("pinned", np.int32),  # The one label that the text's pins agree on, or -1.
-        ("leader", np.int32),  # The one label with the highest score if that is positive, or -1.
-        ("lead", np.float64),
+        ("pinned", np.int32),  # The code that all the text's pinned terms agree on, or NO_LABEL.
+        ("leader", np.int32),  # The code with the highest score, if that is positive and no tie; or NO_LABEL.
+        ("lead", np.float64),  # How far that score is above the second, or above 0.
         ("confidence", np.float64),  # The leader's softmax or sigmoid score.
-        ("favoured", np.bool_),
+        ("leader_is_unreferenced", np.bool_),
     ],
     align=True,
 )
 Tallies = NDArray[np.void]
-
-
-def tally(hits: Hits, table: TermTable, favoured: Flags, label_count: int, sigmoid: bool) -> Tallies:
-    """`favoured`, by label, wins a tie. `label_count` labels share the softmax."""
-    tallies = np.zeros(len(hits.bounds) - 1, TALLY)
-    _tally(hits.bounds, hits.terms, table, favoured, label_count, sigmoid, tallies)
-    return tallies
+"""One `TALLY` record for each text."""
 
 
 @kernel
-def _tally(
-    bounds: Longs,
-    hits: Ints,
-    table: TermTable,
-    favoured: Flags,
-    label_count: int,
-    sigmoid: bool,
-    tallies: Tallies,
-) -> None:
-    sums, touched = np.zeros(len(favoured)), np.empty(len(favoured), np.int32)
-    term_seen, label_seen = np.full(len(table.labels), -1, np.int32), np.full(len(favoured), -1, np.int32)
+def tally_terms(table: TermTable, hit_bounds: Longs, hit_terms: Ints) -> Tallies:
+    """Add up each text's distinct terms by label. The last two arguments are those of the texts' `Hits`."""
+    tallies, labels = np.zeros(len(hit_bounds) - 1, TALLY), len(table.unreferenced)
+    sums, present = np.zeros(labels), np.empty(labels, np.int32)
+    # The last text that held each term and each label. That spares clearing them between texts.
+    term_seen, label_seen = np.full(len(table.codes), -1, np.int32), np.full(labels, -1, np.int32)
     for text in range(len(tallies)):
-        count, pin = 0, -1
-        for hit in range(bounds[text], bounds[text + 1]):
-            term = hits[hit]
-            label = table.labels[term]
-            if label_seen[label] != text:
-                label_seen[label], sums[label], touched[count] = text, 0, label
+        count, pinned = 0, NO_LABEL
+        for hit in range(hit_bounds[text], hit_bounds[text + 1]):
+            term = hit_terms[hit]
+            code = table.codes[term]
+            if label_seen[code] != text:
+                label_seen[code], sums[code], present[count] = text, 0, code
                 count += 1
             if term_seen[term] != text:
                 term_seen[term] = text
-                sums[label] += table.weights[term]
+                sums[code] += table.weights[term]
             if table.pins[term]:
-                pin = label if pin == -1 or pin == label else -2
-        result = tallies[text]
-        result.pinned, result.leader = max(pin, -1), -1
-        leader, best, second = -1, 0.0, 0.0
+                pinned = _PINS_DISAGREE if pinned != NO_LABEL and pinned != code else code
+        tally = tallies[text]
+        tally.pinned, tally.leader = NO_LABEL if pinned == _PINS_DISAGREE else pinned, NO_LABEL
+        leader, best, second = NO_LABEL, 0.0, 0.0
         for index in range(count):
-            label = touched[index]
-            score = sums[label] + 10 * TIE * (favoured[label] and sums[label] > TIE)
+            code = present[index]
+            score = sums[code] + (10 * TIE if table.unreferenced[code] and sums[code] > TIE else 0.0)
             if score > best:
-                leader, best, second = label, score, best
+                leader, best, second = code, score, best
             else:
                 second = max(second, score)
         if best - second > TIE:
-            rest = (label_count - count) * math.exp(-best)
+            softmax_total = (table.label_count - count) * math.exp(-best)
             for index in range(count):
-                rest += math.exp(sums[touched[index]] - best)
-            result.leader, result.lead, result.favoured = leader, best - second + TIE, favoured[leader]
-            result.confidence = 1 / (1 + math.exp(-best)) if sigmoid else 1 / rest
+                softmax_total += math.exp(sums[present[index]] - best)
+            tally.leader, tally.lead = leader, best - second + TIE
+            tally.leader_is_unreferenced = table.unreferenced[leader]
+            tally.confidence = 1 / (1 + math.exp(-best)) if table.multi_label else 1 / softmax_total
+    return tallies

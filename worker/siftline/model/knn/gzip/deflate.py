@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
-from siftline.kernels.jit import Bytes, Keys, Shorts, i64, kernel, step, u64
+from siftline.kernels.jit import Bytes, Keys, Shorts, helper, i64, kernel, u64
 from siftline.kernels.lanes import eight_bytes
 
 END_OF_BLOCK, DISTANCES, SYMBOLS = 256, 286, 316
@@ -51,13 +51,13 @@ def new_window(size: int, buckets: int) -> Window:
     )
 
 
-@step
+@helper
 def _bucket(window: Window, position: int) -> Any:
     three = eight_bytes(window.data, position) << u64(40)
     return three * u64(0x9E3779) >> u64(leading_zeros(u64(len(window.heads) - 1)))
 
 
-@step
+@helper
 def link(window: Window, start: int, stop: int) -> None:
     for position in range(start, stop):
         slot = _bucket(window, position)
@@ -65,14 +65,14 @@ def link(window: Window, start: int, stop: int) -> None:
         window.heads[slot] = position
 
 
-@step
+@helper
 def unlink(window: Window, start: int, stop: int) -> None:
     """Undo `link`, which is cheaper than clearing every head."""
     for position in range(stop - 1, start - 1, -1):
         window.heads[_bucket(window, position)] = window.links[u64(position)]
 
 
-@step
+@helper
 def longest_match(window: Window, position: int, end: int, candidate: int, best: int) -> int:
     """Walk a chain for a match longer than `best`. A match is 65,536 × its length + its distance."""
     data, limit = window.data, min(_LONGEST, end - position)
@@ -87,25 +87,30 @@ def longest_match(window: Window, position: int, end: int, candidate: int, best:
     return best
 
 
-@step
-def parse(window: Window, position: int, held: int, end: int, own: Keys, more: bool) -> tuple[int, int]:
+@helper
+def parse(
+    window: Window, position: int, held: int, end: int, own_matches: Keys | None, more_follows: bool
+) -> tuple[int, int]:
     """Count the symbols of `data[position:end]`, each match held back one byte in case a longer one follows.
 
-    The last `len(own)` bytes are not linked: `own` has their best matches among themselves. With `more`,
-    stop where bytes past `end` could change the parse, and give the `position` and `held` to resume from.
+    `held` is the match that is being held back at `position`, or 0. If `own_matches` is given, that many
+    bytes at the end are not linked, and it has each one's best match among those bytes. If `more_follows`,
+    the parse stops where bytes past `end` could change it. Give the `position` and `held` to resume from.
     """
-    data, counts, split = window.data, window.counts, end - len(own)
+    data, counts, split = window.data, window.counts, end
+    if own_matches is not None:
+        split -= len(own_matches)
     while position < end:
         held_length = held >> 16
         found = max(held_length, _SHORTEST - 1) << 16
         if position + _SHORTEST <= end:
-            if position < split:
+            if own_matches is None or position < split:
                 candidate = i64(window.links[u64(position)])
             else:
                 candidate = i64(window.heads[_bucket(window, position)])
-                found = max(found, i64(own[u64(position - split)]))
+                found = max(found, i64(own_matches[u64(position - split)]))
             found = longest_match(window, position, end, candidate, found)
-        if more and position + (found >> 16) >= end:
+        if more_follows and position + (found >> 16) >= end:
             return position, held
         if found >> 16 == _SHORTEST and found & 0xFFFF > _TOO_FAR:
             found = _SHORTEST - 1 << 16
@@ -117,12 +122,12 @@ def parse(window: Window, position: int, held: int, end: int, own: Keys, more: b
             if held:
                 counts[data[u64(position - 1)]] += 1
             position, held = position + 1, found
-    if held and not more:
+    if held and not more_follows:
         counts[data[position - 1]] += 1
     return position, held
 
 
-@step
+@helper
 def cost(counts: Shorts, bits: Shorts) -> int:
     """The bits that the counted symbols take, at `bits` each."""
     total = np.int32(0)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Longs, Shorts, i64, kernel, step, u64
+from siftline.kernels.jit import Longs, Shorts, helper, i64, kernel, u64
 from siftline.model.knn.gzip.deflate import DISTANCES, EXTRA_BITS, FIXED_BITS, SYMBOLS, cost
 
 _HEADER_ORDER = np.array([16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15])
@@ -13,7 +13,7 @@ _NODE = 1023
 """A heap entry is its count, its depth (8 bits), then its node (10 bits), which is not compared."""
 
 
-class Trees(NamedTuple):
+class TreeWorkspace(NamedTuple):
     """Room to build Huffman trees in."""
 
     heap: Longs
@@ -27,9 +27,9 @@ class Trees(NamedTuple):
 
 
 @kernel
-def new_trees() -> Trees:
+def new_trees() -> TreeWorkspace:
     nodes = 2 * SYMBOLS
-    return Trees(
+    return TreeWorkspace(
         np.zeros(nodes, np.int64),
         np.zeros(nodes, np.uint16),
         np.zeros(nodes, np.uint16),
@@ -38,7 +38,7 @@ def new_trees() -> Trees:
     )
 
 
-@step
+@helper
 def _sink(heap: Longs, size: int, place: int, entry: int) -> None:
     """Equal entries must move exactly as in zlib: they decide which symbols get the longer codes."""
     child = 2 * place
@@ -51,8 +51,8 @@ def _sink(heap: Longs, size: int, place: int, entry: int) -> None:
     heap[u64(place)] = entry
 
 
-@step
-def _build_code(counts: Shorts, trees: Trees, deepest: int) -> tuple[int, int]:
+@helper
+def _build_code(counts: Shorts, trees: TreeWorkspace, deepest: int) -> tuple[int, int]:
     """Fill `lengths` and `used`; give the number of codes and their total bits, or -1 for too deep a tree."""
     heap, parents, lengths, used = trees.heap, trees.parents, trees.lengths, trees.used
     codes = 0
@@ -87,8 +87,8 @@ def _build_code(counts: Shorts, trees: Trees, deepest: int) -> tuple[int, int]:
     return codes, bits if heap[1] >> 10 & 255 <= deepest else -1
 
 
-@step
-def _describe(trees: Trees, codes: int) -> None:
+@helper
+def _describe(trees: TreeWorkspace, codes: int) -> None:
     """Count the header symbols that spell out a code's lengths, runs shortened."""
     header, used, lengths = trees.header, trees.used, trees.lengths
     index, expected = 0, 0
@@ -110,8 +110,8 @@ def _describe(trees: Trees, codes: int) -> None:
         index, expected = index + run, symbol + run
 
 
-@step
-def block_size(counts: Shorts, raw_size: int, trees: Trees) -> int:
+@helper
+def block_size(counts: Shorts, raw_size: int, trees: TreeWorkspace) -> int:
     """The bytes of the smallest of the three block forms; -1 where zlib would have to flatten a tree."""
     header = trees.header
     header[:] = 0

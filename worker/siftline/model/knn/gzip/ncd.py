@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from siftline.kernels.jit import Bytes, Doubles, Keys, Longs, i64, kernel, step, u64
+from siftline.kernels.jit import Bytes, Doubles, Keys, Longs, helper, i64, kernel, u64
 from siftline.model.knn.gzip.deflate import END_OF_BLOCK, link, longest_match, new_window, parse, unlink
 from siftline.model.knn.gzip.huffman import block_size, new_trees
 from siftline.model.text.normalising import utf8
@@ -72,7 +72,7 @@ def _pack(texts: list[bytes]) -> tuple[Bytes, Longs, Keys, Longs]:
     return data, bounds, *_own_matches(data, bounds)
 
 
-@step
+@helper
 def _zlib_hash(data: Bytes, position: int) -> int:
     return i64((data[position] << 10 ^ data[position + 1] << 5 ^ data[position + 2]) % _BUCKETS)
 
@@ -126,7 +126,7 @@ def _joined_sizes(
     seam = max(split - 2, 0)
     link(window, i64(0), seam)
     window.counts[END_OF_BLOCK] = 1
-    position, held = parse(window, i64(0), i64(0), split, own[:0], split >= 0)
+    position, held = parse(window, i64(0), i64(0), split, own_matches=None, more_follows=True)
     settled = window.counts.copy()
     for text in range(len(room)):
         start, end = bounds[text], split + room[text]
@@ -137,7 +137,7 @@ def _joined_sizes(
         for symbol in range(len(settled)):
             window.counts[symbol] = settled[symbol]
         link(window, seam, min(split, end - 2))
-        parse(window, position, held, end, own[start : bounds[text + 1]], split < 0)
+        parse(window, position, held, end, own[start : bounds[text + 1]], more_follows=False)
         unlink(window, seam, min(split, end - 2))
         size = block_size(window.counts, end, trees)
         sizes[text] = size + _GZIP_FRAME if size >= 0 else 0

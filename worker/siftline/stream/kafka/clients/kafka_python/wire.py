@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Bytes, Longs, i64, kernel, step
+from siftline.kernels.jit import Bytes, Longs, helper, i64, kernel
 from siftline.stream.kafka.records import BATCH_OVERHEAD, Batch, Headers, Record, lengths
 
 # A record's length, attributes, timestamp, offset and three more lengths, each at its longest.
@@ -86,7 +86,7 @@ def _slices(body: bytes, spans: Longs) -> list[bytes | None]:
     return [body[start:end] if start <= end else None for start, end in zip(*spans.tolist(), strict=True)]
 
 
-@step
+@helper
 def _read_varint(data: Bytes, at: int) -> tuple[int, int]:
     zigzag = shift = 0
     while True:
@@ -100,7 +100,7 @@ def _read_varint(data: Bytes, at: int) -> tuple[int, int]:
             return (zigzag >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(zigzag & 1), at
 
 
-@step
+@helper
 def _read_span(data: Bytes, at: int, span: Longs) -> int:
     """Put a field's start and end in `span` (2); a null field ends before it starts."""
     size, at = _read_varint(data, at)
@@ -146,7 +146,7 @@ def _locate_headers(data: Bytes, counts: Longs, starts: Longs) -> Longs:
     return spans
 
 
-@step
+@helper
 def _write_varint(data: Bytes, at: int, number: int) -> int:
     zigzag = number << 1 ^ number >> 63
     while zigzag & ~0x7F:
@@ -157,7 +157,7 @@ def _write_varint(data: Bytes, at: int, number: int) -> int:
     return at + 1
 
 
-@step
+@helper
 def _copy(target: Bytes, source: Bytes) -> int:
     # A slice assignment checks for overlap and is not vectorised; this loop is.
     for at in range(len(source)):
@@ -165,7 +165,7 @@ def _copy(target: Bytes, source: Bytes) -> int:
     return len(source)
 
 
-@step
+@helper
 def _write_field(data: Bytes, at: int, column: tuple[Bytes, Longs], ends: Longs, row: int) -> int:
     size = column[1][row]
     at = _write_varint(data, at, size)

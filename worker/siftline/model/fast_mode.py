@@ -1,0 +1,278 @@
+"""`fast` mode: the fitted model, and how it gathers evidence on a text.
+
+That takes three calls: `read_text`, `score_labels` and `hold_vote`. The cascade makes each call only for the
+texts that get so far.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from siftline.kernels.jit import Floats, Held, Ints, Longs, f32, helper, i64, inlined, kernel, u64
+from siftline.model.confidence.vote import DecisionRule, vote
+from siftline.model.evidence import CANDIDATES, EVIDENCE, NEAREST, NO_LABEL, SCORE, SIZE, Evidence
+from siftline.model.features.tokens import TextFeatures, new_features, read_features
+from siftline.model.features.vocabulary import Vocabulary, weigh_features
+from siftline.model.inputs import Reference
+from siftline.model.knn.gzip.deflate import Window, new_window
+from siftline.model.knn.index import InvertedIndex, SearchWorkspace, new_search, search_index
+from siftline.model.knn.neighbours import (
+    NearestReferences,
+    ReferenceTable,
+    SearchEffort,
+    collect_nearest,
+    measure_compression,
+    measure_similarity,
+    snippet_room,
+    standing,
+)
+from siftline.model.learned.weights import LearnedWeights, sum_weights
+from siftline.model.references.paraphrases import (
+    AlignmentWorkspace,
+    Paraphrases,
+    closest_correction,
+    new_alignment,
+)
+from siftline.model.text.letters import PackedTexts
+from siftline.model.written.scan import Hits
+
+ALL_CLEAR, NONE_CLEAR = -np.inf, np.inf
+"""The gate that every lead passes, and the gate that none does."""
+_BUCKETS = 2**11
+"""Of DEFLATE's hash table. It is cleared for each candidate, and the snippets are short, so it is small."""
+
+
+class FastModel(NamedTuple):
+    """Nothing but arrays and numbers, so that it is saved as it is.
+
+    It knows only the labels that have references, whose codes come first. It numbers the references label by
+    label.
+    """
+
+    vocabulary: Vocabulary
+    learning: bool
+    """Whether there are learned terms. If not, `learned` scores every label 0."""
+    learned: LearnedWeights
+    written_codes: Ints
+    """By written term: its label's code, or NO_LABEL where no reference has that label."""
+    written_weights: Floats
+    """By written term: what it adds to its label's score."""
+    references: ReferenceTable
+    postings: InvertedIndex
+    corrections: Paraphrases
+    effort: SearchEffort
+    decision: DecisionRule
+    calibrated: bool
+    human_references: int
+    """How many of the references a person labelled."""
+    origins: Longs
+    """By this model's number for a reference: its index in `Cascade.references`."""
+
+    def with_gate(self, gate: float) -> "FastModel":
+        return self._replace(decision=self.decision._replace(gate=gate))
+
+    def labels(self, references: Sequence[Reference]) -> list[str]:
+        """The labels by code, given the references that it was fitted to."""
+        return [references[index].label for index in self.origins[self.references.label_bounds[:-1]].tolist()]
+
+
+class Workspace(NamedTuple):
+    """The arrays that the work on one text needs. They are used again for the next text."""
+
+    features: TextFeatures
+    search: SearchWorkspace
+    alignment: AlignmentWorkspace
+    window: Window
+    nearest: NearestReferences
+    scores: Floats
+    """By code."""
+    standings: Floats
+    """By code."""
+    ranges: Ints
+    """(CANDIDATES, 2): where each candidate's references start and stop."""
+    last_seen: Ints
+    """By written term: the last text that held it, so that a repeat counts once."""
+
+
+@kernel
+def new_workspace(held: Held[FastModel], packed: PackedTexts) -> Workspace:
+    effort, labels = held.value.effort, len(held.value.references.label_sizes)
+    features, shape = new_features(packed, held.value.vocabulary.reach), (labels, effort.neighbours)
+    return Workspace(
+        features=features,
+        search=new_search(len(held.value.origins), features),
+        alignment=new_alignment(features),
+        window=new_window((effort.primers + 1) * snippet_room(effort.snippet_bytes), i64(_BUCKETS)),
+        nearest=NearestReferences(np.empty(shape, np.int32), np.zeros(shape, np.float32)),
+        scores=np.empty(len(held.value.learned.biases), np.float32),
+        standings=np.empty(labels, np.float32),
+        ranges=np.empty((CANDIDATES, 2), np.int32),
+        last_seen=np.full(len(held.value.written_codes), -1, np.int32),
+    )
+
+
+def gather_evidence(model: Held[FastModel], packed: PackedTexts, hits: Hits) -> Evidence:
+    """The references' vote on every text, with no regard to pinned terms or known texts. A fit needs that."""
+    return _gather(model, packed, hits.bounds, hits.terms)[0]
+
+
+def nearest_references(model: FastModel, packed: PackedTexts, hits: Hits) -> NearestReferences:
+    """The neighbours of the one text in `packed`. They are searched for even if its lead is clear."""
+    return NearestReferences(*_gather(Held(model.with_gate(NONE_CLEAR)), packed, hits.bounds, hits.terms)[1:])
+
+
+@kernel
+def _gather(
+    held: Held[FastModel], packed: PackedTexts, hit_bounds: Longs, hit_terms: Ints
+) -> tuple[Evidence, Ints, Floats]:
+    """The evidence, and the two arrays of the last text's `NearestReferences`."""
+    model, work, evidence = held.value, new_workspace(held, packed), np.zeros(len(hit_bounds) - 1, EVIDENCE)
+    for text in range(len(evidence)):
+        read_text(packed, text, model.vocabulary.reach, work.features, evidence[text])
+        score_labels(model, work, text, hit_terms[hit_bounds[text] : hit_bounds[text + 1]], evidence[text])
+        hold_vote(model, work, evidence[text])
+    return evidence, work.nearest.texts, work.nearest.similarities
+
+
+@inlined
+def read_text(packed: PackedTexts, text: int, reach: int, features: TextFeatures, evidence: Any) -> None:
+    """Fill `features` from the first `reach` tokens of a text, and take the fingerprint of all of it."""
+    evidence.letter_count, evidence.feature_count = read_features(packed, text, reach, features)
+    evidence.fingerprint = features.prefixes[evidence.letter_count]
+
+
+@inlined
+def score_labels(model: FastModel, work: Workspace, text: int, terms: Ints, evidence: Any) -> None:
+    """Score each label by the learned terms and the written `terms`, and see whether the lead is clear.
+
+    It is not clear if the text paraphrases a correction of another label.
+    """
+    labels, scores, candidates = len(model.references.label_sizes), work.scores, evidence.candidates
+    letter_count, feature_count = i64(evidence.letter_count), i64(evidence.feature_count)
+    size, length, evidence.coverage = weigh_features(model.vocabulary, work.features, feature_count)
+    sum_weights(model.learned, work.features, size, length, scores)
+    for term in terms:
+        if work.last_seen[term] != text and model.written_codes[term] != NO_LABEL:
+            work.last_seen[term] = text
+            scores[model.written_codes[term]] += model.written_weights[term]
+            evidence.written_support |= model.written_weights[term] > 0
+    _take_best(scores[:labels], candidates)
+    # An only label is compared with -1, the score that the fit aims at for a wrong label.
+    evidence.lead = scores[candidates[0]] - (scores[candidates[1]] if labels > 1 else f32(-1))
+
+    evidence.correction, evidence.closeness = closest_correction(
+        model.corrections,
+        work.features,
+        letter_count,
+        feature_count,
+        model.vocabulary.reach,
+        work.search,
+        work.alignment,
+    )
+    contradicted = evidence.correction >= 0 and model.references.codes[evidence.correction] != candidates[0]
+    evidence.coverage = max(evidence.coverage, evidence.closeness)
+    evidence.informed = evidence.coverage != 0 or evidence.written_support
+    evidence.clear = evidence.informed and evidence.lead >= model.decision.gate and not contradicted
+
+
+@inlined
+def hold_vote(model: FastModel, work: Workspace, evidence: Any) -> None:
+    """Measure the candidates and vote on them, unless that has been done for this text.
+
+    With a clear lead, scores and sizes are measures enough. Otherwise this is gzip-kNN.
+    """
+    if evidence.measured:
+        return
+    if evidence.informed and not evidence.clear:
+        _measure_neighbours(model, work, evidence)
+    for place, code in enumerate(evidence.candidates):
+        if code != NO_LABEL:
+            evidence.measures[place, SCORE] = work.scores[code]
+            evidence.measures[place, SIZE] = model.references.label_sizes[code]
+    evidence.measured = True
+    vote(evidence, model.decision)
+
+
+@helper
+def _measure_neighbours(model: FastModel, work: Workspace, evidence: Any) -> None:
+    """Narrow the candidates, find each one's nearest references, and see how well those compress the text."""
+    candidates, measures, nearest = evidence.candidates, evidence.measures, work.nearest
+    labels, correction = len(model.references.label_sizes), i64(evidence.correction)
+    corrected = i64(model.references.codes[correction]) if correction >= 0 else NO_LABEL
+    wanted = min(model.effort.candidates, labels)
+    _narrow(candidates, wanted, corrected)
+    reached = _find_nearest(model, work, wanted, evidence)
+    evidence.informed = model.learning or reached > 0 or evidence.written_support
+    if not model.learning:  # The scores say too little, so the neighbours must name the candidates.
+        for code in range(labels):
+            measure_similarity(code, nearest, measures[0])
+            work.standings[code] = standing(work.scores[code], measures[0], model.effort)
+        _take_best(work.standings, candidates)
+        _narrow(candidates, wanted, corrected)
+    evidence.correction_decides = corrected != NO_LABEL
+    for place in range(wanted):
+        measure_similarity(i64(candidates[place]), nearest, measures[place])
+        evidence.correction_decides &= measures[place, NEAREST] <= measures[0, NEAREST]
+    letters = work.features.letters[: evidence.letter_count]
+    measure_compression(
+        candidates[:wanted],
+        work.scores,
+        model.references,
+        nearest,
+        letters,
+        model.effort,
+        work.window,
+        measures,
+    )
+
+
+@helper
+def _find_nearest(model: FastModel, work: Workspace, wanted: int, evidence: Any) -> int:
+    """Fill `work.nearest` for the first `wanted` candidates at least. Give how many references it met."""
+    references, search, correction = model.references, work.search, i64(evidence.correction)
+    count, budget = i64(evidence.feature_count), model.effort.postings
+    if model.learning and wanted < len(references.label_sizes):
+        for place in range(wanted):
+            work.ranges[place, 0] = references.label_bounds[evidence.candidates[place]]
+            work.ranges[place, 1] = references.label_bounds[evidence.candidates[place] + 1]
+        reached = search_index(model.postings, work.features, count, work.ranges[:wanted], budget, search)
+    else:
+        reached = search_index(model.postings, work.features, count, None, budget, search)
+    if correction >= 0 and references.withheld[correction] > 0:
+        # The index holds only a part of this correction, so it would seem further away than it is. Its
+        # closeness as a paraphrase makes up for that: in full if half of it or more is missing.
+        search.reached[reached], similarity = correction, search.sums[correction]
+        reached += similarity == 0
+        missing = min(2 * references.withheld[correction], 1)
+        search.sums[correction] += max(evidence.closeness - similarity, 0) * missing
+    collect_nearest(references, search, reached, work.nearest)
+    return reached
+
+
+@helper
+def _take_best(scores: Floats, candidates: Ints) -> None:
+    """Fill `candidates` with the codes that score highest, in order, and NO_LABEL if there are too few."""
+    candidates[:] = NO_LABEL
+    floor = f32(-np.inf)
+    for code in range(len(scores)):
+        if scores[u64(code)] > floor:
+            place = min(code, CANDIDATES - 1)
+            while place and scores[u64(code)] > scores[u64(candidates[u64(place - 1)])]:
+                candidates[u64(place)] = candidates[u64(place - 1)]
+                place -= 1
+            candidates[u64(place)] = code
+            if code >= CANDIDATES - 1:
+                floor = scores[u64(candidates[CANDIDATES - 1])]
+
+
+@helper
+def _narrow(candidates: Ints, wanted: int, corrected: int) -> None:
+    """Keep `wanted` candidates. `corrected`, the label of a correction if there is one, is put first."""
+    if corrected != NO_LABEL:
+        carried = corrected
+        for place in range(wanted):
+            carried, candidates[place] = candidates[place], carried
+            if carried == corrected:
+                break
+    candidates[wanted:] = NO_LABEL

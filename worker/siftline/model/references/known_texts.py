@@ -1,0 +1,57 @@
+"""Texts that a person has labelled. They are found by their fingerprint, a 64-bit hash of their letters."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from siftline.kernels.binary_search import first_at_least
+from siftline.kernels.jit import Hashes, Ints, helper, i64, kernel
+from siftline.model.evidence import NO_LABEL
+from siftline.model.features.tokens import new_features, read_features
+from siftline.model.text.letters import FOLDED, PackedTexts
+
+
+class KnownTexts(NamedTuple):
+    fingerprints: Hashes
+    """Sorted and distinct."""
+    codes: Ints
+    """By fingerprint: its label's code, or NO_LABEL for a text that stands under two labels."""
+
+
+def index_known_texts(texts: Sequence[str], codes: Ints, earlier: KnownTexts | None = None) -> KnownTexts:
+    """These texts under these labels, and the `earlier` ones that are not among them."""
+    distinct, first, inverse = np.unique(fingerprint(texts), return_index=True, return_inverse=True)
+    agreed = codes[first]
+    agreed[inverse[codes != agreed[inverse]]] = NO_LABEL
+    if earlier is None:
+        return KnownTexts(distinct, agreed)
+    merged, first = np.unique(np.r_[distinct, earlier.fingerprints], return_index=True)
+    return KnownTexts(merged, np.r_[agreed, earlier.codes][first])
+
+
+def fingerprint(texts: Sequence[str]) -> Hashes:
+    """By text; 0 for a blank one."""
+    return np.concatenate([_fingerprints(packed) for _, packed in FOLDED.chunks(texts)])
+
+
+@kernel
+def _fingerprints(packed: PackedTexts) -> Hashes:
+    features, fingerprints = new_features(packed, i64(0)), np.empty(len(packed.bounds) - 1, np.uint64)
+    for text in range(len(fingerprints)):
+        letter_count = read_features(packed, text, i64(0), features)[0]
+        fingerprints[text] = features.prefixes[letter_count]
+    return fingerprints
+
+
+@helper
+def has_known_texts(known: KnownTexts) -> bool:
+    return len(known.codes) > 0
+
+
+@helper
+def known_code(known: KnownTexts, wanted: int) -> int:
+    """The code of the known text with this fingerprint, or NO_LABEL."""
+    count = len(known.codes)
+    index = first_at_least(known.fingerprints, i64(0), count, wanted)
+    return i64(known.codes[index]) if index < count and known.fingerprints[index] == wanted else NO_LABEL
