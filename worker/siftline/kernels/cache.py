@@ -25,7 +25,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 class KernelCache:
-    """The public names are the ones that numba uses."""
+    """Stands in for numba's own cache object, so its public names are the ones that numba calls."""
 
     def __init__(self, dispatcher: Any) -> None:
         source = Path(dispatcher.py_func.__code__.co_filename).absolute()
@@ -62,7 +62,7 @@ class KernelCache:
         return f"{self._kernel}{fingerprint(self._dispatcher, internals.PINNED)}."
 
     def _file_name(self, signature: Any, context: Any) -> str:
-        """Variants of the same code are kept side by side, so that one does not push out another."""
+        """Each variant of the code, for other argument types or another processor, has its own file."""
         variant = fingerprint(
             getattr(signature, "args", signature),
             internals.processor(context),
@@ -73,7 +73,7 @@ class KernelCache:
 
 
 def _checksum(name: str, saved: bytes) -> bytes:
-    """It covers the name, so that one kernel's code never passes for another's."""
+    """The checksum covers the file's name too, so that one kernel's code never passes for another's."""
     return hashlib.sha256(name.encode() + saved).digest()
 
 

@@ -106,7 +106,10 @@ def _is_library(module: str | None) -> bool:
 
 @cache
 def _extension_source(module: str) -> str | None:
-    """A module that teaches numba a type or an operation counts whole: no name leads to what it registers."""
+    """A hash of the whole source of a module that teaches numba a new type or operation.
+
+    What such a module registers with numba cannot be found by following a kernel's names.
+    """
     if _is_library(module):
         return None
     loaded: Any = sys.modules[module]

@@ -80,7 +80,7 @@ def assemble(
 
 
 def refit(cascade: Cascade, references: Iterable[Reference], left_out: int = 0) -> tuple[Cascade, Lineage]:
-    """The cascade of other references, with this one's gate and calibration if it has measured them."""
+    """A cascade of other references. It borrows this one's decision rule, if that is calibrated."""
     decision = cascade.fast.value.decision if cascade.fast and cascade.calibrated else None
     refitted = assemble(cascade.dictionary, references, cascade.options, decision, left_out=left_out)
     lineage = Lineage(lender=cascade.version if decision else None)
@@ -88,7 +88,7 @@ def refit(cascade: Cascade, references: Iterable[Reference], left_out: int = 0) 
 
 
 def retrace(cascade: Cascade, lineage: Lineage) -> Cascade:
-    """What `assemble` or `restore` gave, with the version and the corrections of its lineage."""
+    """Apply a lineage to a fresh cascade: mark a borrowed rule in its version, and add the corrections."""
     if lineage.lender:
         cascade = replace(cascade, version=_digest([cascade.version, lineage.lender]))
     return reduce(with_known, lineage.corrections, cascade)
@@ -194,6 +194,7 @@ def _term_table(
 
 
 def _configured(dictionary: Dictionary | None, options: ModelOptions) -> Dictionary | None:
+    """The dictionary with the `mode` and `match` of the options, where those are set."""
     if dictionary is None:
         return None
     wanted = options.mode or dictionary.mode, options.match or dictionary.match
@@ -203,7 +204,10 @@ def _configured(dictionary: Dictionary | None, options: ModelOptions) -> Diction
 
 
 def _names(dictionary: Dictionary | None, references: list[Reference]) -> dict[str, str]:
-    """By label as typed: its name. The dictionary spells it, else the files: a correction renames none."""
+    """By label as typed: its name.
+
+    The dictionary's spelling wins, and then the files', so that a live record never renames a label.
+    """
     from_files = spellings(reference.label for reference in references if reference.offset is None)
     live = spellings(reference.label for reference in references if reference.offset is not None)
     by_key = {
@@ -221,7 +225,8 @@ def _version(dictionary: Dictionary | None, references: Iterable[Reference], opt
         dictionary.lowercase,
         [(label, term.model_dump()) for label, term in dictionary.entries],
     ]
-    # The bounds show in which references were kept. Of an offset only its order counts.
+    # The bounds are left out, since they matter only through which references were kept. Live records count
+    # by the order of their offsets, not by the offsets themselves.
     settings = options.model_dump(
         exclude={"max_references", "max_reference_bytes", "max_labels", "mode", "match"}
     )

@@ -12,7 +12,8 @@ from siftline.model.options import ModelOptions
 from siftline.model.text.normalising import utf8
 
 _WITNESSES = 8
-"""A label's plain score is its share of at least so many neighbours, the nearer ones counting for more."""
+"""A label's confidence is its share of the nearest `k` references, or of so many if that is more. Nearer
+ones count for more, and one more is counted for no label, so that the confidence never reaches 1."""
 
 
 class ExactKnn:
@@ -22,13 +23,13 @@ class ExactKnn:
         self._distances, self._codes, self._options = Distances(texts), np.array(codes), options
 
     def neighbours(self, text: str) -> tuple[Longs, Doubles]:
-        """Every reference, nearest first, and their distances."""
+        """Every reference's index, nearest first, and their distances."""
         distances = self._distances.to(text)
         order = np.argsort(distances, kind="stable")
         return order, distances[order]
 
     def vote(self, text: str) -> list[tuple[int, float]]:
-        """The labels of the `k` nearest with their scores, the winner first."""
+        """The codes of the `k` nearest references, each with its confidence, the winner first."""
         codes = self._codes[self.neighbours(text)[0]].tolist()
         k = min(self._options.k, len(codes))
         winner = self._winner(codes, k, text)
@@ -55,6 +56,6 @@ class ExactKnn:
 
 
 def _leaders(votes: Counter[int]) -> list[int]:
-    """The labels with the most votes, by their nearest reference."""
+    """The codes with the most votes, in the order of their nearest references."""
     most = max(votes.values())
     return [code for code, count in votes.items() if count == most]

@@ -12,10 +12,14 @@ from siftline.model.features.corpus import Corpus, Vectorised
 from siftline.model.features.tokens import KINDS, PAIR, PART, TextFeatures
 
 _SMOOTHING = 3.0
-"""Prior counts behind a feature's spread over the labels."""
-_TELLING_POWER, _RARITY_POWER, _PAIR_FACTOR = 0.85, 0.4, 0.8
-"""A feature's weight. Rarity finds near copies; how much it tells finds texts of the same label."""
+"""Prior counts behind a feature's spread over the labels. More makes a rare feature tell less."""
+_TELLING_POWER, _RARITY_POWER = 0.85, 0.4
+"""A feature's weight is how much it tells about the label, times its rarity, each to its power. The first
+finds references of the same label, and the second finds near copies."""
+_PAIR_FACTOR = 0.8
+"""The weight of a pair of words is multiplied by this, since its words count already."""
 _LEAST_TELLING = 0.001
+"""Added to what a feature tells, so that none has a weight of 0."""
 _SHORT_LIST = 12
 """A list this short is read whole, which is quicker than finding the wanted labels in it."""
 
@@ -35,13 +39,16 @@ class InvertedIndex(NamedTuple):
 
 
 class SearchWorkspace(NamedTuple):
-    """Room for one search."""
+    """The arrays that one search needs."""
 
     sums: Floats
     """By reference: its similarity so far. All 0 between searches."""
     reached: Ints
-    entries: Ints
+    """The references whose sums are not 0."""
+    unread: Ints
+    """The text's features whose lists have not been read yet."""
     urgencies: Floats
+    """Beside `unread`: how much each list is likely to add, for the work of reading it."""
 
 
 @kernel
@@ -62,6 +69,7 @@ def neighbour_index(vectorised: Vectorised, texts: Longs, codes: Ints, holders: 
     """
     telling = _divergences(vectorised.corpus, texts, codes, np.bincount(codes) / len(texts))
     once = telling[(holders == 1) & (vectorised.kinds != PART)]
+    # A feature that no reference holds is taken to tell half as much as one that a single reference holds.
     telling[holders == 0] = once.sum() / (2 * len(once) + 1)
     rarity = 1 + np.log((1 + len(texts)) / (1 + np.clip(holders, 1, len(texts), dtype=float)))
     weights = (telling + _LEAST_TELLING) ** _TELLING_POWER * rarity**_RARITY_POWER
@@ -80,13 +88,9 @@ def _divergences(corpus: Corpus, texts: Longs, codes: Ints, priors: Doubles) -> 
 
     That is the Kullback-Leibler divergence between the labels' shares among its holders and their `priors`.
     """
-    ids = len(corpus.weights)
-    holders, run, covered, sums = (
-        np.zeros(ids, np.int32),
-        np.zeros(ids, np.int32),
-        np.zeros(ids),
-        np.zeros(ids),
-    )
+    id_count = len(corpus.weights)
+    holders, holders_in_label = np.zeros(id_count, np.int32), np.zeros(id_count, np.int32)
+    covered, sums = np.zeros(id_count), np.zeros(id_count)  # `covered` adds the priors of the labels met.
     for text in texts:
         for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
             holders[corpus.ids[entry]] += 1
@@ -95,28 +99,30 @@ def _divergences(corpus: Corpus, texts: Longs, codes: Ints, priors: Doubles) -> 
         if stop < len(texts) and codes[stop] == codes[start]:
             continue
         prior = priors[codes[start]]
-        for closing in (False, True):
+        for counted in (False, True):  # Go over the label's references twice: to count, and then to sum.
             for text in texts[start:stop]:
                 for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
                     feature_id = corpus.ids[entry]
-                    if not closing:
-                        run[feature_id] += 1
-                    elif run[feature_id]:
-                        share = (run[feature_id] + _SMOOTHING * prior) / (holders[feature_id] + _SMOOTHING)
+                    if not counted:
+                        holders_in_label[feature_id] += 1
+                    elif holders_in_label[feature_id]:
+                        share = (holders_in_label[feature_id] + _SMOOTHING * prior) / (
+                            holders[feature_id] + _SMOOTHING
+                        )
                         sums[feature_id] += share * math.log(share / prior)
                         covered[feature_id] += prior
-                        run[feature_id] = 0
+                        holders_in_label[feature_id] = 0
         start = stop
-    for feature_id in range(ids):
+    for feature_id in range(KINDS, id_count):  # Add all the labels under which the feature never occurs.
         rest = _SMOOTHING / (holders[feature_id] + _SMOOTHING)
-        sums[feature_id] = max(sums[feature_id] + rest * (1 - covered[feature_id]) * math.log(rest), 0.0) * (
-            feature_id >= KINDS
-        )
+        sums[feature_id] = max(sums[feature_id] + rest * (1 - covered[feature_id]) * math.log(rest), 0.0)
+    sums[:KINDS] = 0
     return sums
 
 
 @kernel
 def _invert(corpus: Corpus, texts: Longs, weights: Floats) -> tuple[Ints, Ints, Floats]:
+    """The first three arrays of an `InvertedIndex`, by a counting sort. Each reference has length 1."""
     bounds = np.zeros(len(weights) + 2, np.int32)
     for text in texts:
         for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
@@ -164,8 +170,8 @@ def search_index(
 ) -> int:
     """Add up similarities in `search.sums`, and give the number of references `reached`.
 
-    Lists are read whole, the most telling first, until `budget` postings. `ranges` is (n, 2), the
-    references that matter, or None for all.
+    The lists of the text's first `count` features are read, the most urgent first, until `budget` postings
+    have been. `ranges` is (n, 2): where each run of wanted references starts and stops. None wants them all.
     """
     energy, listed, level = f32(1e-12), 0, f32(0)
     for feature in range(count):
@@ -175,18 +181,18 @@ def search_index(
             index.bounds[feature_id + u64(1)] - index.bounds[feature_id],
         )
         urgency = weight * weight / math.sqrt(f32(size)) if size else f32(0)
-        search.entries[u64(listed)], search.urgencies[u64(listed)] = feature, urgency
+        search.unread[u64(listed)], search.urgencies[u64(listed)] = feature, urgency
         prefetch(index.texts, index.bounds[feature_id])
         prefetch(index.values, index.bounds[feature_id])
         energy, listed, level = energy + weight * weight, listed + (size > 0), max(level, urgency)
     reached, scale = 0, f32(1 / math.sqrt(energy))
     while listed and budget > 0:
-        # Rounds of halving urgency stand in for a sort.
+        # Each round reads the lists above a level, and then halves it. That is cheaper than sorting them.
         level, left = level / f32(2), 0
         for place in range(listed):
-            feature, urgency = search.entries[u64(place)], search.urgencies[u64(place)]
+            feature, urgency = search.unread[u64(place)], search.urgencies[u64(place)]
             if urgency < level or budget <= 0:
-                search.entries[u64(left)], search.urgencies[u64(left)] = feature, urgency
+                search.unread[u64(left)], search.urgencies[u64(left)] = feature, urgency
                 left += 1
                 continue
             feature_id = features.ids[u64(feature)]

@@ -160,7 +160,10 @@ def snippet_room(snippet_bytes: int) -> int:
 
 @helper
 def _prime(references: ReferenceTable, nearest: NearestReferences, code: int, count: int, data: Bytes) -> int:
-    """Write a label's nearest snippets from `data[1]` on, the nearest last, where a match costs least."""
+    """Write the snippets of a label's nearest references from `data[1]` on, and give where they end.
+
+    The nearest comes last, since a match at a short distance takes the fewest bits.
+    """
     size = 1
     for rank in range(count - 1, -1, -1):
         if nearest.similarities[code, rank] > 0:

@@ -1,7 +1,51 @@
-"""One-against-the-rest squared-hinge SVMs by dual coordinate descent, eight labels at a time.
+"""One squared-hinge SVM for each label against the rest, by dual coordinate descent, eight labels at a time.
 
-scikit-learn's solver would need every word's parts written out in every reference, ten times the memory,
-and a scaled copy of that matrix for each label.
+scikit-learn's solver would need every word's parts written out in every reference, which takes ten times the
+memory, and a scaled copy of that matrix for each label.
+
+The mathematics, for one label
+------------------------------
+Reference i has the value v[i,j] for feature j, and y[i] is 1 if it has the label, else -1. Its score is
+
+    f[i] = Σ_j w[j] v[i,j] + b
+
+1. Scale the features (`_scale`), after the NB-SVM of Wang and Manning (2012). Let p be the label's share of
+   the references, and let own[j] references with the label hold feature j, and other[j] without it. Then
+
+       r[j] = log((own[j] / p + _SMOOTHING) / (other[j] / (1 - p) + _SMOOTHING))       its log-odds
+       g[j] = u[j]² (|r[j]| + _LEAST_SCALE) / m                                        its gain
+
+   u is `Corpus.weights`, and m is the mean of the bracket over the features, weighted by `_usage`.
+
+2. State the problem. A feature with a high gain pays less for a large weight:
+
+       minimise   Σ_j w[j]² / 2g[j]  +  b² / 2β  +  Σ_i max(0, 1 - y[i] f[i])² / 2D[i]
+
+   β is `_BIAS_GAIN`. The ridge D[i] is the usual 1 / 2C, with C = `_COST`. For the label's own references it
+   is multiplied by (p × the number of labels) ** `_BALANCE`. Then `_GAP_GAIN` × `Corpus.gaps[i]` is added.
+
+3. Solve its dual (`_descend`), as in Hsieh et al. (2008). It has one variable a[i] ≥ 0 for each reference:
+
+       minimise   ½ Σ_i Σ_k a[i] a[k] Q[i,k]  +  ½ Σ_i D[i] a[i]²  -  Σ_i a[i]
+       where      Q[i,k] = y[i] y[k] (Σ_j g[j] v[i,j] v[k,j] + β)
+       and then   w[j] = g[j] Σ_i a[i] y[i] v[i,j],    b = β Σ_i a[i] y[i]
+
+   A visit to reference i moves a[i] alone to its best value (`_move`), and updates w and b to match:
+
+       slope = y[i] f[i] - 1 + D[i] a[i]
+       a[i] ← max(0, a[i] - slope / (Q[i,i] + D[i]))
+
+   Q[i,i] is only estimated, since words share parts: it is summed as if they did not, and multiplied by
+   `Corpus.overlaps[i]`. That changes the size of a move, but not the optimum. The descent stops short of the
+   optimum, after `_EPOCHS` visits to each reference.
+
+4. Add some naive Bayes, with negative log-odds at half their size:
+
+       w[j] += u[j] max(r[j], r[j] / 2) × _ODDS_SHARE / breadth ** _BREADTH_POWER
+
+   breadth is the mean of Σ_j u[j] v[i,j] over the references. It grows with the length of the texts.
+
+Eight labels form a block, and each takes one lane of a vector register (`kernels/lanes.py`).
 """
 
 import math
@@ -16,46 +60,53 @@ from siftline.model.features.corpus import Corpus, count_holders
 from siftline.model.features.tokens import MOST_PARTS
 
 _EPOCHS = 5
+"""Visits to each reference. More come closer to the optimum, and the fit takes longer in proportion."""
 _COST = 1.5
-"""The SVM's C."""
+"""The SVM's C. More follows the references more closely, their noise included."""
 _BALANCE = 0.5
 """How much dearer it is to get a rare label's reference wrong: 0 not at all, 1 in inverse proportion."""
 _BIAS_GAIN = 0.5
-"""The square of the constant feature that carries a label's bias."""
+"""The gain of the constant feature whose weight is the bias."""
 _GAP_GAIN = 4.0
-"""The features that are left out of a reference still take their part of its error, as features of this scale
-that no other text holds. Else its remaining features would have to bear it all."""
+"""The gain of a stand-in for what is withheld from a reference. It acts as a feature that no other text
+holds, and takes its part of the reference's error. Otherwise the remaining features would bear all of it."""
 _ODDS_SHARE = 0.95
 """How much of naive Bayes is added to the fit. It steadies short texts and misleads on long ones."""
+_BREADTH_POWER = 1.5
+"""How quickly that share falls as texts get longer."""
 _SMOOTHING = 3.0
-"""Prior counts behind a feature's log-odds."""
+"""Prior counts behind a feature's log-odds. More makes a rare feature's log-odds smaller."""
 _LEAST_SCALE = 0.3
-"""Added to a feature's log-odds before they scale it, so that no feature is muted."""
+"""Added to the size of a feature's log-odds, so that no feature has a gain of 0."""
 _MOST_WORK = 100_000_000
-"""Features and parts read in one epoch, over all blocks of labels. Past this, each block is fitted to its own
-references and their nearest rivals only."""
+"""Features read in one epoch, over all blocks of labels. Past this, each block is fitted only to its own
+references and to the others that naive Bayes finds most like them."""
 _LEAST_RIVALS = 6
-"""For each of its own references."""
+"""However much work that is, so many of those others are kept for each of a block's own references."""
+_UNUSED_BIAS = -2
+"""For a lane that has no label. Every reference is then already on the right side, so none moves it."""
 
 
-def work(corpus: Corpus, count: int) -> int:
-    """What one epoch over all the references and `count` labels reads."""
-    return int(len(corpus.ids) + np.diff(corpus.part_bounds)[corpus.ids].sum()) * -(-count // LANES)
+def work(corpus: Corpus, label_count: int) -> int:
+    """How many features one epoch reads, over all the references and all the blocks of labels."""
+    return int(len(corpus.ids) + np.diff(corpus.part_bounds)[corpus.ids].sum()) * math.ceil(
+        label_count / LANES
+    )
 
 
 def fit(
-    corpus: Corpus, texts: Longs, codes: Ints, count: int, holders: Floats
+    corpus: Corpus, texts: Longs, codes: Ints, label_count: int, holders: Floats
 ) -> Iterator[tuple[Floats, Floats]]:
     """For each block of eight labels: (feature ids × LANES,) weights, and the biases.
 
     The weights of a word's parts are added to the word's own, so that a known word costs one look-up.
     """
     usage, breadth = _usage(corpus, texts, holders)
-    affordable = len(corpus.overlaps) * _MOST_WORK // work(corpus, count)
-    priors = (np.bincount(codes, minlength=count + LANES) + 0.5) / (len(texts) + 1)
+    affordable = len(corpus.overlaps) * _MOST_WORK // work(corpus, label_count)
+    priors = (np.bincount(codes, minlength=label_count + LANES) + 0.5) / (len(texts) + 1)
     state = aligned_zeros((len(holders), 2, LANES), np.float32)
     random = np.random.RandomState(0)  # The one generator whose stream numpy never changes.
-    for first in range(0, count, LANES):
+    for first in range(0, label_count, LANES):
         lanes, prior = codes - np.int32(first), priors[first : first + LANES]
         own = (lanes >= 0) & (lanes < LANES)
         gains, odds = _scale(
@@ -67,22 +118,23 @@ def fit(
             chosen = np.argsort(-rivalry, kind="stable")[:most]
         curvatures = _products(corpus, texts[chosen], _with_parts(corpus, gains, squared=True), squared=True)
         order = _order(corpus.gaps[texts[chosen]] > 0, random)
-        ridges = 0.5 / _COST * np.stack([np.ones(LANES), (prior * count) ** _BALANCE])
-        biases = np.where(np.arange(first, first + LANES) < count, 0, -2).astype(np.float32)
+        ridges = 0.5 / _COST * np.stack([np.ones(LANES), (prior * label_count) ** _BALANCE])
+        biases = np.where(np.arange(first, first + LANES) < label_count, 0, _UNUSED_BIAS).astype(np.float32)
         state[:, 0], state[:, 1] = 0, gains.reshape(-1, LANES)
         del gains  # These tables are a build's peak of memory, so each goes as soon as it can.
         _descend(corpus, _Problem(texts[chosen], lanes[chosen], curvatures, ridges), order, state, biases)
-        odds *= _ODDS_SHARE / breadth**1.5
+        odds *= _ODDS_SHARE / breadth**_BREADTH_POWER
         odds.reshape(-1, LANES)[:] += state[:, 0]
         odds = _with_parts(corpus, odds, squared=False)
         yield odds, biases
 
 
 def _order(added: Flags, random: np.random.RandomState) -> Longs:
-    """The texts, shuffled anew for each epoch.
+    """The order of the visits: the references' places, shuffled anew for each epoch.
 
-    The `added` ones are spread among the others, whose order they leave as it is. A few epochs do not reach
-    the optimum, so another order alone would change the labels of some events after every correction.
+    The `added` ones are corrections. They are spread among the others without changing those others' order.
+    A few epochs do not reach the optimum, so a new shuffle after every correction would by itself change the
+    labels of some events.
     """
     usual, extra, second = np.flatnonzero(~added), np.flatnonzero(added), np.random.RandomState(1)
     places = np.linspace(0, len(usual), len(extra), endpoint=False).astype(np.int64)
@@ -93,7 +145,7 @@ def _order(added: Flags, random: np.random.RandomState) -> Longs:
 
 @kernel
 def _usage(corpus: Corpus, texts: Longs, holders: Floats) -> tuple[Floats, float]:
-    """By feature id, its squared values summed over the references; and a reference's mean sum of values."""
+    """By feature id, its usage: its squared weighted values, summed over the references. Then the breadth."""
     squares, sums = np.zeros(len(holders), np.float32), np.zeros(len(holders), np.float32)
     for text in texts:
         for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
@@ -115,9 +167,12 @@ def _scale(
 ) -> tuple[Floats, Floats]:
     """(feature ids × LANES,) twice: each feature's gain, and its weighted log-odds.
 
-    The odds take the place of `counts`.
+    `counts` has the same shape, and says how many of each lane's references hold each feature. It is
+    overwritten with the log-odds, to save memory.
     """
     gains, odds = np.empty(len(counts), np.float32), counts
+    # Most features never occur under a given label. Their log-odds depend only on how many references hold
+    # them, so those are worked out once.
     absent = np.empty((256, LANES), np.float32)
     for held in range(len(absent)):
         for lane in range(LANES):
@@ -146,6 +201,7 @@ def _scale(
 
 @helper
 def _word(corpus: Corpus, table: Floats, feature_id: int, share: float) -> Any:
+    """One feature's eight lanes of a table, plus a `share` of those of each of its parts."""
     parts = spread(f32(0))
     for place in range(corpus.part_bounds[u64(feature_id)], corpus.part_bounds[u64(feature_id + 1)]):
         parts = parts + load(table, corpus.parts[u64(place)] * LANES)
@@ -154,7 +210,10 @@ def _word(corpus: Corpus, table: Floats, feature_id: int, share: float) -> Any:
 
 @kernel
 def _with_parts(corpus: Corpus, table: Floats, squared: bool) -> Floats:
-    """A copy of a (feature ids × LANES,) table in which each word has its parts added to it."""
+    """A copy of a (feature ids × LANES,) table in which each word has its parts added to it.
+
+    With `squared`, the parts' shares are squared, as a table of gains needs.
+    """
     folded = np.empty(len(table), np.float32)
     for feature_id in range(len(corpus.weights)):
         share = corpus.part_shares[feature_id]
@@ -186,18 +245,18 @@ class _Problem(NamedTuple):
 
     texts: Longs
     lanes: Ints
-    """By text: its own lane, or a number out of range."""
+    """By text: the lane of its label, or a number out of range if its label is in another block."""
     curvatures: Floats
-    """(texts, LANES)."""
+    """(texts, LANES): Σ_j g[j] v[i,j]², as if no words shared parts."""
     ridges: Doubles
-    """(2, LANES): 1 / 2C for the others' texts, and for a lane's own."""
+    """(2, LANES): the ridge D before any gap is added, for the other labels' texts and for a lane's own."""
 
 
 @kernel
 def _descend(corpus: Corpus, problem: _Problem, order: Longs, state: Floats, biases: Floats) -> None:
     """Visit the texts in this `order`, updating `biases` and the weights in `state`.
 
-    `state` is (feature ids, 2, LANES): the weights, multiplied by their scales; and the gains.
+    `state` is (feature ids, 2, LANES): the weights w and the gains g, side by side in one cache line.
     """
     duals = np.zeros((len(problem.texts), LANES), np.float32)
     scores, moves = np.empty(LANES, np.float32), np.empty(LANES, np.float32)
@@ -250,7 +309,7 @@ def _write_out(corpus: Corpus, text: int, ids: Ints, values: Floats) -> int:
 def _move(
     problem: _Problem, index: int, overlap: float, gap: float, scores: Floats, duals: Floats, moves: Floats
 ) -> bool:
-    """Solve for one text's dual in each lane; `moves` gets the signed changes. Say whether there is any."""
+    """Move one text's a[i] in each lane, and put y[i] × each change in `moves`. Say whether any moved."""
     moved = False
     for lane in range(LANES):
         own = int(problem.lanes[index] == lane)

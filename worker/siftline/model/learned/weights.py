@@ -1,5 +1,6 @@
 """Learned terms: a table of weights by feature and label, and one pass over a text that sums them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from siftline.model.features.tokens import TextFeatures
 from siftline.model.learned import svm
 
 _MOST_DENSE_BYTES = 40 * 2**20
+"""The most memory for the table that has a weight for every feature and label."""
 _STRONGEST = 8
 """Where the full table would be larger, the rarer features keep only so many of their labels."""
 
@@ -24,12 +26,12 @@ class LearnedWeights(NamedTuple):
     sparse: NDArray[np.int16]
     """(other feature ids, 2, _STRONGEST): each rare feature's strongest labels, then their weights."""
     scales: Floats
-    """By label: what a stored 1 is worth."""
+    """By code: what a stored 1 is worth."""
     biases: Floats
 
 
 def nothing_learned(label_count: int) -> LearnedWeights:
-    zeros = np.zeros(-(-label_count // LANES) * LANES, np.float32)
+    zeros = np.zeros(math.ceil(label_count / LANES) * LANES, np.float32)
     return LearnedWeights(
         np.zeros((0, len(zeros)), np.int16), np.zeros((0, 2, _STRONGEST), np.int16), zeros, zeros.copy()
     )
@@ -37,14 +39,14 @@ def nothing_learned(label_count: int) -> LearnedWeights:
 
 def learn(corpus: Corpus, texts: Longs, codes: Ints, label_count: int, holders: Floats) -> LearnedWeights:
     """Fit the references at `texts` to their `codes`. `holders` counts them by feature id."""
-    blank, ids = nothing_learned(label_count), len(corpus.weights)
+    blank, id_count = nothing_learned(label_count), len(corpus.weights)
     width = len(blank.scales)
-    common = min(ids, _MOST_DENSE_BYTES // (2 * width))
+    common = min(id_count, _MOST_DENSE_BYTES // (2 * width))
     learned = blank._replace(
         dense=aligned_zeros((common, width), np.int16),
-        sparse=np.zeros((ids - common, 2, _STRONGEST), np.int16),
+        sparse=np.zeros((id_count - common, 2, _STRONGEST), np.int16),
     )
-    weakest = np.zeros(ids - common, np.float32)
+    weakest = np.zeros(id_count - common, np.float32)
     for block, (weights, biases) in enumerate(svm.fit(corpus, texts, codes, label_count, holders)):
         learned.biases[block * LANES : (block + 1) * LANES] = biases
         _enter(
@@ -89,13 +91,14 @@ def _enter(learned: LearnedWeights, weights: Floats, first: int, lanes: int, wea
 def sum_weights(
     learned: LearnedWeights, features: TextFeatures, size: int, length: float, scores: Floats
 ) -> None:
-    """Fill `scores`, by label, from the first `size` weighed features of a text of this `length`."""
+    """Fill `scores`, by code. `size` and `length` are what `weigh_features` gave for the text."""
     common, width = learned.dense.shape
     ids, values = features.ids, features.values
     for first in range(0, width, LANES):
         total = spread(f32(0))
         for entry in range(size if common else 0):
             feature_id = ids[u64(entry)]
+            # A rare feature reads id 0 here, which weighs nothing, and is added in the next loop.
             feature_id = feature_id if feature_id < common else 0
             total = total + load(learned.dense, feature_id * width + first) * spread(values[u64(entry)])
         store(scores, first, total)

@@ -1,4 +1,4 @@
-"""The bounded, label-fair reference set."""
+"""Choose the references to keep within `max_references` and `max_reference_bytes`, in bounded memory."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
@@ -10,10 +10,11 @@ from siftline.model.references.fair_shares import share_bytes, share_count
 from siftline.model.text.normalising import label_key, text_key, utf8
 
 _SPARE_ROWS = 50_000
-"""Rows taken in between two prunings. More prune less often, and hold more memory."""
+"""References that are taken in between two prunings. More prune less often, and hold more memory."""
 _SPARE_BYTES = 2**25
+"""The same in bytes of text."""
 _DROPPED_TEXT = "\U0010ffff"
-"""Stands for a text that cannot be kept. It sorts last, so its row never moves ahead of another."""
+"""Replaces a text that can no longer be kept. It sorts last, so its entry never moves ahead of another."""
 BLANK_KEY = text_key("")
 
 
@@ -37,9 +38,9 @@ def current(references: Iterable[Reference]) -> list[Keyed]:
 def admit(references: Iterable[Reference], max_references: int, max_bytes: int) -> tuple[list[Keyed], int]:
     """The `current` references that the bounds let in, in key order, and how many they leave out.
 
-    The largest label gives way, row by row, until both bounds hold. Rows are let go while more are read.
-    Give live records first. One that comes after the rows were pruned still replaces its text, but the row
-    that would have taken that text's place may be gone.
+    The largest label gives way, one reference at a time, until both bounds hold. References that cannot be
+    kept are dropped while more are still being read. So give live records first: a late one still replaces a
+    file's reference, but the next in line for that reference's place may be gone by then.
     """
     shortlist, live, replaced = _Shortlist(max_references, max_bytes), [], set()
     for reference in references:
@@ -57,7 +58,7 @@ def admit(references: Iterable[Reference], max_references: int, max_bytes: int) 
 
 
 class _Entry(NamedTuple):
-    """Sorts first what goes last: live records, newest first; a person's rows; machine-labelled rows."""
+    """A reference, sorting in the order of keeping: live records, newest first; a person's; a machine's."""
 
     from_file: bool
     negated_offset: int
@@ -76,7 +77,7 @@ class _Entry(NamedTuple):
 
 
 class _Shortlist:
-    """The rows that may yet be kept, whatever rows are still to come, in a queue for each label."""
+    """The references that may yet be kept, in a queue for each label."""
 
     def __init__(self, max_references: int, max_bytes: int) -> None:
         self._max_references, self._max_bytes = max_references, max_bytes
@@ -118,7 +119,7 @@ class _Shortlist:
         return [entry.keyed() for entry in sorted(kept, key=_Entry.identity)]
 
     def _prune(self) -> None:
-        """Sort the queues, and drop what later rows cannot bring back."""
+        """Sort the queues, and drop what cannot be kept, whatever comes later."""
         self._new_rows = self._new_bytes = 0
         quota = share_count(
             self._queues, lambda label, most: min(len(self._queues[label]), most), self._max_references
@@ -128,7 +129,7 @@ class _Shortlist:
             del queue[quota:]
             depth = 0
             for place, entry in enumerate(queue):
-                # Such a row still takes one of the `max_references` places, so only its text goes.
+                # It is past the byte bound, but still counts towards `max_references`. So only its text goes.
                 if depth > self._max_bytes and entry.text != _DROPPED_TEXT:
                     queue[place] = entry._replace(text=_DROPPED_TEXT)
                 depth += entry.size

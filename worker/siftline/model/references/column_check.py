@@ -23,7 +23,7 @@ def vetted(
             keys.add(label_key(reference.label))
         if reference.offset is None:
             labels.add(reference.label)
-            if len(text_lengths) <= 2 * most:  # More texts than labels are not swapped, however many more.
+            if len(text_lengths) <= 2 * most:  # That is enough to show that texts outnumber labels.
                 text_lengths[hash(reference.text)] = len(reference.text)
         if len(keys) > most:
             break
@@ -43,7 +43,7 @@ def vetted(
 
 
 def _look_swapped(texts: list[int], labels: list[int]) -> bool:
-    """From the lengths of the distinct texts and labels."""
+    """Whether labels are more numerous and longer than texts. The lists hold the lengths of distinct ones."""
     if len(labels) < max(3, len(texts)):
         return False
     text_size, label_size = sum(texts) / len(texts), sum(labels) / len(labels)

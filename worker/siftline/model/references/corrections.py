@@ -13,21 +13,21 @@ from siftline.model.evidence import Evidence
 from siftline.model.inputs import Reference
 
 _NEW_LABEL = 5
-"""A label is taken to be new if it has fewer references than this, and a tenth of what is usual at most."""
+"""A label counts as new if it has fewer references than this, and at most a tenth of the median label's."""
 _FIRM_LEAD = 1.2
-"""A reference that the learned terms follow by this much needs no help."""
+"""If the learned terms give a reference its own label with this lead, its paraphrases need no help."""
 _MOST_CORRECTIONS = 2_000
 """Only the newest so many count as corrections, since each slows every event a little."""
 _UNPROVEN = 10
-"""The newest so many corrections are in doubt as a whole. By the time that one is older, a footer that is
-common in the traffic has come again, and is known as a shared phrase."""
+"""Any part of the newest so many corrections could be a footer. Once so many more have come, a footer that is
+common in the traffic has come again, and shows as a shared phrase."""
 _LIVE_FOR_A_FILE_ROW, _LIVE_SHARE = 5, 0.25
-"""Where live records are nearly all that a model has, the older ones are its ordinary references. So many
-for each file row are in doubt, or this share of them if that is more."""
+"""Where live records are nearly all that a model has, the older ones are its ordinary references. So only
+the newest are in doubt: the first figure for each file reference, or the second as a share, if more."""
 
 
 def may_correct(references: Sequence[Reference], codes: Ints) -> Longs:
-    """A person's live records, and their references of new labels."""
+    """The numbers of the references that a person labelled, and that are live records or have a new label."""
     sizes = np.bincount(codes)[codes]
     new = (sizes < _NEW_LABEL) & (10 * sizes <= np.median(sizes))
     live, machine = np.array([(row.offset is not None, row.machine) for row in references]).T
@@ -47,7 +47,7 @@ NO_DOUBTS = Doubts(texts=np.zeros(0, np.int64), unproven=0)
 
 
 def in_doubt(references: Sequence[Reference], texts: Longs) -> Doubts:
-    """`texts` are those that `may_correct`."""
+    """Which of the references that `may_correct`, listed in `texts`, are to be checked for a footer."""
     live, of_new_labels = _live_and_filed(references, texts)
     filed = sum(row.offset is None for row in references)
     live = live[: int(max(_LIVE_FOR_A_FILE_ROW * filed, _LIVE_SHARE * len(live)))]
@@ -59,7 +59,7 @@ def in_doubt(references: Sequence[Reference], texts: Longs) -> Doubts:
 def choose_corrections(
     references: Sequence[Reference], codes: Ints, texts: Longs, evidence: Evidence
 ) -> Longs:
-    """Those of `texts` that the dictionary pass, by its `evidence` on them, does not follow firmly."""
+    """Those of `texts` to which the dictionary pass does not give their own label with a firm lead."""
     texts = texts[(evidence["candidates"][:, 0] != codes[texts]) | (evidence["lead"] < _FIRM_LEAD)]
     return np.sort(np.concatenate(_live_and_filed(references, texts))[:_MOST_CORRECTIONS])
 

@@ -18,18 +18,22 @@ from siftline.model.text.letters import IDEOGRAPH, RUN, WORD
 from siftline.model.text.normalising import normalise
 
 _COMMON, _RECENT = 0.06, 30
-"""A shared phrase is in doubt if its share of all corrections and of the newest so many adds up to this.
-Corrections also share the phrases that say what they are about, but seldom so widely."""
+"""Take the share of all corrections that hold a phrase, and add its share of the newest `_RECENT`. From
+`_COMMON` on, the phrase may be a footer. Corrections also share phrases that say what they are about, but
+seldom so widely."""
 _LONG_PHRASE = 9
-"""A shared phrase of so many tokens is in doubt however rare it is."""
+"""A phrase of so many tokens may be a footer as soon as two corrections share it."""
 _SECONDING = 0.5
-"""The share of a label's other references that must hold a feature in doubt; one at least."""
-_TEMPLATE_ROWS, _TEMPLATE_WORDS = 5, 2
-"""So many corrections of one label, with no more words of their own than this, are one template: the
-phrases that they share are their message."""
+"""A feature in doubt is taught after all if this share of its label's other references hold it, and one of
+them at least."""
+_TEMPLATE_REFERENCES, _TEMPLATE_WORDS = 5, 2
+"""If so many corrections of one label have no more than so many words outside their shared phrases, they come
+from one template. The shared phrases are then their message, and no footer."""
 
 
 class Teachable(NamedTuple):
+    """The references as the fit may see them."""
+
     corpus: Corpus
     """Without the features that are withheld."""
     texts: list[str]
@@ -39,7 +43,7 @@ class Teachable(NamedTuple):
 
 
 def withhold_footers(vectorised: Vectorised, texts: Sequence[str], codes: Ints, doubts: Doubts) -> Teachable:
-    """The references as the fit may see them."""
+    """Take out of the corrections whatever could be a footer, unless it is usual for their label."""
     corpus, corrections = vectorised.corpus, doubts.texts
     if not len(corrections):
         return Teachable(corpus, list(texts), np.zeros(len(texts), np.float32))
@@ -62,7 +66,8 @@ def withhold_footers(vectorised: Vectorised, texts: Sequence[str], codes: Ints, 
         energies = corpus.values[entries] ** 2 * vectorised.vocabulary.energies[corpus.ids[entries], 0]
         return np.bincount(owners[entries], energies, len(texts)).astype(float)
 
-    # Boilerplate goes as if it had never been written. A feature that is only unproven leaves a gap.
+    # A shared footer goes as if it had never been written: the rest is scaled up to length 1. A feature that
+    # is withheld only because its correction is new leaves a gap, and the rest counts as it did.
     scales = 1 / np.maximum(1 - energy(withheld[shared[withheld]]), 1e-3)
     gaps = np.minimum(energy(withheld[~shared[withheld]]) * scales, 1)
     taught = corpus._replace(
@@ -83,11 +88,12 @@ def _boilerplate(vectorised: Vectorised, tokens: Tokens, codes: Ints) -> Flags:
 
     kinds = vectorised.kinds[vectorised.corpus.ids[tokens.entries]]
     words = np.select([kinds == WORD, kinds == IDEOGRAPH, kinds == RUN], [1, 0.5, 0.2]) * tokens.lettered
-    bare = np.bincount(tokens.owners, words * ~suspect, len(codes)) <= _TEMPLATE_WORDS
-    alike = np.bincount(codes, bare)[codes] * bare
-    # A template's phrases are held by few corrections but its own. A footer is held by the wordy ones too.
-    room = np.where(alike >= _TEMPLATE_ROWS, 1.25 * alike, 0)
-    boilerplate: Flags = suspect & (shared_phrases(tokens, each, ones) > room[tokens.owners])
+    has_no_own_words = np.bincount(tokens.owners, words * ~suspect, len(codes)) <= _TEMPLATE_WORDS
+    template_size = np.bincount(codes, has_no_own_words)[codes] * has_no_own_words
+    # A phrase is a template's if hardly any corrections hold it but the template's own. A footer is also held
+    # by corrections that have words of their own.
+    template_holders = np.where(template_size >= _TEMPLATE_REFERENCES, 1.25 * template_size, 0)
+    boilerplate: Flags = suspect & (shared_phrases(tokens, each, ones) > template_holders[tokens.owners])
     return boilerplate
 
 

@@ -29,21 +29,22 @@ from siftline.model.text.letters import IDEOGRAPH, RUN, WORD
 _CLOSE = 0.62
 """The cosine from which a text is a close paraphrase: two words in six may differ, one in two may not."""
 _POSTINGS = 120
-"""Read for every text while there are corrections, to find the one that is worth comparing with it."""
+"""While there are corrections, so many postings are read for every text, to find the most similar one."""
 _PROMISING = 0.5
-"""The cosine by those postings from which it is."""
+"""That correction is compared with the text in full if those postings give it this cosine or more."""
 _PASSAGE_WORDS, _PASSAGE_SHARE = 3.0, 0.3
 """Shared passages count as so many average words in all, or as this share of a usual reference if that
 is more. More would take short texts with one footer for paraphrases; less would miss real ones."""
 _BESIDE_MATCHES = 0.7
-"""The share of that which is added to the words that match outside passages."""
+"""Where words also match outside the passages, only this share of what passages count for is added."""
 _NUMBER = 0.1
-"""What a token with a digit counts for there. Footers hold ticket numbers and dates that never repeat."""
+"""The weight of a token with a digit in the second cosine. Footers hold numbers that never repeat."""
 _NEUTRAL_LABELS = 3
 """A phrase that corrections of so many labels share says nothing of any, and counts for nothing."""
 _UNKNOWN_PARTS = {WORD: 12, RUN: 2}
 """A word that no reference holds is taken to be as long as one with so many parts."""
 _TOKENS_IN_A_WORD = {IDEOGRAPH: 1.5, RUN: 4}
+"""For scripts without spaces: how many tokens count as one word."""
 
 
 class Paraphrases(NamedTuple):
@@ -52,9 +53,9 @@ class Paraphrases(NamedTuple):
     words: InvertedIndex
     """Weighs words by length and rarity, whatever their labels and order."""
     promising: Floats
-    """By reference: `_PROMISING`, less the share of it that a footer could take up."""
+    """By reference: `_PROMISING`, times the share of the reference that lies outside shared phrases."""
     bounds: Longs
-    """(references + 1,): into the tokens' `keys` and `values`."""
+    """(references + 1,): into the five arrays that follow, which are by token."""
     keys: Keys
     squares: Floats
     """Each token's squared weight in the second cosine."""
@@ -69,10 +70,10 @@ class Paraphrases(NamedTuple):
 
 
 class AlignmentWorkspace(NamedTuple):
-    """Room for matching a text's tokens with a correction's."""
+    """The arrays that are needed to match a text's tokens with a correction's."""
 
     features: Ints
-    """By token."""
+    """By token: the index of its feature."""
     following: Ints
     """By token: the next of the same feature, or -1."""
     matched: Flags
@@ -121,7 +122,7 @@ def index_paraphrases(
     promising, lengths = np.zeros(len(every_text), np.float32), np.zeros(len(every_text), np.int64)
     lone = shared_phrases(tokens, np.arange(len(texts)), np.ones(len(texts))) == 0
     holders = np.bincount(corpus.ids, minlength=len(weights))
-    # What most references hold is their own footer.
+    # A feature that most references hold is a footer of theirs, and says nothing either.
     everywhere = holders > max(_NEUTRAL_LABELS, len(every_text) / 2)
     neutral = shared_phrases(tokens, codes[texts], np.ones(codes.max() + 1)) >= _NEUTRAL_LABELS
     promising[texts] = _PROMISING * np.bincount(tokens.owners, squares * lone)
@@ -140,6 +141,7 @@ def index_paraphrases(
 
 
 def _passage(vectorised: Vectorised, weights: Floats, holders: Longs, corrections: Longs) -> float:
+    """The most that shared passages count for, as a squared weight. See `_PASSAGE_WORDS`."""
     corpus = vectorised.corpus
     squares = weights.astype(float) ** 2 * (vectorised.kinds < PAIR)
     words = np.ones(KINDS)
@@ -180,6 +182,7 @@ def closest_correction(
 
 @helper
 def _cosine(paraphrases: Paraphrases, text: int, features: TextFeatures, count: int) -> float:
+    """The plain cosine between the tokens of the correction `text` and those in `features`."""
     weights, energy, product = paraphrases.words.weights, 1e-12, 0.0
     for feature in range(count):
         energy += (features.kinds[feature] < PAIR) * (
@@ -201,7 +204,12 @@ def _cosine_beyond_passages(
     tokens: int,
     alignment: AlignmentWorkspace,
 ) -> float:
-    """The cosine in which a shared passage counts for little; 1 if the text holds the whole correction."""
+    """The cosine in which a shared passage counts for little; 1 if the text holds the whole correction.
+
+    The tokens that the two share at their starts and at their ends are passages. In between, each of the
+    correction's tokens is matched with one of the text's. What is left over is `missing` from the text, or
+    `extra` in it.
+    """
     keys, squares, own = paraphrases.keys, paraphrases.squares, alignment.features
     start, stop, first, last = paraphrases.bounds[text], paraphrases.bounds[text + 1], 0, tokens
     passages, neutral, most = 0.0, paraphrases.neutral, paraphrases.passage

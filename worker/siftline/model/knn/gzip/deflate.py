@@ -29,7 +29,7 @@ FIXED_BITS = np.repeat([8, 9, 7, 8, 5], [144, 112, 24, 6, 30]).astype(np.uint16)
 
 
 class Window(NamedTuple):
-    """Bytes under compression, chained by the hash of each three."""
+    """The bytes being compressed. Positions whose next three bytes have the same hash form a chain."""
 
     data: Bytes
     heads: Shorts
@@ -59,6 +59,7 @@ def _bucket(window: Window, position: int) -> Any:
 
 @helper
 def link(window: Window, start: int, stop: int) -> None:
+    """Add these positions to their chains, so that later bytes can match them."""
     for position in range(start, stop):
         slot = _bucket(window, position)
         window.links[u64(position)] = window.heads[slot]

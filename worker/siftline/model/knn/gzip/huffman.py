@@ -14,7 +14,7 @@ _NODE = 1023
 
 
 class TreeWorkspace(NamedTuple):
-    """Room to build Huffman trees in."""
+    """The arrays in which a Huffman tree is built. In this file, a code is a Huffman code."""
 
     heap: Longs
     parents: Shorts
@@ -40,7 +40,10 @@ def new_trees() -> TreeWorkspace:
 
 @helper
 def _sink(heap: Longs, size: int, place: int, entry: int) -> None:
-    """Equal entries must move exactly as in zlib: they decide which symbols get the longer codes."""
+    """Move an entry down the heap to its place.
+
+    Equal entries must move exactly as in zlib, since that decides which symbols get the longer codes.
+    """
     child = 2 * place
     while child <= size:
         child += (child < size) & (heap[u64(child + 1)] <= heap[u64(child)] | _NODE)
@@ -89,7 +92,7 @@ def _build_code(counts: Shorts, trees: TreeWorkspace, deepest: int) -> tuple[int
 
 @helper
 def _describe(trees: TreeWorkspace, codes: int) -> None:
-    """Count the header symbols that spell out a code's lengths, runs shortened."""
+    """Count the symbols with which the block's header lists the code lengths, using its symbols for runs."""
     header, used, lengths = trees.header, trees.used, trees.lengths
     index, expected = 0, 0
     while index < codes:

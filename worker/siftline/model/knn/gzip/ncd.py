@@ -14,9 +14,11 @@ from siftline.model.text.normalising import utf8
 
 _ONE_BLOCK = 16_000
 _LONGEST_CHAIN = 500
-"""Past these zlib starts a second block or cuts its search short, so such pairs are left to zlib itself."""
+"""Past so many bytes zlib may start a second block, and past so many positions with one hash it may cut its
+search short. The kernels do neither, so such pairs of texts are left to zlib itself."""
 _BUCKETS = 2**15
 _GZIP_FRAME = 18
+"""The bytes of gzip's header and trailer."""
 
 
 def _gzip_size(data: bytes) -> int:
@@ -39,7 +41,7 @@ def _count_matches_zlib() -> bool:
 
 
 class Distances:
-    """References, with all that can be known of their compression beforehand."""
+    """Distances from any text to some references. What depends on a reference alone is worked out once."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self._texts = [utf8(text) for text in texts]
@@ -67,6 +69,7 @@ class Distances:
 
 
 def _pack(texts: list[bytes]) -> tuple[Bytes, Longs, Keys, Longs]:
+    """The texts end to end, their bounds, and the two arrays of `_own_matches`."""
     data = np.frombuffer(b"".join(texts), np.uint8)
     bounds = np.cumsum([0, *map(len, texts)])
     return data, bounds, *_own_matches(data, bounds)
@@ -79,7 +82,10 @@ def _zlib_hash(data: Bytes, position: int) -> int:
 
 @kernel
 def _own_matches(data: Bytes, bounds: Longs) -> tuple[Keys, Longs]:
-    """By byte, its best match within its own text; by text, its length, or too much to be counted."""
+    """By byte: its best match within its own text. By text: its length.
+
+    A text that must be left to zlib gets a length above `_ONE_BLOCK`.
+    """
     own, room = np.zeros(len(data), np.uint32), np.full(len(bounds) - 1, _ONE_BLOCK + 1)
     window, chains = new_window(i64(_ONE_BLOCK + 1), i64(_BUCKETS)), np.zeros(_BUCKETS, np.int32)
     for text in range(len(room)):
@@ -116,7 +122,11 @@ def _joined_sizes(
     own: Keys,
     room: Longs,
 ) -> Longs:
-    """By reference, the gzip size of the query followed by it; 0 where that cannot be counted."""
+    """By reference, the gzip size of the query followed by it; 0 where that cannot be counted.
+
+    The arguments are what `_pack` gives for the query and for the references. The query is parsed once, as
+    far as no reference can change that, and the parse is resumed from there for each reference.
+    """
     sizes, split = np.zeros(len(room), np.int64), len(query)
     if query_room[0] > _ONE_BLOCK:
         return sizes
