@@ -62,7 +62,7 @@ def test_a_cell_of_200_kib_is_read(read):
     [
         ("a.csv", "text,label\nfine,a\nhello, world,b\n", "a.csv, row 3: 3 cells under a header of 2"),
         ("a.csv", 'text,label\nfine,a\n"open,b\nnext,c\n', "row 3: a cell opens with a double quote"),
-        ("a.csv", "text,label\nfine,a\nforgotten,\n", "row 3: 'label' is empty"),
+        ("a.csv", "text,label\none,\ntwo,\n", "row 2: 'label' is empty, here and in every other row"),
         ("a.csv", "text,label,Label\nx,a,b\n", "two columns are called 'label'"),
         ("a.csv", "Title\nbody,class\nx,a\n", "starts with 'Title' / 'body,class'.*--text-column"),
         ("a.csv", "text,label\n", "no rows"),

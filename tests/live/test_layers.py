@@ -158,3 +158,11 @@ def test_a_long_file_under_a_topic_gives_the_model_of_all_its_standing_rows(stor
         references=[row for row in rows if row["text"].lower() not in removed], **bounds
     )
     assert Files.read(Settings(references=str(file), **bounds)).build(store).model.version == expected.version
+
+
+def test_the_topic_lies_over_several_files_as_they_are_merged_without_it(store, tmp_path):
+    (answers := tmp_path / "answers.csv").write_text(f"text,label\n{ROW},security\nnot answered yet,\n")
+    files = [SAMPLE["references"], str(answers)]
+    model = Files.read(Settings(references=files)).build(store).model
+    assert model.version == Classifier.build(references=files).version
+    assert answer(model, ROW) == ("security", "reference")

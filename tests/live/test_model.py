@@ -1,5 +1,9 @@
 import json
+import os
+import threading
 from contextlib import ExitStack, closing
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import fsspec
 import pytest
@@ -70,6 +74,32 @@ def test_a_changed_file_is_reloaded_and_a_broken_one_keeps_the_old_model(start, 
     terms.write_text(json.dumps({"fish": ["cod"]}))
     eventually(lambda: source.metric("model_stale") == 0)
     assert source.metric("model_info", version=Classifier.build(terms).version) == 1
+
+
+@pytest.mark.parametrize("edited", ["first.csv", "second.csv"])
+def test_each_references_file_is_watched(start, tmp_path, edited):
+    (tmp_path / "first.csv").write_text("text,label\nred robin,birds\n")
+    (tmp_path / "second.csv").write_text("text,label,source\nred robin,fish,machine\n")
+    source = start(references=[str(tmp_path / "first.csv"), str(tmp_path / "second.csv")])
+    assert [row.label for row in source.current.references] == ["birds"]
+    (tmp_path / edited).write_text("text,label\nred robin,diners\n")
+    eventually(lambda: [row.label for row in source.current.references] == ["diners"])
+
+
+def test_an_edited_file_on_a_web_server_is_reloaded(start, terms):
+    pytest.importorskip("aiohttp")
+    handler = partial(SimpleHTTPRequestHandler, directory=terms.parent)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            source = start(dictionary=f"http://127.0.0.1:{server.server_port}/{terms.name}")
+            # The same size, so that only the time of the change tells.
+            later = terms.stat().st_mtime + 5
+            terms.write_text(terms.read_text().replace("tools", "birds"))
+            os.utime(terms, (later, later))
+            eventually(lambda: source.current.labels == ("birds", "fruit"))
+        finally:
+            server.shutdown()
 
 
 def test_a_reload_can_be_asked_for_when_files_are_not_watched(start, terms):

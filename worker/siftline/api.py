@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from pydantic import ValidationError
@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from siftline.errors import InputError, UsageError
 from siftline.files import saved
 from siftline.files.dictionaries import read_dictionary
-from siftline.files.references import read_references
-from siftline.files.storage import Uri, display_name
+from siftline.files.references import names_files, read_references
+from siftline.files.storage import Uri, display_names
 from siftline.model import assembly, explain
 from siftline.model.answers import STEPS
 from siftline.model.assembly import Lineage
@@ -39,10 +39,11 @@ class Classifier:
     def build(
         cls,
         dictionary: Uri | Dictionary | Written | None = None,
-        references: Uri | Iterable[Reference | tuple[str, Any]] | None = None,
+        references: Uri | Sequence[Uri] | Iterable[Reference | tuple[str, Any]] | None = None,
         *,
         text_column: str = "text",
         label_column: str = "label",
+        encoding: str | None = None,
         **options: Any,
     ) -> Self:
         """Build from a dictionary, references or both: paths, URIs or objects, with model `options`."""
@@ -50,14 +51,14 @@ class Classifier:
         if dictionary is None and references is None:
             raise UsageError("There is nothing to label with. Give --dictionary, --references or --model.")
         if isinstance(dictionary, str | os.PathLike):
-            dictionary = read_dictionary(dictionary)
+            dictionary = read_dictionary(dictionary, encoding)
         elif dictionary is not None and not isinstance(dictionary, Dictionary):
             dictionary = Dictionary(dictionary)
-        if not isinstance(references, str | os.PathLike):
-            rows = _references(() if references is None else references)
+        if not names_files(references):
+            rows = _references(() if references is None else cast(Iterable[Any], references))
             return cls(assembly.assemble(dictionary, rows, checked))
-        rows = read_references(references, text_column, label_column)
-        return cls(assembly.assemble(dictionary, rows, checked, source=display_name(references)))
+        rows = read_references(references, text_column, label_column, encoding)
+        return cls(assembly.assemble(dictionary, rows, checked, source=display_names(references)))
 
     @classmethod
     def from_disk(cls, folder: Uri, **options: Any) -> Self:

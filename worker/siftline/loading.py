@@ -8,8 +8,8 @@ from siftline.settings import Settings
 def load_classifier(settings: Settings) -> Classifier:
     options = settings.model_options().model_dump(exclude_unset=True)
     if settings.model is None:
-        columns = {"text_column": settings.text_column, "label_column": settings.label_column}
-        return Classifier.build(settings.dictionary, settings.references, **columns, **options)
+        reading = settings.model_dump(include={"text_column", "label_column", "encoding"})
+        return Classifier.build(settings.dictionary, settings.references or None, **reading, **options)
     if settings.dictionary or settings.references:
         raise UsageError(
             "--model holds its own terms and references. Drop it, or drop --dictionary and --references."

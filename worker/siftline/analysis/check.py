@@ -39,9 +39,10 @@ def describe(model: Classifier) -> Iterator[str]:
     yield f"model: {model.version}, {counted(len(model.labels), 'label')}, confidence {calibrated}"
 
 
-def doubts(model: Classifier, rows: Rows) -> Iterator[str]:
-    """What deserves a look, though the model works. `rows` reads the references with their places."""
-    yield from _conflicts(rows)
+def doubts(model: Classifier, files: Iterable[Rows]) -> Iterator[str]:
+    """What deserves a look, though the model works. Each of `files` reads one file's references."""
+    for rows in files:  # Between files there is no conflict, since one of them wins.
+        yield from _conflicts(rows)
     counts = Counter(row.label for row in model.references)
     if model.dictionary:
         yield from _shared_terms(model.dictionary)
@@ -59,7 +60,9 @@ def _conflicts(rows: Rows) -> Iterator[str]:
 
     def judged() -> Iterator[tuple[str, str, Reference]]:
         return (
-            (text_key(row.text), place, row) for place, row in rows() if row.text.strip() and not row.machine
+            (text_key(row.text), place, row)
+            for place, row in rows()
+            if row.text.strip() and row.label and not row.machine
         )
 
     hashes = np.fromiter(((hash(key), hash(label_key(row.label))) for key, _, row in judged()), (np.int64, 2))

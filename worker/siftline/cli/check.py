@@ -1,5 +1,7 @@
 """`siftline check`"""
 
+from functools import partial
+
 from siftline.cli.loading import load_model
 from siftline.cli.options import with_settings
 from siftline.errors import UsageError
@@ -19,13 +21,15 @@ def command(settings: Settings) -> None:
     warnings = 0
     if has_model:
         from siftline.analysis.check import describe, doubts
-        from siftline.files.references import read_labelled
+        from siftline.files.references import read_labelled, reference_files
+        from siftline.files.storage import can_be_read_again
 
         model = load_model(settings)
-        columns = settings.text_column, settings.label_column
-        found = list(
-            doubts(model, lambda: read_labelled(settings.references, *columns) if settings.references else ())
+        files = reference_files(
+            settings.references, settings.text_column, settings.label_column, settings.encoding
         )
+        again = [file for file in files if can_be_read_again(file.uri)]
+        found = list(doubts(model, [partial(read_labelled, *file, unlabelled=True) for file in again]))
         warnings = len(found)
         for line in (*describe(model), *(f"warning: {doubt}" for doubt in found)):
             print(printable(line), flush=True)

@@ -49,7 +49,7 @@ def command(
     shared = [] if "text_fields" in settings.model_fields_set else ["text_column"]
     # A wrong path should not wait for the model, nor a wrong model for a silent pipe.
     model = load_model(settings, *shared) if file == "-" else None
-    with open_source(file) as source:
+    with open_source(file, settings.encoding) as source:
         model = model or load_model(settings, *shared)
         gc.freeze()  # Or each full collection walks numba's objects: a tenth of a table's time.
         with progress("Labelling", bool(to) or not sys.stdout.isatty()) as advance:

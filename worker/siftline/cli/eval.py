@@ -40,7 +40,12 @@ def command(
     from siftline.files.references import read_labelled
 
     rows = (
-        [row for _, row in read_labelled(file, settings.text_column, settings.label_column)] if file else []
+        [
+            row
+            for _, row in read_labelled(file, settings.text_column, settings.label_column, settings.encoding)
+        ]
+        if file
+        else []
     )
     model = load_model(settings, "text_column", "label_column") if file else load_model(settings)
     with progress("Scoring") as advance:

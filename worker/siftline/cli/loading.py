@@ -22,6 +22,9 @@ def load_model(settings: Settings, *shared: str) -> "Classifier":
         usual = {
             name: Settings.model_fields[name].default
             for name in settings.model_fields_set.intersection(shared)
-            if settings.references and lacks_column(settings.references, getattr(settings, name))
+            if settings.references
+            and all(
+                lacks_column(uri, getattr(settings, name), settings.encoding) for uri in settings.references
+            )
         }
         return load_classifier(settings.model_copy(update=usual))

@@ -49,7 +49,9 @@ def add(
 
     if file is not None and text is None and label is None:
         edits, skipped = additions(
-            read_labelled(file, settings.text_column, settings.label_column, unlabelled=True)
+            read_labelled(
+                file, settings.text_column, settings.label_column, settings.encoding, unlabelled=True
+            )
         )
         if not edits:
             raise InputError(
@@ -82,7 +84,7 @@ def remove(settings: Settings, file: File = None, text: Text = None) -> None:
     from siftline.live.references.edits import edit
 
     if file is not None and text is None:
-        texts = dict.fromkeys(read_texts(file, settings.text_column))
+        texts = dict.fromkeys(read_texts(file, settings.text_column, settings.encoding))
         edits = [edit(display_name(file), each, None) for each in texts]
     elif file is None and text is not None:
         edits = [edit("--text", text, None)]
@@ -115,7 +117,7 @@ def _dictionary(settings: Settings) -> "Dictionary | None":
 
     if not (settings.dictionary or settings.model):
         return None
-    return load_classifier(settings.model_copy(update={"references": None})).dictionary
+    return load_classifier(settings.model_copy(update={"references": []})).dictionary
 
 
 def _write(settings: Settings, edits: "list[Edit]", create: bool) -> None:

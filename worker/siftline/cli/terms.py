@@ -54,7 +54,11 @@ def command(
     from siftline.files.output import write_rows
     from siftline.files.references import read_references
 
-    given = list(read_references(file, settings.text_column, settings.label_column)) if file else None
+    given = (
+        list(read_references(file, settings.text_column, settings.label_column, settings.encoding))
+        if file
+        else None
+    )
     model = load_model(settings, "text_column", "label_column") if file else load_model(settings)
     rows = given or model.references
     written = score_terms(model.dictionary, rows) if model.dictionary and only != "learned" else []

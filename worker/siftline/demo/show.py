@@ -36,7 +36,7 @@ def run_demo(settings: Settings, events: str | None, follow: bool, console: Cons
     with ExitStack() as stack:
         feed, settings = _feed(stack, events, settings)
         if sample_model:
-            files = {"dictionary": str(DATA / "terms.yaml"), "references": str(DATA / "references.csv")}
+            files = {"dictionary": str(DATA / "terms.yaml"), "references": [str(DATA / "references.csv")]}
             settings = settings.model_copy(update=files | {"text_column": "text", "label_column": "label"})
         print("siftline demo: the real worker, on a Kafka broker inside this process.")
         if sample_model or events is None:
@@ -78,7 +78,7 @@ def run_demo(settings: Settings, events: str | None, follow: bool, console: Cons
 
 def _feed(stack: ExitStack, uri: str | None, settings: Settings) -> tuple[Iterator[bytes], Settings]:
     """The file's events, and settings under which the worker finds their text."""
-    source = stack.enter_context(open_source(uri or DATA / "events.jsonl"))
+    source = stack.enter_context(open_source(uri or DATA / "events.jsonl", settings.encoding))
     # The sample's text is under "text", whatever the column of the user's references is called.
     columns = {} if uri else {"text_column": "text"}
     blocks, readable = file_as_events(source, settings.model_copy(update=columns))

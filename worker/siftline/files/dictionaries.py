@@ -39,10 +39,10 @@ class _Pairs(list[tuple[str, Any]]):
     """An object's members in order, where a dict would drop all but the last of one name."""
 
 
-def read_dictionary(uri: Uri) -> Dictionary:
+def read_dictionary(uri: Uri, encoding: str | None = None) -> Dictionary:
     if is_folder(uri):
         return _clear_bow(os.fspath(uri).rstrip("/"))
-    return Dictionary(_read_terms(uri))
+    return Dictionary(_read_terms(uri, encoding))
 
 
 def _clear_bow(folder: str) -> Dictionary:
@@ -55,9 +55,9 @@ def _clear_bow(folder: str) -> Dictionary:
     return Dictionary(terms, mode=mode, match="substring")
 
 
-def _read_terms(uri: Uri) -> dict[str, list[Term]]:
+def _read_terms(uri: Uri, encoding: str | None = None) -> dict[str, list[Term]]:
     terms: dict[str, list[Term]] = {}
-    with open_source(uri) as source:
+    with open_source(uri, encoding) as source:
         for entry in _entries(source):
             if fault := label_fault(entry.label):
                 raise InputError(f"{entry.place}: the label {fault}. Write it beside each of its terms.")

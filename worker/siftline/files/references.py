@@ -1,12 +1,14 @@
 """Labelled examples, and texts that have no label yet."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple, TypeGuard
 
 from siftline.errors import InputError, UsageError
+from siftline.files.merging import merged
 from siftline.files.rows import TABLES, is_json, read_rows, text_cell
-from siftline.files.storage import SPREADSHEET, Source, Uri, is_remote, open_source
+from siftline.files.storage import SPREADSHEET, Source, Uri, can_be_read_again, open_source
 from siftline.files.tables import MissingColumn, column_key, starts_with_header
 from siftline.model.inputs import Reference
 from siftline.model.text.labels import label_fault, tidy_label
@@ -18,26 +20,36 @@ _FORMULA_ERRORS = {"#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!"}
 
 
 def read_labelled(
-    uri: Uri, text_column: str = "text", label_column: str = "label", *, unlabelled: bool = False
+    uri: Uri,
+    text_column: str = "text",
+    label_column: str = "label",
+    encoding: str | None = None,
+    *,
+    unlabelled: bool = False,
 ) -> Iterator[tuple[str, Reference]]:
     """Every row with its place in the file, those with a blank text too.
 
-    A row without a label is refused, unless `unlabelled` lets it through with the label "".
+    A row without a label is a question that nobody has answered yet. It is left out with a notice, unless
+    `unlabelled` lets it through with the label "".
     """
     if column_key(text_column) == column_key(label_column):
         raise UsageError(f"--text-column and --label-column both name {text_column!r}.")
-    with open_source(uri) as source:
+    rows = _rows(uri, text_column, label_column, encoding)
+    return rows if unlabelled else _filled_in(rows, "label", label_column)
+
+
+def _rows(
+    uri: Uri, text_column: str, label_column: str, encoding: str | None
+) -> Iterator[tuple[str, Reference]]:
+    with open_source(uri, encoding) as source:
         empty = True
         for row in read_rows(source, (text_column, label_column)):
-            text, label = text_cell(row, text_column), text_cell(row, label_column).strip()
+            text = text_cell(row, text_column)
+            label = "" if row.cells[label_column] is None else text_cell(row, label_column).strip()
             if not text.strip() and not tidy_label(label):
                 continue
             if label and (fault := label_fault(label)):
                 raise InputError(f"{row.place}: {label_column!r} {fault}. Type the label again.")
-            if not label and not unlabelled:
-                raise InputError(
-                    f"{row.place}: {label_column!r} is empty. Give the row a label, or delete it."
-                )
             if label in _FORMULA_ERRORS:
                 raise InputError(f"{row.place}: {label_column!r} is {label}. Mend the formula that gave it.")
             machine = any(
@@ -51,26 +63,81 @@ def read_labelled(
             raise InputError(f"{source.name}: the file has no rows.")
 
 
-def read_references(uri: Uri, text_column: str = "text", label_column: str = "label") -> Iterator[Reference]:
-    """The rows that can serve as references. `source=machine` marks those that no person labelled."""
+def _filled_in(
+    rows: Iterable[tuple[str, Reference]], part: Literal["text", "label"], column: str
+) -> Iterator[tuple[str, Reference]]:
+    """The rows in which `part` is not blank. Where it is blank in all, the wrong column or file was meant."""
     usable, blank, first_blank = False, 0, ""
-    for place, reference in read_labelled(uri, text_column, label_column):
-        if reference.text.strip():
+    for place, reference in rows:
+        if getattr(reference, part).strip():
             usable = True
-            yield reference
+            yield place, reference
         else:
             blank, first_blank = blank + 1, first_blank or place
     if not usable:
-        raise InputError(f"{first_blank}: {text_column!r} is empty, here and in every other row.")
+        raise InputError(
+            f"{first_blank}: {column!r} is empty, here and in every other row. "
+            f"Fill it in and save the file, or name another column with --{part}-column."
+        )
     if blank:
-        log.warning("%s: the text is empty; %s like this left out", first_blank, counted(blank, "row"))
+        log.warning("%s: the %s is empty; %s like this left out", first_blank, part, counted(blank, "row"))
 
 
-def lacks_column(uri: Uri, column: str) -> bool:
+def read_references(
+    uris: Uri | Sequence[Uri],
+    text_column: str = "text",
+    label_column: str = "label",
+    encoding: str | None = None,
+) -> Iterator[Reference]:
+    """The rows of one file or of several that can serve as references.
+
+    `source=machine` marks those that no person labelled. For one text a later file wins, but a person's row
+    always beats a machine's.
+    """
+
+    def usable(file: ReferenceFile) -> Iterator[Reference]:
+        return (row for _, row in _filled_in(read_labelled(*file), "text", file.text_column))
+
+    return merged([usable(file) for file in reference_files(uris, text_column, label_column, encoding)])
+
+
+class ReferenceFile(NamedTuple):
+    """A file and how to read it: the arguments of `read_labelled`."""
+
+    uri: Uri
+    text_column: str
+    label_column: str
+    encoding: str | None
+
+
+def reference_files(
+    uris: Uri | Sequence[Uri], text_column: str, label_column: str, encoding: str | None
+) -> list[ReferenceFile]:
+    """Of several files, one that lacks a chosen column keeps the usual one: a draft beside an export."""
+    files = [uris] if isinstance(uris, str | os.PathLike) else uris
+
+    def column(uri: Uri, chosen: str, usual: str) -> str:
+        if len(files) == 1 or chosen == usual or not lacks_column(uri, chosen, encoding):
+            return chosen
+        return chosen if lacks_column(uri, usual, encoding) else usual
+
+    return [
+        ReferenceFile(uri, column(uri, text_column, "text"), column(uri, label_column, "label"), encoding)
+        for uri in files
+    ]
+
+
+def names_files(references: object) -> TypeGuard[Uri | Sequence[Uri]]:
+    """Whether these references are a file or a list of files, and not the rows themselves."""
+    files = references if isinstance(references, list | tuple) else [references]
+    return bool(files) and all(isinstance(each, str | os.PathLike) for each in files)
+
+
+def lacks_column(uri: Uri, column: str, encoding: str | None = None) -> bool:
     """False for a pipe, which a look would use up."""
-    if not (is_remote(uri) or Path(uri).expanduser().is_file()):
+    if not can_be_read_again(uri):
         return False
-    with open_source(uri) as source:
+    with open_source(uri, encoding) as source:
         try:
             next(read_rows(source, [column]), None)
         except MissingColumn:
@@ -83,9 +150,9 @@ def is_plain_text(source: Source, columns: Sequence[str]) -> bool:
     return not (source.suffix in TABLES or is_json(source) or starts_with_header(source, columns))
 
 
-def read_texts(uri: Uri, text_column: str = "text") -> Iterator[str]:
+def read_texts(uri: Uri, text_column: str = "text", encoding: str | None = None) -> Iterator[str]:
     """The texts that are not blank, from a column, or from a file with one text on each line."""
-    with open_source(uri) as source:
+    with open_source(uri, encoding) as source:
         if is_plain_text(source, [text_column]):
             texts = (line.strip() for line in source.lines(SPREADSHEET))
         else:

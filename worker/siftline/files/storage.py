@@ -6,14 +6,14 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from siftline.errors import InputError, SiftlineError
+from siftline.errors import InputError, SiftlineError, UsageError
 
 Uri = str | os.PathLike[str]
 
@@ -38,6 +38,8 @@ class Source:
     head: bytes
     size: int | None
     """In bytes; None for a pipe."""
+    code_page: str | None = None
+    """The encoding that the user named, for a file that is not Unicode."""
 
     def encoding(self, candidates: tuple[str, ...] = UNICODE) -> str:
         import chardet
@@ -45,6 +47,8 @@ class Source:
         found = chardet.detect(
             self.head, max_bytes=HEAD_BYTES, include_encodings=candidates, no_match_encoding="utf-8"
         )["encoding"]
+        if self.code_page and not str(found).lower().startswith("utf"):
+            return self.code_page
         return "utf-8" if found in (None, "ascii") else str(found).lower()
 
     @cached_property
@@ -88,6 +92,21 @@ def display_name(uri: Uri) -> str:
     return re.sub(r"(?<=://)[^/]*@|\?.*", "", name) if is_remote(uri) else name
 
 
+def display_names(uris: Uri | Sequence[Uri]) -> str:
+    return ", ".join(map(display_name, [uris] if isinstance(uris, str | os.PathLike) else uris))
+
+
+def known_encoding(name: str | None) -> str | None:
+    """The name, if Python has a text encoding of that name."""
+    try:
+        io.TextIOWrapper(io.BytesIO(), "utf-8" if name is None else name)
+    except (LookupError, ValueError):
+        raise UsageError(
+            f"there is no encoding {name!r}. Give a name such as windows-1250 or utf-8."
+        ) from None
+    return name
+
+
 def suffix_of(uri: Uri) -> str:
     return PurePosixPath(display_name(uri)).suffix.lower()
 
@@ -101,7 +120,8 @@ def is_folder(uri: Uri) -> bool:
 
 
 @contextmanager
-def open_source(uri: Uri) -> Iterator[Source]:
+def open_source(uri: Uri, encoding: str | None = None) -> Iterator[Source]:
+    code_page = known_encoding(encoding)
     with translated(uri, "read"):
         if uri == "-":
             raw: Any = sys.stdin.buffer
@@ -122,7 +142,7 @@ def open_source(uri: Uri) -> Iterator[Source]:
     with stream:
         if head.startswith(b"\x1f\x8b"):
             raise InputError(f"{display_name(uri)}: this is gzip. Unpack it first, with gunzip or zcat.")
-        yield Source(display_name(uri), suffix_of(uri), stream, head, size)
+        yield Source(display_name(uri), suffix_of(uri), stream, head, size, code_page)
 
 
 @contextmanager
@@ -148,6 +168,11 @@ def replacing(uri: Uri) -> Iterator[Path]:
 
 def is_remote(uri: Uri) -> bool:
     return "://" in os.fspath(uri)
+
+
+def can_be_read_again(uri: Uri) -> bool:
+    """False for a pipe."""
+    return is_remote(uri) or _local(uri).is_file()
 
 
 def _scheme(uri: Uri) -> str:

@@ -44,7 +44,7 @@ class Builder:
         self._settings, self._metrics, self._stopping = settings, metrics, stopping
         self._follower, self._publisher = follower, publisher
         self._watcher = FileWatcher(
-            [settings.dictionary, settings.references, settings.model], settings.reload_interval
+            [settings.dictionary, *settings.references, settings.model], settings.reload_interval
         )
         self._schedule, self._retries = RebuildSchedule(), Retries()
         self._files: Files | None = None

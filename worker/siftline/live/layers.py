@@ -10,7 +10,7 @@ from siftline.api import Classifier
 from siftline.errors import UsageError
 from siftline.files.dictionaries import read_dictionary
 from siftline.files.references import read_references
-from siftline.files.storage import display_name
+from siftline.files.storage import display_names
 from siftline.live.references.store import ReferenceStore
 from siftline.live.reserve import Reserve
 from siftline.loading import load_classifier
@@ -73,15 +73,17 @@ class Files:
         if settings.model:
             return cls._of_saved(load_classifier(settings))
         options = settings.model_options()
-        dictionary = read_dictionary(settings.dictionary) if settings.dictionary else None
+        dictionary = read_dictionary(settings.dictionary, settings.encoding) if settings.dictionary else None
         _refuse_multi_label(options, dictionary)
         rows: Iterable[Reference] = ()
         if settings.references:
             rows = vetted(
-                read_references(settings.references, settings.text_column, settings.label_column),
+                read_references(
+                    settings.references, settings.text_column, settings.label_column, settings.encoding
+                ),
                 dictionary.labels if dictionary else (),
                 options.max_labels,
-                display_name(settings.references),
+                display_names(settings.references),
             )
         return cls(options, dictionary, Reserve(rows, options))
 

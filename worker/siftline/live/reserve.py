@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from siftline.live.scratch import ROWS_PER_STATEMENT, Scratch
+from siftline.files.scratch import ROWS_PER_STATEMENT, Scratch
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions
 from siftline.model.references.bounds import BLANK_KEY

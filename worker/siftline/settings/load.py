@@ -22,6 +22,11 @@ log = logging.getLogger(__name__)
 PREFIX = "SIFTLINE_"
 # Kubernetes describes a Service called siftline to every pod through variables with our prefix.
 _SERVICE_LINK = re.compile(r"\w*(_SERVICE_(HOST|PORT)|_PORT_\d+_)\w*=.*|\w*_PORT=(tcp|udp)://.*")
+_JSON = re.compile(r"\s*[\[{]")
+# A file's name may start with a bracket too.
+_JSON_FILES = re.compile(r'\s*\[\s*["\]]')
+# It ends in a suffix, and is no URI with a query, which has commas of its own.
+_FILE_NAME = re.compile(r"[^?]+\.[A-Za-z]\w{1,5}")
 
 
 class _Given(NamedTuple):
@@ -118,7 +123,8 @@ def _shaped(item: _Given) -> Any:
     field, value = Settings.model_fields[item.name], item.value
     if not (is_list(field) or is_mapping(field)):
         return value
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+    of_files = item.name == "references"
+    if isinstance(value, str) and (_JSON_FILES if of_files else _JSON).match(value):
         try:
             return json.loads(value, object_pairs_hook=lambda entries: _table(entries, item.origin))
         except json.JSONDecodeError as error:
@@ -126,11 +132,25 @@ def _shaped(item: _Given) -> Any:
     parts = [value] if isinstance(value, str) else value
     if not isinstance(parts, list) or not all(isinstance(part, str) for part in parts):
         return value
+    if of_files:
+        return [file for part in parts for file in _files(part)]
     if is_list(field):
         return [entry.strip() for part in parts for entry in part.split(",")]
     if not all("=" in part for part in parts):
         raise UsageError(f"{item.origin}: write each entry as name=value")
     return _table((part.split("=", 1) for part in parts), item.origin)
+
+
+def _files(joined: str) -> list[str]:
+    """A file's name may hold a comma, so the commas part a list only where each part names a file."""
+    parts = [part.strip() for part in joined.split(",")]
+    if len(parts) == 1 or _exists(joined):
+        return [joined]
+    return parts if all(_FILE_NAME.fullmatch(part) or _exists(part) for part in parts) else [joined]
+
+
+def _exists(path: str) -> bool:
+    return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111 - pathlib raises at odd names.
 
 
 def _table(entries: Iterable[Sequence[Any]], origin: str) -> dict[str, Any]:

@@ -1,6 +1,16 @@
 """Where a model comes from."""
 
-from pydantic import BaseModel, Field
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+
+from siftline.files.storage import known_encoding
+
+_File = Annotated[str, Field(min_length=1)]
+
+
+def _as_list(files: object) -> object:
+    return [] if files is None else [files] if isinstance(files, str) else files
 
 
 class SourceSettings(BaseModel):
@@ -9,11 +19,19 @@ class SourceSettings(BaseModel):
     dictionary: str | None = Field(
         default=None, description="Written terms: JSON, YAML, a table or a clear_bow folder. A path or a URI."
     )
-    references: str | None = Field(
-        default=None, description="Labelled examples: JSON Lines or a table. A path or a URI."
+    references: Annotated[
+        list[_File], BeforeValidator(_as_list, json_schema_input_type=_File | list[_File])
+    ] = Field(
+        default=[],
+        description="Files of labelled examples: JSON Lines or tables, as paths or URIs. "
+        "For one text a later file wins, and a person's row beats a machine's.",
     )
     model: str | None = Field(
-        default=None, description="A folder saved by `siftline build`, in place of the two files."
+        default=None, description="A folder saved by `siftline build`, in place of those files."
     )
     text_column: str = Field(default="text", min_length=1, description="The column that holds the text.")
     label_column: str = Field(default="label", min_length=1, description="The column that holds the label.")
+    encoding: Annotated[str | None, AfterValidator(known_encoding)] = Field(
+        default=None,
+        description="The encoding of files that are not Unicode, such as windows-1250. Unset: detected.",
+    )

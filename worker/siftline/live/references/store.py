@@ -15,8 +15,8 @@ from operator import itemgetter
 import structlog
 from pydantic import ValidationError
 
+from siftline.files.scratch import Rows, Scratch
 from siftline.live.references.records import ReferenceRecord, fault
-from siftline.live.scratch import Rows, Scratch
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions
 from siftline.model.references.fair_shares import share_bytes, share_count
