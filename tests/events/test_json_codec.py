@@ -56,7 +56,7 @@ def nested(depth):
         (b"{}", "no_text"),
         (b'{"text": null}', "no_text"),
         (b'{"text": 7}', "text_not_string"),
-        (b'{"text": ["x"]}', "text_not_string"),
+        (b'{"text": ["x", {}]}', "text_not_string"),
         (b'\0\0\0\0\1{"text": "x"}', "schema_registry"),
         (b'{"text": "x", "classification": false}', "output_field_taken"),
         (b'{"text": "x", "cl\\u0061ssification": {}}', "output_field_taken"),
@@ -143,7 +143,13 @@ def test_lines_hold_the_same_events():
 
 
 def test_a_detail_never_quotes_the_event():
-    for value in (b"secret", b'{"text": ["secret"]}', b'{"secret": 1}', b"secret\xff", b'{"text": "secret'):
+    for value in (
+        b"secret",
+        b'{"text": {"secret": 1}}',
+        b'{"secret": 1}',
+        b"secret\xff",
+        b'{"text": "secret',
+    ):
         assert "secret" not in through(value).detail
 
 
@@ -167,8 +173,10 @@ def test_the_quick_and_the_careful_reading_agree_on_a_damaged_event(at, dropped,
     whole = b'{"id": -1.5e3, "tags": [true, {"k": "\\u00e9\\n"}], "text": "caf\xc3\xa9 x"}'
     value = whole[:at] + inserted + whole[at + dropped :]
     decoded, careful = open_codec(EventSettings()).decode([value]), irregular.read(value, EventSettings())
-    quick = decoded.failures[0] if isinstance(careful, Failure) else (decoded.texts[0], decoded.bodies[0])
-    assert quick == careful
+    if isinstance(careful, Failure):
+        assert decoded.failures[0] == careful
+    else:
+        assert (decoded.texts[0], decoded.befores[0] + decoded.lead, decoded.afters[0]) == careful
 
 
 @pytest.mark.parametrize("fields", [["body", "body.text"], ["a.b.c", "title", "a.b"]])

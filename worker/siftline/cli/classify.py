@@ -14,6 +14,7 @@ from siftline.cli.loading import load_model
 from siftline.cli.options import To, with_settings
 from siftline.errors import InputError
 from siftline.files.storage import Source, open_source, replacing, suffix_of
+from siftline.paths import Steps
 from siftline.settings import EventSettings, ModelOptions, Settings, SourceSettings
 from siftline.wording import counted
 
@@ -54,7 +55,7 @@ def command(
         gc.freeze()  # Or each full collection walks numba's objects: a tenth of a table's time.
         with progress("Labelling", bool(to) or not sys.stdout.isatty()) as advance:
             job = _Job(model, settings, advance)
-            _write(job.batches(source), to, settings.output_field)
+            _write(job.batches(source), to, settings.output_steps)
     if job.failed:
         raise InputError(
             f"{source.name}: {counted(job.failed, 'row')} could not be labelled; {job.done:,} were."
@@ -103,7 +104,7 @@ class _Job:
             log.warning("%s: %s", place, failure.detail)
 
 
-def _write(blocks: Iterator[bytes], to: str | None, output_field: str) -> None:
+def _write(blocks: Iterator[bytes], to: str | None, output: Steps) -> None:
     from siftline.events.contract import Classification
     from siftline.files.events import write_event_table
 
@@ -120,6 +121,4 @@ def _write(blocks: Iterator[bytes], to: str | None, output_field: str) -> None:
             file.writelines(blocks)
     else:
         parts = [name for name, field in Classification.model_fields.items() if field.is_required()]
-        write_event_table(
-            to, (event for block in blocks for event in block.splitlines()), output_field, parts
-        )
+        write_event_table(to, (event for block in blocks for event in block.splitlines()), output, parts)

@@ -15,6 +15,7 @@ from siftline.events.contract import DETAIL_HEADER, Classification, classificati
 from siftline.live.references.records import ReferenceRecord
 from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
+from siftline.paths import Steps
 from siftline.settings import LiveSettings, Settings, StreamSettings
 from siftline.stream.kafka.clients import Cluster, connect
 from siftline.stream.kafka.records import Batch, Record, now_ms
@@ -45,7 +46,7 @@ class Result(NamedTuple):
 class Rig:
     """Sends events and hands back their results."""
 
-    def __init__(self, cluster: Cluster, stack: ExitStack, outcome: Future[None], output_field: str) -> None:
+    def __init__(self, cluster: Cluster, stack: ExitStack, outcome: Future[None], output: Steps) -> None:
         self._cluster, self._outcome = cluster, outcome
         self._topics = require_all(cluster, [INPUT, OUTPUT, DEAD_LETTERS, REFERENCES])
         self._writer = stack.enter_context(closing(cluster.writer()))
@@ -55,7 +56,7 @@ class Rig:
             )
             for name in (OUTPUT, DEAD_LETTERS)
         )
-        self._read = classification_reader(output_field)
+        self._read = classification_reader(output)
         self._numbers = count()
         self._on_the_way: dict[int, tuple[bytes, float]] = {}
         self._bytes = 0
@@ -148,4 +149,4 @@ def running(settings: Settings, corrections: bool) -> Iterator[Rig]:
             if wait([outcome], 0.1).done:
                 outcome.result()
         cluster = stack.enter_context(closing(connect(settings)))
-        yield Rig(cluster, stack, outcome, settings.output_field)
+        yield Rig(cluster, stack, outcome, settings.output_steps)

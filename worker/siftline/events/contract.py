@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from pydantic import BaseModel, ConfigDict, Field
 
 from siftline.model.results import Stage
+from siftline.paths import Steps
 
 SOURCE_HEADER = "siftline.source"
 REASON_HEADER = "siftline.reason"
@@ -98,11 +99,16 @@ class ReadClassification(ReviewClassification):
     candidates: list[ReviewCandidate] = []
 
 
-def classification_reader(output_field: str) -> Callable[[bytes], ReadClassification]:
+def classification_reader(output: Steps) -> Callable[[bytes], ReadClassification]:
     """A function that takes the output field from a labelled JSON event, or raises `ValueError`."""
-    event = msgspec.defstruct("Event", [("field", msgspec.Raw)], rename={"field": output_field})
-    decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(event)
-    return lambda value: ReadClassification.model_validate_json(bytes(decoder.decode(value).field))
+    members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+    def read(value: bytes) -> ReadClassification:
+        for step in output:
+            value = bytes(members(value).get(step, b""))
+        return ReadClassification.model_validate_json(value)
+
+    return read
 
 
 class DeadLetterHeaders(BaseModel):

@@ -7,6 +7,7 @@ from siftline.events.json_codec import JsonCodec
 from siftline.events.text_codec import TEXT_FIELD, TextCodec
 from siftline.files.events import Block, read_events
 from siftline.files.storage import Source
+from siftline.paths import quoted
 from siftline.settings import EventSettings, Settings
 
 
@@ -23,7 +24,7 @@ def open_review_codec(settings: EventSettings) -> Codec:
 
 def file_as_events(source: Source, settings: Settings) -> tuple[Iterator[Block], Settings]:
     """A file's events as a topic would hold them, and the settings under which a codec finds their text."""
-    fields = settings.text_fields if "text_fields" in settings.model_fields_set else [settings.text_column]
-    events = read_events(source, fields, settings.format == "text", settings.output_field)
+    fields = settings.chosen_text_fields or [quoted(settings.text_column)]
+    events = read_events(source, fields, settings.format == "text", settings.output_steps)
     form = {"text_fields": events.fields, "format": "text" if events.plain else "json"}
     return events.blocks, settings.model_copy(update=form)

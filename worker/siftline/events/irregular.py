@@ -1,30 +1,21 @@
 """The careful reading of one event: it accepts all of JSON, and says what is wrong with anything else."""
 
-import json
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
 
 import numpy as np
 
 from siftline.events.contract import Failure, Reason
+from siftline.events.json_output import OpenEvent
+from siftline.events.splicing import JSON, Taken, new_keys, open_gap
+from siftline.paths import NotText, find_text, kind_of, parse_path
 from siftline.settings.stream import EventSettings
 
 # Far beyond real events, and well within the recursion that the parsers here and downstream allow.
 MAX_DEPTH = 200
 
 _SPACE = " \t\r\n"
-_PUNCTUATION = re.compile(r"[ \t\r\n]*[{:,}][ \t\r\n]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_KINDS = {dict: "an object", list: "an array", str: "a string", float: "a number", bool: "a boolean"}
-
-
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"{name} is not a JSON value")
-
-
-# Numbers are never used, and float() reads any length in linear time, which int() does not.
-_JSON = json.JSONDecoder(parse_int=float, parse_constant=_refuse_constant)
 
 
 def as_text(value: bytes, settings: EventSettings) -> str | Failure:
@@ -39,8 +30,8 @@ def as_text(value: bytes, settings: EventSettings) -> str | Failure:
         return Failure(Reason.NOT_UTF8, f"not UTF-8 at byte {error.start}")
 
 
-def read(value: bytes, settings: EventSettings) -> tuple[str, bytes] | Failure:
-    """A JSON event's text and its body, as `OpenObjects` holds them."""
+def read(value: bytes, settings: EventSettings) -> OpenEvent | Failure:
+    """A JSON event's text, and its bytes around the place of its label."""
     source = as_text(value, settings)
     if isinstance(source, Failure):
         return source
@@ -49,59 +40,43 @@ def read(value: bytes, settings: EventSettings) -> tuple[str, bytes] | Failure:
     return _read_json(source, settings)
 
 
-def _read_json(source: str, settings: EventSettings) -> tuple[str, bytes] | Failure:
+def text_of(event: dict[str, object], settings: EventSettings) -> str | Failure:
+    """The text of an event that has been parsed, from whichever format."""
     try:
-        event = _JSON.decode(source)
+        text = find_text(event, list(map(parse_path, settings.text_fields)))
+    except NotText as error:
+        return Failure(Reason.TEXT_NOT_STRING, str(error))
+    if text is None and settings.missing_text == "dead-letter":
+        return Failure(
+            Reason.NO_TEXT, f"no text at {', '.join(map(repr, settings.text_fields))}: check text_fields"
+        )
+    # Half an emoji, left by a producer that cut the text short, is no reason to lose the label.
+    return _SURROGATE.sub("\ufffd", text or "")
+
+
+def output_taken(settings: EventSettings) -> Failure:
+    detail = f"{settings.output_field!r} already has a value: choose another output_field, or set overwrite"
+    return Failure(Reason.OUTPUT_FIELD_TAKEN, detail)
+
+
+def _read_json(source: str, settings: EventSettings) -> OpenEvent | Failure:
+    try:
+        event = JSON.decode(source)
     except ValueError as error:
         return Failure(Reason.NOT_JSON, f'not JSON ({error}); for plain text, set format to "text"')
     if not isinstance(event, dict):
-        return Failure(Reason.NOT_OBJECT, f"the JSON is {_KINDS.get(type(event), 'null')}, not an object")
-    text = _text(event, settings.text_fields)
+        return Failure(Reason.NOT_OBJECT, f"the JSON is {kind_of(event)}, not an object")
+    text = text_of(event, settings)
     if isinstance(text, Failure):
         return text
-
-    field = settings.output_field
-    source = source.strip(_SPACE)
-    if field not in event:
-        return text, source[:-1].encode()
-    members = list(_members(source))
-    if not settings.overwrite and any(key == field and value is not None for key, value, _ in members):
-        detail = f"{field!r} already has a value: choose another output_field, or set overwrite"
-        return Failure(Reason.OUTPUT_FIELD_TAKEN, detail)
-    return text, ("{" + ",".join(written for key, _, written in members if key != field)).encode()
-
-
-def _text(event: object, paths: list[str]) -> str | Failure:
-    texts = []
-    for path in paths:
-        value = event
-        for key in path.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
-        if isinstance(value, str):
-            texts.append(value)
-        elif value is not None:
-            detail = f"{path!r} is {_KINDS[type(value)]}, not a string: check text_fields"
-            return Failure(Reason.TEXT_NOT_STRING, detail)
-    if not texts:
-        return Failure(Reason.NO_TEXT, f"no text at {', '.join(map(repr, paths))}: check text_fields")
-    # Half an emoji, left by a producer that cut the text short, is no reason to lose the label.
-    return _SURROGATE.sub("\ufffd", " ".join(texts))
-
-
-def _members(source: str) -> Iterator[tuple[str, object, str]]:
-    """Each key of a valid, non-empty JSON object, with its value and the two as they were written."""
-
-    def past_punctuation(at: int) -> int:
-        found = _PUNCTUATION.match(source, at)
-        assert found
-        return found.end()
-
-    start = past_punctuation(0)
-    while start < len(source):
-        key, end = _JSON.raw_decode(source, start)
-        value, end = _JSON.raw_decode(source, past_punctuation(end))
-        yield key, value, source[start:end]
-        start = past_punctuation(end)
+    source, steps = source.strip(_SPACE), settings.output_steps
+    if event and steps[0] not in event:
+        return OpenEvent(text, f"{source[:-1]},{new_keys(steps)}".encode(), b"}" * len(steps))
+    try:
+        before, after = open_gap(source, steps, overwrite=settings.overwrite)
+    except Taken:
+        return output_taken(settings)
+    return OpenEvent(text, before.encode(), after.encode())
 
 
 def _too_deep(value: bytes) -> bool:

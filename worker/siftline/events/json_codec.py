@@ -4,7 +4,9 @@ Ordinary events are read by msgspec. Whatever it refuses goes to `irregular`, wh
 names its fault.
 """
 
+import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -13,42 +15,50 @@ import numpy as np
 
 from siftline.events import irregular
 from siftline.events.contract import Failure
-from siftline.events.json_output import OpenObjects
+from siftline.events.json_output import OpenEvent, OpenObjects
+from siftline.events.splicing import new_keys
 from siftline.kernels.jit import Bytes, Flags, Longs, kernel
+from siftline.paths import Steps, parse_path
 from siftline.settings.stream import EventSettings
 
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
 
+# msgspec takes no field whose name holds one of these.
+_ESCAPED = re.compile(r'["\\\x00-\x1f]')
+
+
 class JsonCodec:
     def __init__(self, settings: EventSettings) -> None:
-        self._settings = settings
-        paths = [path.split(".") for path in settings.text_fields]
-        self._parse: Callable[[bytes], Any] = msgspec.json.Decoder(
-            _event_type(paths, settings.output_field)
-        ).decode
-        self._text = _text_getter(paths)
+        self._settings, output = settings, settings.output_steps
+        paths = [parse_path(written).steps or () for written in settings.text_fields]
+        # The quick reading follows plain names, and adds a field to the top level.
+        self._quick = all(path and path[0] != output[0] for path in paths) and not _ESCAPED.search(
+            "".join(chain(output, *paths))
+        )
+        if self._quick:
+            self._parse: Callable[[bytes], Any] = msgspec.json.Decoder(_event_type(paths, output[0])).decode
+            self._text = _text_getter(paths)
+        self._lead, self._after = f",{new_keys(output)}".encode(), b"}" * len(output)
 
     def decode(self, values: Sequence[bytes]) -> OpenObjects:
-        suspects, field = self._suspects(values), self._settings.output_field
-        if not suspects:
+        suspects = self._suspects(values) if self._quick else range(len(values))
+        if not suspects and self._quick:
             try:
                 texts = list(map(self._text, map(self._parse, values)))
             except _UNREADABLE:
                 pass
             else:
-                return OpenObjects(
-                    range(len(values)), texts, {}, [each.strip()[:-1] for each in values], field
-                )
-        events = (
+                befores, afters = [value.strip()[:-1] for value in values], [self._after] * len(values)
+                return OpenObjects(range(len(values)), texts, {}, befores, afters, self._lead)
+        return OpenObjects.of(
             irregular.read(value, self._settings) if row in suspects else self._read(value)
             for row, value in enumerate(values)
         )
-        return OpenObjects.of(events, field)
 
-    def _read(self, value: bytes) -> tuple[str, bytes] | Failure:
+    def _read(self, value: bytes) -> OpenEvent | Failure:
         try:
-            return self._text(self._parse(value)), value.strip()[:-1]
+            return OpenEvent(self._text(self._parse(value)), value.strip()[:-1] + self._lead, self._after)
         except _UNREADABLE:
             return irregular.read(value, self._settings)
 
@@ -98,14 +108,15 @@ def _attribute(key: str) -> str:
     return "f" + key.encode().hex()
 
 
-def _event_type(paths: list[list[str]], output_field: str) -> type:
+def _event_type(paths: list[Steps], output_field: str) -> type:
     """A struct of only the text fields, which refuses an event that has the output field."""
-    text = (str,) if len(paths) == 1 else (str | None, None)
+    # One of several top-level fields may be absent. A deeper one may then hide under a key with a dot in it.
+    top_level_text = (str,) if len(paths) == 1 else (str | None, None)
 
-    def struct(paths: list[list[str]], fields: dict[str, tuple[Any, ...]]) -> type:
+    def struct(paths: list[Steps], fields: dict[str, tuple[Any, ...]], text: tuple[Any, ...]) -> type:
         for key in dict.fromkeys(path[0] for path in paths):
             rests = [path[1:] for path in paths if path[0] == key]
-            fields[key] = text if [] in rests else (struct(rests, {}),)
+            fields[key] = text if () in rests else (struct(rests, {}, (str,)),)
         declared: list[Any] = [(_attribute(key), *field) for key, field in fields.items()]
         return msgspec.defstruct(
             "Event",
@@ -115,10 +126,10 @@ def _event_type(paths: list[list[str]], output_field: str) -> type:
             gc=False,
         )
 
-    return struct(paths, {output_field: (_Absent, None)})
+    return struct(paths, {output_field: (_Absent, None)}, top_level_text)
 
 
-def _text_getter(paths: list[list[str]]) -> Callable[[Any], str]:
+def _text_getter(paths: list[Steps]) -> Callable[[Any], str]:
     getter: Callable[[Any], Any] = attrgetter(*(".".join(map(_attribute, path)) for path in paths))
     if len(paths) == 1:
         return getter

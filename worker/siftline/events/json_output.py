@@ -7,7 +7,7 @@ model, and an event's label is then put together from pieces that are looked up.
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -21,59 +21,69 @@ _CONFIDENCE_STEPS = 10_000
 _CONFIDENCE = b'"confidence":'
 
 
+class OpenEvent(NamedTuple):
+    """One event's text, and its bytes before and after the value of its output field."""
+
+    text: str
+    before: bytes
+    after: bytes
+
+
 @dataclass(slots=True)
 class OpenObjects(Decoded):
-    """Events as JSON objects that are left open for one more field."""
+    """Events as JSON objects, each with a gap where its label goes."""
 
-    bodies: list[bytes]
-    """For each text: its event, without the output field and the closing brace."""
-    output_field: str
+    befores: list[bytes]
+    afters: list[bytes]
+    """For each text: its event's bytes on either side of the gap."""
+    lead: bytes = b""
+    """What every one of `befores` lacks at its end. Kept apart, it costs no copy of each event."""
 
     @classmethod
-    def of(cls, events: Iterable[tuple[str, bytes] | Failure], output_field: str) -> Self:
-        """From each value's text and body, or its failure."""
-        rows, texts, bodies, failures = [], [], [], {}
+    def of(cls, events: Iterable[OpenEvent | Failure]) -> Self:
+        rows: list[int] = []
+        opened = cls(rows, [], {}, [], [])
         for row, event in enumerate(events):
             if isinstance(event, Failure):
-                failures[row] = event
+                opened.failures[row] = event
             else:
                 rows.append(row)
-                texts.append(event[0])
-                bodies.append(event[1])
-        return cls(rows, texts, failures, bodies, output_field)
+                opened.texts.append(event.text)
+                opened.befores.append(event.before)
+                opened.afters.append(event.after)
+        return opened
 
     def labelled(self, answers: Answers) -> list[bytes]:
-        return list(map(b"".join, zip(*self._pieces(answers, b"}}"), strict=True)))
+        return list(map(b"".join, zip(*self._pieces(answers, b"}"), strict=True)))
 
     def labelled_lines(self, answers: Answers) -> bytes:
         """One join for the whole batch takes half the time of one for each event."""
-        columns = self._pieces(answers, b"}}\n")
-        pieces = [b""] * (len(columns) * len(self.texts))
+        columns = self._pieces(answers, b"}")
+        pieces = [b"\n"] * ((len(columns) + 1) * len(self.texts))
         for place, column in enumerate(columns):
-            pieces[place :: len(columns)] = column
+            pieces[place :: len(columns) + 1] = column
         return b"".join(pieces)
 
     def for_review(self, answers: Answers, candidates: Mapping[int, Sequence[Candidate]]) -> list[bytes]:
-        columns = self._pieces(answers, b',"candidates":')
+        *columns, afters = self._pieces(answers, b',"candidates":')
         return [
-            b"".join([*(column[at] for column in columns), _candidates_json(listed), b"}}"])
+            b"".join([*(column[at] for column in columns), _candidates_json(listed), b"}", afters[at]])
             for at, listed in candidates.items()
         ]
 
     def _pieces(self, answers: Answers, end: bytes) -> list[list[bytes]]:
-        """Columns of bytes. Joining an event's entry of each gives that event, up to and with `end`."""
-        predictions = answers.predictions
-        labels, stages = _label_pieces(self.output_field, predictions.names, answers.version)
+        """Columns of bytes. An event's entries, joined, are that event, with `end` closing its label."""
+        predictions, several = answers.predictions, answers.predictions.multi_labels
+        labels, stages = _label_pieces(self.lead, predictions.names, answers.version, b"" if several else end)
         steps = np.rint(predictions.confidences * _CONFIDENCE_STEPS).astype(np.intp)
-        endings = [end] * len(predictions)
-        if predictions.multi_labels is not None:
-            endings = [b',"labels":' + msgspec.json.encode(names) + end for names in predictions.multi_labels]
+        lists = [[b',"labels":' + msgspec.json.encode(names) + end for names in several]] if several else []
         return [
-            self.bodies,
+            self.befores,
             labels[predictions.codes].tolist(),
             _confidences()[steps].tolist(),
             stages[predictions.stages].tolist(),
-            endings,
+            *lists,
+            self.afters,
         ]
 
 
@@ -88,9 +98,9 @@ def _confidences() -> NDArray[np.object_]:
     return np.array([b"%r" % (step / _CONFIDENCE_STEPS) for step in range(_CONFIDENCE_STEPS + 1)], object)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=8)
 def _label_pieces(
-    field: str, names: tuple[str, ...], version: str
+    lead: bytes, names: tuple[str, ...], version: str, end: bytes
 ) -> tuple[NDArray[np.object_], NDArray[np.object_]]:
     """The JSON before the confidence, for each label and then null; and after it, for each stage."""
 
@@ -99,8 +109,7 @@ def _label_pieces(
         before, _, after = (
             written.model_dump_json(exclude_unset=True).encode().rpartition(_CONFIDENCE + b"1.0")
         )
-        return before + _CONFIDENCE, after.removesuffix(b"}")
+        return before + _CONFIDENCE, after.removesuffix(b"}") + end
 
-    opening = b",%b:" % msgspec.json.encode(field)
-    labels = [opening + around_confidence(name, "none")[0] for name in (*names, None)]
+    labels = [lead + around_confidence(name, "none")[0] for name in (*names, None)]
     return np.array(labels, object), np.array([around_confidence(None, each)[1] for each in STAGES], object)

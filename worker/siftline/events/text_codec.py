@@ -6,7 +6,8 @@ import msgspec
 
 from siftline.events import irregular
 from siftline.events.contract import Failure
-from siftline.events.json_output import OpenObjects
+from siftline.events.json_output import OpenEvent, OpenObjects
+from siftline.events.splicing import new_keys
 from siftline.settings.stream import EventSettings
 
 TEXT_FIELD = "text"
@@ -14,11 +15,14 @@ TEXT_FIELD = "text"
 
 class TextCodec:
     def __init__(self, settings: EventSettings) -> None:
-        self._settings = settings
+        self._settings, steps = settings, settings.output_steps
+        self._lead, self._after = f",{new_keys(steps)}".encode(), b"}" * len(steps)
 
     def decode(self, values: Sequence[bytes]) -> OpenObjects:
-        return OpenObjects.of(map(self._read, values), self._settings.output_field)
+        return OpenObjects.of(map(self._read, values))
 
-    def _read(self, value: bytes) -> tuple[str, bytes] | Failure:
+    def _read(self, value: bytes) -> OpenEvent | Failure:
         text = irregular.as_text(value, self._settings)
-        return text if isinstance(text, Failure) else (text, msgspec.json.encode({TEXT_FIELD: text})[:-1])
+        if isinstance(text, Failure):
+            return text
+        return OpenEvent(text, msgspec.json.encode({TEXT_FIELD: text})[:-1] + self._lead, self._after)

@@ -1,7 +1,6 @@
 """A file as events, the bytes that a worker would get from a topic, and labelled events as a table."""
 
 import json
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, count, islice
@@ -15,6 +14,7 @@ from siftline.files.references import is_plain_text
 from siftline.files.rows import TABLES, is_json_array, parse_json
 from siftline.files.storage import SPREADSHEET, UNICODE, Source, Uri
 from siftline.files.tables import BLOCK_ROWS, column_key, read_blocks, starts_with_header
+from siftline.paths import Steps, parse_path, quoted
 
 # About BLOCK_ROWS short events, for the same reason.
 BLOCK_BYTES = 2**18
@@ -36,15 +36,14 @@ class Events(NamedTuple):
     fields: list[str]
 
 
-def read_events(source: Source, fields: Sequence[str], plain: bool, output_field: str) -> Events:
-    """`fields` are the columns or dotted paths that hold the text; `plain` makes each line a text."""
-    if not plain and (source.suffix in TABLES or starts_with_header(source, fields)):
-        # A column's name may hold what a path to the text cannot, such as a dot.
-        keys = {field: re.sub(r'[."\\\x00-\x1f]', "_", field) for field in fields}
-        return Events(_table(source, keys, output_field), False, list(keys.values()))
+def read_events(source: Source, fields: Sequence[str], plain: bool, output: Steps) -> Events:
+    """`fields` are the paths or the columns that hold the text; `plain` makes each line a text."""
+    columns = [parse_path(field).column for field in fields]
+    if not plain and (source.suffix in TABLES or starts_with_header(source, columns)):
+        return Events(_table(source, columns, output[0]), False, list(map(quoted, columns)))
     if not plain and is_json_array(source):
         return Events(_array(source), False, list(fields))
-    plain = plain or (source.suffix == ".txt" and is_plain_text(source, fields))
+    plain = plain or (source.suffix == ".txt" and is_plain_text(source, columns))
     return Events(_lines(source, plain), plain, list(fields))
 
 
@@ -83,10 +82,10 @@ def _array(source: Source) -> Iterator[Block]:
     return _numbered(source, "item", [[msgspec.json.format(bytes(item), indent=-1) for item in items]])
 
 
-def _table(source: Source, keys: dict[str, str], output_field: str) -> Iterator[Block]:
+def _table(source: Source, text_columns: list[str], output_field: str) -> Iterator[Block]:
     encode = msgspec.json.Encoder().encode
-    for block in read_blocks(source, list(keys)):
-        columns: dict[str, list[Any]] = {keys.get(name, name): cells for name, cells in block.columns.items()}
+    for block in read_blocks(source, text_columns):
+        columns: dict[str, list[Any]] = dict(block.columns)
         if output_field in columns:
             columns[output_field] = [cell or None for cell in columns[output_field]]
         # Filling a template is three times as fast as encoding a dict for each row.
@@ -95,7 +94,7 @@ def _table(source: Source, keys: dict[str, str], output_field: str) -> Iterator[
         yield Block(list(map(template.__mod__, rows)), block.place)
 
 
-def write_event_table(uri: Uri, events: Iterable[bytes], output_field: str, parts: Sequence[str]) -> None:
+def write_event_table(uri: Uri, events: Iterable[bytes], output: Steps, parts: Sequence[str]) -> None:
     """Write labelled events with a column for each of their fields, and for the `parts` of the label."""
     with tempfile.TemporaryFile() as spool:
         # Any event may bring a new field, so the header is known only after the last.
@@ -103,23 +102,33 @@ def write_event_table(uri: Uri, events: Iterable[bytes], output_field: str, part
         added: dict[str, Any] = dict.fromkeys(parts)
         for event in events:
             fields = _WITH_NUMBERS_AS_WRITTEN.decode(event.decode())
-            added |= fields.pop(output_field)
+            added |= _take(fields, output)
             own |= fields
             spool.write(event + b"\n")
+        output_field = ".".join(output)
         taken = set(map(column_key, own))
         prefixes = chain(["", f"{output_field}."], (f"{output_field}{number}." for number in count(2)))
         prefix = next(p for p in prefixes if taken.isdisjoint(column_key(p + name) for name in added))
         columns = [*own, *(prefix + name for name in added)]
         spool.seek(0)
         parsed = (_WITH_NUMBERS_AS_WRITTEN.decode(line.decode()) for line in spool)
+        labelled = ((_take(fields, output), fields) for fields in parsed)
         rows = (
             [
                 *(_cell(fields.get(name)) for name in own),
-                *(_cell(fields[output_field][name]) for name in added),
+                *(_cell(label[name]) for name in added),
             ]
-            for fields in parsed
+            for label, fields in labelled
         )
         write_rows(uri, columns, rows)
+
+
+def _take(fields: dict[str, Any], steps: Steps) -> dict[str, Any]:
+    """Remove the field at these steps, and any object that held nothing else."""
+    taken: dict[str, Any] = fields.pop(steps[0]) if len(steps) == 1 else _take(fields[steps[0]], steps[1:])
+    if fields.get(steps[0]) == {}:
+        del fields[steps[0]]
+    return taken
 
 
 class _Number(str):

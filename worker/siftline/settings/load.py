@@ -14,6 +14,7 @@ from pydantic.fields import FieldInfo
 
 from siftline.errors import UsageError
 from siftline.files.storage import open_source
+from siftline.paths import split_paths
 from siftline.settings import Settings
 from siftline.wording import nearest, problem
 
@@ -23,8 +24,8 @@ PREFIX = "SIFTLINE_"
 # Kubernetes describes a Service called siftline to every pod through variables with our prefix.
 _SERVICE_LINK = re.compile(r"\w*(_SERVICE_(HOST|PORT)|_PORT_\d+_)\w*=.*|\w*_PORT=(tcp|udp)://.*")
 _JSON = re.compile(r"\s*[\[{]")
-# A file's name may start with a bracket too.
-_JSON_FILES = re.compile(r'\s*\[\s*["\]]')
+# A file's name, or a JMESPath expression, may start with a bracket too.
+_JSON_STRINGS = re.compile(r'\s*\[\s*["\]]')
 # It ends in a suffix, and is no URI with a query, which has commas of its own.
 _FILE_NAME = re.compile(r"[^?]+\.[A-Za-z]\w{1,5}")
 
@@ -124,7 +125,7 @@ def _shaped(item: _Given) -> Any:
     if not (is_list(field) or is_mapping(field)):
         return value
     of_files = item.name == "references"
-    if isinstance(value, str) and (_JSON_FILES if of_files else _JSON).match(value):
+    if isinstance(value, str) and (_JSON_STRINGS if is_list(field) else _JSON).match(value):
         try:
             return json.loads(value, object_pairs_hook=lambda entries: _table(entries, item.origin))
         except json.JSONDecodeError as error:
@@ -135,7 +136,7 @@ def _shaped(item: _Given) -> Any:
     if of_files:
         return [file for part in parts for file in _files(part)]
     if is_list(field):
-        return [entry.strip() for part in parts for entry in part.split(",")]
+        return [entry for part in parts for entry in split_paths(part)]
     if not all("=" in part for part in parts):
         raise UsageError(f"{item.origin}: write each entry as name=value")
     return _table((part.split("=", 1) for part in parts), item.origin)

@@ -7,6 +7,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_validator, model_validator
 
+from siftline.paths import Steps, parse_path
+
 
 def _topic_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in {".", ".."}:
@@ -14,13 +16,11 @@ def _topic_name(name: str) -> str:
     return name
 
 
-def _field_name(name: str) -> str:
-    if not name.isprintable() or '"' in name or "\\" in name:
-        raise ValueError("a field's name cannot hold a quote, a backslash or a control character")
-    return name
+def _path(written: str) -> str:
+    return parse_path(written).written
 
 
-FieldName = Annotated[str, AfterValidator(_field_name)]
+FieldPath = Annotated[str, AfterValidator(_path)]
 TopicName = Annotated[str, AfterValidator(_topic_name)]
 
 
@@ -30,33 +30,51 @@ class EventSettings(BaseModel):
     format: Literal["json", "text"] = Field(
         default="json", description="json reads an object; text takes the whole value as the text."
     )
-    text_fields: list[FieldName] = Field(
-        default=["text"], min_length=1, description="Dotted paths of the fields whose text is labelled."
+    text_fields: list[FieldPath] = Field(
+        default=["text"],
+        min_length=1,
+        description="Where the text is: dotted paths, or JMESPath expressions.",
     )
-    output_field: FieldName = Field(
-        default="classification", min_length=1, description="The top-level field that receives the label."
+    missing_text: Literal["dead-letter", "pass"] = Field(
+        default="dead-letter", description="pass sends an event without text on, with the label null."
+    )
+    output_field: FieldPath = Field(
+        default="classification", description="The dotted path of the field that receives the label."
     )
     overwrite: bool = Field(
         default=False, description="Replace a value already in output_field instead of refusing the event."
     )
     max_event_bytes: int = Field(default=8 * 2**20, ge=1, description="Larger events are dead letters.")
 
+    @property
+    def output_steps(self) -> Steps:
+        return parse_path(self.output_field).steps or (self.output_field,)
+
+    @property
+    def chosen_text_fields(self) -> list[str]:
+        """`text_fields` if the user has set it. A file's text is otherwise in its text column."""
+        return self.text_fields if "text_fields" in self.model_fields_set else []
+
     @field_validator("text_fields")
     @classmethod
-    def _paths_have_no_empty_step(cls, paths: list[str]) -> list[str]:
-        if not all(step for path in paths for step in path.split(".")):
-            raise ValueError("a path is field names joined by dots, such as data.text")
-        for outer, inner in permutations(paths, 2):
-            if inner.startswith(f"{outer}."):
-                raise ValueError(f"{inner!r} lies inside {outer!r}, which then cannot be a text: keep one")
+    def _no_text_inside_another(cls, paths: list[str]) -> list[str]:
+        for outer, inner in permutations(map(parse_path, paths), 2):
+            if outer.steps != inner.steps and _leads_to(outer.steps, inner.steps):
+                raise ValueError(
+                    f"{inner.written!r} lies inside {outer.written!r}, which then cannot be a text: keep one"
+                )
         return paths
 
     @model_validator(mode="after")
     def _label_spares_the_text(self) -> Self:
-        roots = {"text"} if self.format == "text" else {path.split(".")[0] for path in self.text_fields}
-        if self.output_field in roots:
-            raise ValueError(f"output_field {self.output_field!r} holds the text: choose another name")
+        for text in map(parse_path, ["text"] if self.format == "text" else self.text_fields):
+            if _leads_to(self.output_steps, text.steps) or _leads_to(text.steps, self.output_steps):
+                raise ValueError(f"output_field {self.output_field!r} holds the text: choose another name")
         return self
+
+
+def _leads_to(outer: Steps | None, inner: Steps | None) -> bool:
+    return outer is not None and inner is not None and inner[: len(outer)] == outer
 
 
 class ConnectionSettings(BaseModel):

@@ -19,7 +19,7 @@ class Worksheet:
     def __init__(self, settings: EventSettings, limit: int, settled: ReferenceStore | None = None) -> None:
         self._limit, self._settled = limit, settled
         self._codec = open_review_codec(settings)
-        self._read_answer = classification_reader(settings.output_field)
+        self._read_answer = classification_reader(settings.output_steps)
         self._rows: OrderedDict[str, tuple[str, ReadClassification, int]] = OrderedDict()
         self.unreadable = self.already_settled = 0
         self.overflowed = False

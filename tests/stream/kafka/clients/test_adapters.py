@@ -156,5 +156,5 @@ def test_a_batch_that_librdkafka_cannot_expand_is_refused_by_its_limit(real_pipe
     values = [json.dumps({"text": "a" * 900_000}).encode()] * 3
     pipeline.feed(values, compression_type="zstd", linger_ms=500, batch_size=10**8)
     worker = pipeline.start(client_properties={"receive.message.max.bytes": 10**6})
-    assert "receive.message.max.bytes" in str(worker.failure())
+    assert "expands past librdkafka's limit" in str(worker.failure())
     assert pipeline.committed() == 0

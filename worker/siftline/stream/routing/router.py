@@ -202,7 +202,7 @@ class Router:
         doubts = {
             at: candidates
             for at, candidates in labelled.doubts.items()
-            if labelled.rows[at] not in labelled.failures
+            if labelled.rows[at] not in labelled.failures and labelled.decoded.texts[at]
         }
         if not doubts:
             return Batch("")
