@@ -23,8 +23,9 @@ class Result(NamedTuple):
         return [json.loads(line) for line in self.out.split("\n")[:-1]]
 
 
-def siftline(*arguments, stdin=b""):
+def siftline(*arguments, stdin=b"", terminal=False):
     out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    out.isatty = lambda: terminal
     streams = {"stdin": io.TextIOWrapper(io.BytesIO(stdin)), "stdout": out, "stderr": err}
     status = 0
     with mock.patch.multiple(sys, **streams), mock.patch.object(logging.root, "handlers", []):

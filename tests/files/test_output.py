@@ -36,9 +36,32 @@ def test_a_workbook_holds_text_as_text_and_numbers_as_numbers(tmp_path):
 
 
 def test_no_csv_cell_starts_like_a_formula(tmp_path):
-    write_rows(tmp_path / "a.csv", ["=name", "n"], [{"=name": text, "n": -1} for text in FORMULAS[:5]])
+    write_rows(tmp_path / "a.csv", ["=name", "n"], [{"=name": text, "n": -1} for text in FORMULAS[:4]])
     with (tmp_path / "a.csv").open(encoding="utf-8-sig", newline="") as file:
-        assert list(csv.reader(file)) == [["'=name", "n"], *(["'" + text, "-1"] for text in FORMULAS[:5])]
+        assert list(csv.reader(file)) == [["'=name", "n"], *(["'" + text, "-1"] for text in FORMULAS[:4])]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv"])
+@pytest.mark.parametrize("opened_with", ",;\t|")
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(text=CELLS)
+@example(text='a;=1+1,+1\t-1|@A1;\t=1\n=1\r =1;"=1"')
+def test_no_formula_appears_under_another_separator(suffix, opened_with, text):
+    write_rows(uri := f"memory://split.{suffix}", ["id", "text"], [("a", text), (text, "a")])
+    with fsspec.open(uri, "r", encoding="utf-8-sig", newline="") as file:
+        cells = [cell for row in csv.reader(file, delimiter=opened_with) for cell in row]
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+
+
+def test_a_sign_after_the_files_own_separator_is_left_alone(tmp_path):
+    write_rows(tmp_path / "a.csv", ["text"], [["hi, @ann, -5"]])
+    assert (tmp_path / "a.csv").read_text("utf-8-sig") == 'text\n"hi, @ann, -5"\n'
+
+
+def test_a_cell_is_measured_as_excel_measures_it(tmp_path):
+    write_rows(tmp_path / "a.xlsx", ["text"], [["😀" * 16_383 + "é"]])
+    with pytest.raises(UsageError, match="row 2: a cell holds 32,767"):
+        write_rows(tmp_path / "a.xlsx", ["text"], [["😀" * 16_384]])
 
 
 def test_a_text_too_long_for_a_cell_is_refused_and_the_old_file_stays(tmp_path):

@@ -7,12 +7,14 @@ from difflib import get_close_matches
 from pydantic_core import ErrorDetails
 
 UNCALIBRATED = (
-    "Confidence is a plain score, not calibrated: that takes fast mode and enough references "
-    "that a person labelled."
+    "Confidence is a plain score, not calibrated: that takes fast mode, and 100 or more references "
+    "that a person labelled and that are a fair sample. Corrections do not count."
 )
 
 # Control characters, lone surrogates, and the marks that reverse the direction of what follows.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_BARE_IN_JSON = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+_UNPRINTABLE = re.compile(f"[\x00-\x1f{_BARE_IN_JSON}]")
+_UNPRINTABLE_IN_JSON = re.compile(f"[{_BARE_IN_JSON}]")
 
 
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
@@ -28,6 +30,11 @@ def problem(detail: ErrorDetails) -> str:
 def printable(text: str) -> str:
     """The text with everything that a terminal would act on spelled out as an escape."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def printable_json(text: str) -> str:
+    """The same JSON, with an escape for each character that JSON leaves bare and a terminal would act on."""
+    return _UNPRINTABLE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def shorten(text: str, width: int = 60) -> str:

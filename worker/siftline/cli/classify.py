@@ -105,14 +105,14 @@ class _Job:
 
 
 def _write(blocks: Iterator[bytes], to: str | None, output: Steps) -> None:
+    from siftline.cli.display import put_json_lines
     from siftline.events.contract import Classification
     from siftline.files.events import write_event_table
 
     if to is None:
         try:
             for block in blocks:
-                sys.stdout.buffer.write(block)
-                sys.stdout.buffer.flush()
+                put_json_lines(block)
         except BrokenPipeError:
             # The reader, such as head, has what it wants. Python would flush again as it exits, and complain.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

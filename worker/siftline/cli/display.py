@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from siftline.wording import printable
+from siftline.wording import printable, printable_json
 
 
 def show(*lines: str | Text) -> None:
@@ -34,10 +34,16 @@ def put_rows(to: str | None, columns: Sequence[str], rows: Iterable[Sequence[obj
         write_rows(to, columns, rows)
         return
     for row in rows:
-        fields = dict(zip(columns, row, strict=True))
-        line = json.dumps(fields, ensure_ascii=False)
-        # JSON leaves some characters bare that a terminal would act on.
-        sys.stdout.buffer.write(f"{line if printable(line) == line else json.dumps(fields)}\n".encode())
+        line = json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False)
+        sys.stdout.buffer.write(f"{printable_json(line)}\n".encode())
+
+
+def put_json_lines(lines: bytes) -> None:
+    """Print them at once. A pipe gets the very bytes, and a terminal the same JSON made harmless."""
+    if sys.stdout.isatty():
+        lines = printable_json(lines.decode(errors="replace")).encode()
+    sys.stdout.buffer.write(lines)
+    sys.stdout.buffer.flush()
 
 
 def show_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from siftline.errors import SiftlineError, UsageError
+from siftline.files.formulas import escaped
 from siftline.files.storage import Uri, display_name, replacing, suffix_of
-from siftline.files.tables import FORMULA
 
 Cells = Sequence[Any]
 
@@ -58,10 +58,7 @@ def _write_delimited(separator: str, path: Path, columns: Sequence[str], rows: I
     # Without the byte-order mark, Excel reads UTF-8 as the local code page.
     with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         csv.writer(file, delimiter=separator).writerows(
-            [
-                f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
-                for cell in map(_flat, row)
-            ]
+            [escaped(cell, separator) if isinstance(cell, str) else cell for cell in map(_flat, row)]
             for row in chain([columns], rows)
         )
 
@@ -90,8 +87,10 @@ def _write_cell(sheet: Any, row: int, column: int, cell: str | float) -> None:
         sheet.write_number(row, column, cell)
         return
     text = str(cell).encode(errors="backslashreplace").decode()
-    if len(text) > CELL_CHARACTERS:
-        raise OverflowError(f"row {row + 1}: a cell holds {CELL_CHARACTERS:,} characters")
+    if len(text.encode("utf-16-le")) // 2 > CELL_CHARACTERS:
+        raise OverflowError(
+            f"row {row + 1}: a cell holds {CELL_CHARACTERS:,} characters, and an emoji counts as two"
+        )
     if text.startswith("<r>") and text.endswith("</r>"):
         # XlsxWriter would paste such a text into the sheet as markup of its own.
         sheet.write_rich_string(row, column, text[0], text[1], text[2:])

@@ -1,7 +1,6 @@
 """CSV, TSV and xlsx as people save them: every cell is text, and the header is wherever its names are."""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -9,6 +8,7 @@ from itertools import chain, compress, islice
 from typing import Any, NamedTuple
 
 from siftline.errors import InputError
+from siftline.files.formulas import may_be_escaped, unescaped
 from siftline.files.storage import SPREADSHEET, Source
 from siftline.files.workbooks import Workbook, open_workbook
 from siftline.wording import shorten
@@ -22,8 +22,6 @@ BLOCK_ROWS = 2_000
 # A very wide table gets fewer rows at a time.
 BLOCK_CELLS = 2**18
 MAX_CELL_CHARACTERS = 16 * 2**20
-# What a spreadsheet would run as a formula, after any apostrophes. Writers add one, and readers drop it.
-FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
 class MissingColumn(InputError):
@@ -81,7 +79,7 @@ def read_blocks(source: Source, columns: Sequence[str]) -> Iterator[Block]:
 def _blocks(grid: _Grid, columns: Sequence[str]) -> Iterator[Block]:
     where, number, rows, escaped = grid
     header = [cell.strip() for cell in next(rows)]
-    names = _column_names(f"{where}, row {number}", list(map(_unescaped, header)), columns)
+    names = _column_names(f"{where}, row {number}", list(map(unescaped, header)), columns)
     needed = names.index(columns[0])
     while block := list(islice(rows, min(BLOCK_ROWS, BLOCK_CELLS // len(header) + 1))):
         numbers: Sequence[int] = range(number + 1, number + 1 + len(block))
@@ -93,9 +91,7 @@ def _blocks(grid: _Grid, columns: Sequence[str]) -> Iterator[Block]:
             kept = [any(row) and list(row) != header for row in zip(*cells, strict=True)]
             numbers, cells = list(compress(numbers, kept)), [list(compress(each, kept)) for each in cells]
         if escaped:
-            cells = [
-                list(map(_unescaped, each)) if "\n'" in "\n".join(["", *each]) else each for each in cells
-            ]
+            cells = [list(map(unescaped, each)) if may_be_escaped(each) else each for each in cells]
         by_name = zip(names, header, cells, strict=True)
         yield Block(where, numbers, {name: each for name, written, each in by_name if written or any(each)})
 
@@ -198,10 +194,6 @@ def _naming_faults(source: Source, rows: Iterator[list[str]], number: int) -> It
             'Put the whole cell in quotes, and write each quote inside it twice ("").'
         )
         raise InputError(f"{source.name}, row {number + 1}: {cause}") from None
-
-
-def _unescaped(cell: str) -> str:
-    return cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell
 
 
 def _sheet(source: Source, book: Workbook, columns: Sequence[str]) -> _Grid:
