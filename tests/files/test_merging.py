@@ -102,3 +102,11 @@ def test_commas_part_a_list_of_files_but_not_a_name(files, tmp_path, monkeypatch
     assert load_settings("a.toml").references == expected
     monkeypatch.setenv("SIFTLINE_REFERENCES", given)
     assert load_settings().references == expected
+
+
+def test_swapped_columns_in_one_of_the_files_are_refused(files):
+    write_rows(
+        "swapped.csv", ["text", "label"], [("fees", f"why was I charged {n} times over") for n in range(4)]
+    )
+    with pytest.raises(InputError, match=r"^swapped\.csv: The text and label columns look swapped"):
+        list(read_references(["old.csv", "swapped.csv", "draft.jsonl"]))

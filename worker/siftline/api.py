@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from siftline.errors import InputError, UsageError
 from siftline.files import saved
 from siftline.files.dictionaries import read_dictionary
+from siftline.files.label_cells import only_label
 from siftline.files.references import names_files, read_references
 from siftline.files.storage import Uri, display_names
 from siftline.model import assembly, explain
@@ -179,9 +180,7 @@ class Classifier:
         return f"<Classifier {self.version}: {len(self.labels)} labels, {len(self.references)} references>"
 
     def _run(self, texts: Iterable[str]) -> Iterator[Outcome]:
-        if isinstance(texts, str | bytes):
-            raise TypeError("Give a list of texts, not one text: classify([text]).")
-        for chunk, packed in FOLDED.chunks(texts if isinstance(texts, list) else list(texts)):
+        for chunk, packed in FOLDED.chunks(_texts(texts)):
             yield self._cascade.run(chunk, packed)
 
     def _predictions(self, chunks: Sequence[Outcome]) -> Predictions:
@@ -193,6 +192,24 @@ class Classifier:
         if dictionary and dictionary.mode == "multi_label":
             multi_labels = [labels for chunk in chunks for labels in dictionary.positive_labels(chunk.hits)]
         return Predictions(self._cascade.names, codes, confidences, stages, multi_labels)
+
+
+def _texts(given: Iterable[Any]) -> list[str]:
+    if isinstance(given, str | bytes):
+        raise TypeError("Give a list of texts, not one text: classify([text]).")
+    # Looping over a table or a dict would give its names, and those would be labelled.
+    if isinstance(given, Mapping) or len(getattr(given, "shape", ())) > 1:
+        raise InputError('Give one column of texts, not a table: classify(frame["text"]).')
+    texts = given if isinstance(given, list) else list(given)
+    if not all(issubclass(kind, str) for kind in set(map(type, texts))):
+        number, value = next(
+            (number, each) for number, each in enumerate(texts, 1) if not isinstance(each, str)
+        )
+        raise InputError(
+            f"Text {number} is a {type(value).__name__}, not a string. "
+            'Drop missing values, or fill them: frame["text"].fillna("").'
+        )
+    return texts
 
 
 def _options(options: dict[str, Any]) -> ModelOptions:
@@ -236,4 +253,6 @@ def _reference(number: int, row: Any) -> Reference:
         raise InputError(f"Reference {number} is not a (text, label) pair.")
     if not isinstance(text, str):
         raise InputError(f"The text of reference {number} is a {type(text).__name__}, not a string.")
+    if isinstance(label, list | tuple | set | np.ndarray):
+        label = only_label(map(label_text, label), f"Reference {number}")
     return Reference(str(text), label_text(label), machine)

@@ -42,7 +42,7 @@ def command(
         raise UsageError("bootstrap labels from a dictionary alone: give --dictionary.")
     model = load_model(settings.model_copy(update={"references": None, "model": None}))
     most = per_label or max(1, settings.max_references // len(model.labels))
-    chosen = bootstrap(model, read_texts(file, settings.text_column), most)
+    chosen = bootstrap(model, read_texts(file, settings.text_column, settings.encoding), most)
     rows = [(text, label, "machine", score) for each in chosen.values() for text, label, score in each]
     if not rows:
         raise InputError(

@@ -6,16 +6,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeGuard
 
 from siftline.errors import InputError, UsageError
+from siftline.files.exports import has_column, is_fasttext, read_annotated
+from siftline.files.label_cells import only_label
 from siftline.files.merging import merged
-from siftline.files.rows import TABLES, is_json, read_rows, text_cell
-from siftline.files.storage import SPREADSHEET, Source, Uri, can_be_read_again, open_source
-from siftline.files.tables import MissingColumn, column_key, starts_with_header
+from siftline.files.rows import TABLES, is_json
+from siftline.files.storage import SPREADSHEET, Source, Uri, can_be_read_again, display_name, open_source
+from siftline.files.tables import column_key, starts_with_header
 from siftline.model.inputs import Reference
+from siftline.model.references.column_check import vetted
 from siftline.model.text.labels import label_fault, tidy_label
 from siftline.wording import counted
 
 log = logging.getLogger(__name__)
 
+# One file of several is read no further than this. The model's own bound is checked once they are merged.
+_MOST_LABELS = 100_000
 _FORMULA_ERRORS = {"#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!"}
 
 
@@ -43,22 +48,16 @@ def _rows(
 ) -> Iterator[tuple[str, Reference]]:
     with open_source(uri, encoding) as source:
         empty = True
-        for row in read_rows(source, (text_column, label_column)):
-            text = text_cell(row, text_column)
-            label = "" if row.cells[label_column] is None else text_cell(row, label_column).strip()
+        for place, text, labels, machine in read_annotated(source, text_column, label_column):
+            label = labels[0].strip() if len(labels) == 1 else only_label(labels, place)
             if not text.strip() and not tidy_label(label):
                 continue
             if label and (fault := label_fault(label)):
-                raise InputError(f"{row.place}: {label_column!r} {fault}. Type the label again.")
+                raise InputError(f"{place}: {label_column!r} {fault}. Type the label again.")
             if label in _FORMULA_ERRORS:
-                raise InputError(f"{row.place}: {label_column!r} is {label}. Mend the formula that gave it.")
-            machine = any(
-                str(value).lower() == "machine" and column_key(key) == "source"
-                for key, value in row.cells.items()
-                if key not in (text_column, label_column)
-            )
+                raise InputError(f"{place}: {label_column!r} is {label}. Mend the formula that gave it.")
             empty = False
-            yield row.place, Reference(text, label, machine)
+            yield place, Reference(text, label, machine)
         if empty:
             raise InputError(f"{source.name}: the file has no rows.")
 
@@ -96,9 +95,12 @@ def read_references(
     """
 
     def usable(file: ReferenceFile) -> Iterator[Reference]:
-        return (row for _, row in _filled_in(read_labelled(*file), "text", file.text_column))
+        rows = (row for _, row in _filled_in(read_labelled(*file), "text", file.text_column))
+        # Among the rows of the others, one file's swapped columns would not show.
+        return vetted(rows, (), _MOST_LABELS, display_name(file.uri)) if len(files) > 1 else rows
 
-    return merged([usable(file) for file in reference_files(uris, text_column, label_column, encoding)])
+    files = reference_files(uris, text_column, label_column, encoding)
+    return merged([usable(file) for file in files])
 
 
 class ReferenceFile(NamedTuple):
@@ -138,11 +140,7 @@ def lacks_column(uri: Uri, column: str, encoding: str | None = None) -> bool:
     if not can_be_read_again(uri):
         return False
     with open_source(uri, encoding) as source:
-        try:
-            next(read_rows(source, [column]), None)
-        except MissingColumn:
-            return True
-    return False
+        return not has_column(source, column)
 
 
 def is_plain_text(source: Source, columns: Sequence[str]) -> bool:
@@ -153,8 +151,8 @@ def is_plain_text(source: Source, columns: Sequence[str]) -> bool:
 def read_texts(uri: Uri, text_column: str = "text", encoding: str | None = None) -> Iterator[str]:
     """The texts that are not blank, from a column, or from a file with one text on each line."""
     with open_source(uri, encoding) as source:
-        if is_plain_text(source, [text_column]):
+        if is_plain_text(source, [text_column]) and not is_fasttext(source):
             texts = (line.strip() for line in source.lines(SPREADSHEET))
         else:
-            texts = (text_cell(row, text_column) for row in read_rows(source, [text_column]))
+            texts = (row.text for row in read_annotated(source, text_column, None))
         yield from (text for text in texts if text.strip())

@@ -34,13 +34,24 @@ def read_rows(source: Source, columns: Sequence[str]) -> Iterator[Row]:
     if not is_json(source):
         yield from read_table(source, columns)
         return
+    for row in json_objects(source, columns):
+        yield with_columns(row, columns)
+
+
+def json_objects(source: Source, columns: Sequence[str]) -> Iterator[Row]:
+    """Each object as it was written. `columns` is for the message about a value that is no object."""
     for place, value in _json_values(source):
         if not isinstance(value, dict):
             raise InputError(f"{place}: expected an object with {' and '.join(map(repr, columns))}.")
-        for column in columns:
-            if column not in value:
-                value[column] = value.pop(_spelling(place, value, column))
         yield Row(place, value)
+
+
+def with_columns(row: Row, columns: Sequence[str]) -> Row:
+    """The row, with `columns` respelled as the caller spells them."""
+    for column in columns:
+        if column not in row.cells:
+            row.cells[column] = row.cells.pop(_spelling(row.place, row.cells, column))
+    return row
 
 
 def text_cell(row: Row, column: str) -> str:
@@ -97,7 +108,9 @@ def _array_items(source: Source) -> Iterator[Any]:
         try:
             piece = stream.read(max(PIECE_CHARACTERS, len(text)))
         except UnicodeError:
-            raise InputError(f"{source.name}: not valid Unicode. Save the file as UTF-8.") from None
+            raise InputError(
+                f"{source.name}: not valid Unicode. Save the file as UTF-8, or give --encoding."
+            ) from None
         if not piece:
             break
         text, done = text + piece, 0

@@ -14,15 +14,17 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from siftline.errors import InputError, SiftlineError, UsageError
+from siftline.files.unpacking import GZIP_START, Unpacked
 
 Uri = str | os.PathLike[str]
 
 # The start of a file tells its encoding and its format. More sees a later first accent, and costs memory.
 HEAD_BYTES = 8 * 2**20
-# JSON, YAML and TOML are Unicode by their standards; spreadsheets also save in a Windows code page.
+# The encodings that a file may have. JSON, YAML and TOML are Unicode by their standards. A spreadsheet or
+# an editor may save in any.
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le")
-SPREADSHEET = (*UNICODE, "cp1252", "cp1251", "gb18030", "cp932", "cp949")
-# An accented letter or a curly quote in UTF-8, which Windows-1252 would garble without an error.
+SPREADSHEET = None
+# An accented letter or a curly quote in UTF-8.
 _UTF8_LATIN = re.compile(rb"\xc3[\xa1-\xbf]|\xe2\x80[\x90-\x9f]")
 _EXTRAS = {"http": "http", "https": "http", "s3": "s3", "s3a": "s3"}
 """By a URI's scheme, the extra of siftline that installs its back end."""
@@ -37,48 +39,61 @@ class Source:
     stream: io.BufferedReader
     head: bytes
     size: int | None
-    """In bytes; None for a pipe."""
+    """In bytes; None for a pipe or a gzip file."""
     code_page: str | None = None
     """The encoding that the user named, for a file that is not Unicode."""
 
-    def encoding(self, candidates: tuple[str, ...] = UNICODE) -> str:
+    def encoding(self, candidates: tuple[str, ...] | None = UNICODE) -> str:
         import chardet
 
+        # In ASCII there is no code page to find, only a text that happens to name one or to look like one.
+        among = UNICODE if self.code_page or self.head.isascii() else candidates
         found = chardet.detect(
-            self.head, max_bytes=HEAD_BYTES, include_encodings=candidates, no_match_encoding="utf-8"
+            self.head,
+            max_bytes=HEAD_BYTES,
+            include_encodings=among,
+            no_match_encoding=None,
+            prefer_superset=True,
         )["encoding"]
-        if self.code_page and not str(found).lower().startswith("utf"):
-            return self.code_page
-        return "utf-8" if found in (None, "ascii") else str(found).lower()
+        return (self.code_page or "utf-8") if found in (None, "ascii") else str(found).lower()
 
     @cached_property
     def start(self) -> str:
         """The first characters that are not blank: enough to tell one format from another."""
         return self.head[:4096].decode(self.encoding(), "replace").lstrip()
 
-    def lines(self, candidates: tuple[str, ...] = UNICODE) -> Iterator[str]:
+    def lines(self, candidates: tuple[str, ...] | None = UNICODE) -> Iterator[str]:
         """The lines with their ends."""
         encoding, number = self.encoding(candidates), 1
-        if encoding == "windows-1252" and (mixed := _UTF8_LATIN.search(self.head)):
-            number += self.head.count(b"\n", 0, mixed.start())
-            raise InputError(
-                f"{self.name}, line {number}: this line is UTF-8 and others are not, as when two exports "
-                "are joined. Save each as UTF-8 first."
-            )
+        if not (encoding.startswith("utf") or self.code_page):
+            self._refuse_utf8_line()
         text = io.TextIOWrapper(self.stream, encoding, newline="")
         try:
             for line in text:
                 yield line
                 number += 1
-        except UnicodeDecodeError as error:
-            number += error.object.count(b"\n", 0, error.start)
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                number += error.object.count(b"\n", 0, error.start)
             raise InputError(
                 f"{self.name}, line {number}: not valid {encoding.removesuffix('-sig').upper()}. "
-                "Save the file as UTF-8."
+                "Save the file as UTF-8, or name its encoding with --encoding."
             ) from None
         finally:
             if not text.closed:
                 text.detach()  # Or it would close the stream, which is not its own.
+
+    def _refuse_utf8_line(self) -> None:
+        """No one encoding reads such a file, and a code page would garble that line without an error."""
+        if found := _UTF8_LATIN.search(self.head):
+            start = self.head.rfind(b"\n", 0, found.start()) + 1
+            line = self.head[start:].partition(b"\n")[0]
+            if "\ufffd" not in line.decode(errors="replace"):
+                number = self.head.count(b"\n", 0, start) + 1
+                raise InputError(
+                    f"{self.name}, line {number}: this line is UTF-8 and others are not, as when two exports "
+                    "are joined. Save each as UTF-8 first, or name the one encoding with --encoding."
+                )
 
     def text(self) -> str:
         return "".join(self.lines())
@@ -140,9 +155,14 @@ def open_source(uri: Uri, encoding: str | None = None) -> Iterator[Source]:
         stream = io.BufferedReader(raw, HEAD_BYTES)
         head = stream.peek()
     with stream:
-        if head.startswith(b"\x1f\x8b"):
-            raise InputError(f"{display_name(uri)}: this is gzip. Unpack it first, with gunzip or zcat.")
-        yield Source(display_name(uri), suffix_of(uri), stream, head, size, code_page)
+        name = display_name(uri)
+        suffix = PurePosixPath(name.lower().removesuffix(".gz")).suffix
+        if not head.startswith(GZIP_START):
+            yield Source(name, suffix, stream, head, size, code_page)
+            return
+        raw = Unpacked(stream, name)
+        with io.BufferedReader(raw, HEAD_BYTES) as contents:
+            yield Source(name, suffix, contents, contents.peek(), None, code_page)
 
 
 @contextmanager

@@ -162,7 +162,9 @@ def _leniently(lines: list[str], separator: str) -> Iterator[list[str]]:
 def _delimited(source: Source, columns: Sequence[str]) -> _Grid:
     """Split by the separator under which the header has its names."""
     if source.head.startswith(b"PK\x03\x04"):
-        raise InputError(f"{source.name}: this is a workbook or a zip archive, not text. Save it as .xlsx.")
+        raise InputError(
+            f"{source.name}: this is a workbook or a zip archive, not text. Save it as .xlsx, or unpack it."
+        )
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     lines = source.lines(SPREADSHEET)
     top = list(islice(lines, HEADER_ROWS))
