@@ -177,7 +177,10 @@ class ApacheKafka:
         )
         deadline = time.monotonic() + START_SECONDS
         while True:
-            with suppress(KafkaException):
+            with suppress(KafkaException, ConnectionError):
+                # For a few seconds the others still count a node that was killed.
+                for node in self.nodes:
+                    socket.create_connection(("127.0.0.1", node.ports["PEER"])).close()
                 found = admin.list_topics(timeout=2)
                 partitions = [each for topic in found.topics.values() for each in topic.partitions.values()]
                 if len(found.brokers) == len(self.nodes) and all(

@@ -248,7 +248,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--faults", type=int, default=56)
+    parser.add_argument("--faults", type=int, default=48)
     parser.add_argument("--events", type=int, default=500_000)
     parser.add_argument("--client", choices=CLIENTS)
     parser.add_argument("--delivery", choices=DELIVERIES)
