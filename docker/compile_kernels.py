@@ -20,6 +20,14 @@ for options in ({}, {"learn": False}, {"knn": "exact"}):
             model.candidates(TEXTS)
             model.explain(TEXTS[0])
 Classifier.build(DATA / "terms.yaml").classify(TEXTS)
+# Terms whose capitals count, and a text with more matches than are held at once, have kernels of their own.
+for terms, text in (
+    ([{"term": "UPS", "case_sensitive": True}], "UPS"),
+    (["a", "a a", "a a a"], "a " * 300_000),
+):
+    model = Classifier.build({"label": terms})
+    model.classify([text])
+    model.explain(text[:100])
 application()(["terms", "--references", str(DATA / "references.csv"), "--top", "1"], standalone_mode=False)
 
 # Some kernels compile as they are imported, and every command must find its libraries.

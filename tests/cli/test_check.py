@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -40,3 +41,30 @@ def test_topics_are_checked_where_brokers_are_given(kafka):
     expiring = siftline("check", *flags, "--references-topic", kafka.topic(partitions=1))
     assert expiring.status == 2
     assert "compact" in expiring.err
+
+
+def test_terms_that_look_like_patterns_are_named_and_odd_words_are_not(tmp_path):
+    patterns = [
+        r"ORD-\d+",
+        "turn * off",
+        "*fund",
+        "card.*",
+        "[0-9]{4}",
+        "(lost|stolen)",
+        "colou?r",
+        "^hi",
+        r"\bpin",
+    ]
+    words = ["refund*", "C++", "why?", "[urgent]", "f**k", "$5", "a.com/x?id=1", r"C:\data", "100%", "(beta)"]
+    (file := tmp_path / "terms.json").write_text(json.dumps({"a": patterns + words}))
+    lines = [
+        line for line in siftline("check", "--dictionary", file).out.splitlines() if "not patterns" in line
+    ]
+    assert sorted(line.split('"')[1] for line in lines) == sorted(patterns)
+
+
+def test_references_of_one_label_get_a_warning(tmp_path):
+    (file := tmp_path / "rows.csv").write_text("text,label\nwin a prize,spam\nfree money,Spam\n")
+    assert "warning: Every reference has the label" in siftline("check", "--references", file).out
+    file.write_text("text,label\nwin a prize,spam\nsee you at noon,other\n")
+    assert "Every reference" not in siftline("check", "--references", file).out

@@ -93,3 +93,31 @@ def test_a_label_with_nothing_visible_is_not_added(siftline):
     status, said = siftline("references", "add", "--text", "one", "--label", "\u200b", "--create-topics")
     assert status == 2
     assert "no visible character. Nothing was written" in said
+
+
+def test_a_likely_slip_in_a_label_is_refused_unless_insisted_on(siftline, kafka, topic, tmp_path):
+    (terms := tmp_path / "terms.json").write_text(json.dumps({"refunds": ["money back"]}))
+    (rows := tmp_path / "rows.csv").write_text("text,label\nlate again,delivery\n")
+    (new := tmp_path / "new.csv").write_text("body,label\na,privcay\nb,privacy\nc,privacy\n")
+    add = ("references", "add", "--create-topics", "--dictionary", terms, "--references", rows)
+    assert siftline(*add, "--text", "one", "--label", "card_arrival")[0] == 0
+    for slip, meant in [("card_arival", "card_arrival"), ("refund", "refunds"), ("delivrey", "delivery")]:
+        status, said = siftline(*add, "--text", "two", "--label", slip)
+        assert (status, f"a slip for {meant!r}" in said) == (2, True)
+    assert "new.csv, row 2: the label 'privcay'" in siftline(*add, new, "--text-column", "body")[1]
+    assert len(kafka.read(topic)) == 1
+    assert siftline(*add, "--text", "two", "--label", "card_arival", "--force")[0] == 0
+    assert siftline(*add, "--text", "three", "--label", "card_arival")[0] == 0
+
+
+def test_a_text_that_is_nowhere_is_not_stored_and_a_files_row_is_removed(siftline, kafka, topic, tmp_path):
+    (rows := tmp_path / "rows.csv").write_text("text,label\nlate again,delivery\n")
+    (texts := tmp_path / "texts.txt").write_text("Late  again\nmy secret\n")
+    kafka.topic(topic, 1, cleanup_policy="compact")
+    status, said = siftline("references", "remove", "--text", "my secret")
+    assert (status, "Not found" in said, "Marked" in said, kafka.read(topic)) == (2, True, False, [])
+
+    status, said = siftline("references", "remove", texts, "--references", rows)
+    assert (status, "Marked 1 text" in said, "first: text 2" in said) == (2, True, True)
+    assert siftline("references", "remove", "--text", "far away", "--force")[0] == 0
+    assert [text for text, *_ in listed(siftline, "--removed")] == ["Late  again", "far away"]

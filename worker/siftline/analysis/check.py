@@ -17,6 +17,18 @@ FEW_REFERENCES = 5
 # Texts under two labels that are named one by one. The rest are counted.
 SHOWN_CONFLICTS = 1000
 
+# What only someone who expects a regular expression or a wildcard writes. `C++`, `why?` and `f**k` are words.
+_PATTERN = re.compile(
+    r"""
+      \\[dwsb](?![a-z]{2}) | \\[DWS](?![A-Za-z]) | \\b | \\[.(+?$*\[-]  # \d and \.
+    | (?<!\*)\*(?!\*|$) | \.[*+]                                    # a star before the end, and .*
+    | \[[^\[\]]*(\w-\w)\][*+?{]? | \w\[\w{2,3}\] | \[\w{2}\]\w      # [0-9] and gr[ae]y
+    | \{\d+(,\d*)?\} | \w\|\w | \w\ \|\ \w | \(\?                  # {3}, a|b and (?i)
+    | [^\W\d]\?[^\W\d](?!\w*=) | \)[?+] | ^\^\w | ^%\w.*%$         # colou?r, ^start and %like%
+    """,
+    re.VERBOSE,
+)
+
 Rows = Callable[[], Iterable[tuple[str, Reference]]]
 
 
@@ -46,9 +58,15 @@ def doubts(model: Classifier, files: Iterable[Rows]) -> Iterator[str]:
     counts = Counter(row.label for row in model.references)
     if model.dictionary:
         yield from _shared_terms(model.dictionary)
+        yield from _patterns(model.dictionary)
         if counts:
             yield from _labels_without_references(model.dictionary, counts)
     yield from _lookalikes(model.labels)
+    if len(counts) == 1:
+        yield (
+            f"Every reference has the label {next(iter(counts))!r}, so the model cannot learn what else "
+            "there is. Add examples of other texts, under a label such as 'other'."
+        )
     if few := sorted(label for label, count in counts.items() if count < FEW_REFERENCES):
         yield f"Fewer than {FEW_REFERENCES} references for {listed(few)}. Add some."
     if not model.calibrated:
@@ -102,6 +120,16 @@ def _shared_terms(dictionary: Dictionary) -> Iterator[str]:
         if len(spellings) > 1:
             written = next(iter(spellings.values()))
             yield f"The term {written!r} is under {listed(list(spellings))}, so it speaks for each."
+
+
+def _patterns(dictionary: Dictionary) -> Iterator[str]:
+    for label, terms in dictionary.terms.items():
+        for term in terms:
+            if _PATTERN.search(term.term.strip()):
+                yield (
+                    f'The term "{shorten(term.term)}" of {label!r} looks like a pattern, but terms are not '
+                    "patterns: it matches only as it is written. A * at the very end is the one wildcard."
+                )
 
 
 def _labels_without_references(dictionary: Dictionary, counts: Counter[str]) -> Iterator[str]:

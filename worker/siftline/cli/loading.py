@@ -9,22 +9,23 @@ if TYPE_CHECKING:
 
 
 def load_model(settings: Settings, *shared: str) -> "Classifier":
-    """`shared` names the column settings that also serve the command's own FILE.
-
-    A column that the references lack was meant for FILE alone, so they keep the usual one.
-    """
+    """`shared` names the column settings that also serve the command's own FILE."""
     from siftline.cli.display import waiting
 
     with waiting("Loading the model. The first run also compiles, for about half a minute."):
-        from siftline.files.references import lacks_column
         from siftline.loading import load_classifier
 
-        usual = {
-            name: Settings.model_fields[name].default
-            for name in settings.model_fields_set.intersection(shared)
-            if settings.references
-            and all(
-                lacks_column(uri, getattr(settings, name), settings.encoding) for uri in settings.references
-            )
-        }
-        return load_classifier(settings.model_copy(update=usual))
+        return load_classifier(for_references(settings, *shared))
+
+
+def for_references(settings: Settings, *shared: str) -> Settings:
+    """A `shared` column that the references lack was meant for FILE alone, so they keep the usual one."""
+    from siftline.files.references import lacks_column
+
+    usual = {
+        name: Settings.model_fields[name].default
+        for name in settings.model_fields_set.intersection(shared)
+        if settings.references
+        and all(lacks_column(uri, getattr(settings, name), settings.encoding) for uri in settings.references)
+    }
+    return settings.model_copy(update=usual)

@@ -1,7 +1,9 @@
 """`siftline references add|remove|list`"""
 
 import logging
+from collections.abc import Iterable
 from contextlib import closing
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,7 +16,7 @@ from siftline.settings.stream import ConnectionSettings
 from siftline.wording import counted
 
 if TYPE_CHECKING:
-    from siftline.live.references.edits import Edit
+    from siftline.model.inputs import Reference
     from siftline.model.written.dictionary import Dictionary
 
 log = logging.getLogger(__name__)
@@ -38,14 +40,21 @@ def add(
     text: Text = None,
     label: Annotated[str | None, typer.Option(help="The label of --text.")] = None,
     create_topics: Create = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Add a new label though it looks like a slip.")
+    ] = False,
 ) -> None:
     """Add references, or change their labels. Rows with a blank label are skipped.
 
-    Give the workers' --dictionary or --model to hear where a pinned term overrides a reference.
+    A new label that looks like a slip for another is refused. Give the workers' --dictionary, --references or
+    --model to have their labels count too, and to hear where a pinned term overrides a reference.
     """
     from siftline.files.references import read_labelled
     from siftline.files.storage import display_name
-    from siftline.live.references.edits import additions, edit, overridden
+    from siftline.live.references.edits import additions, edit, overridden, records_for, refuse_slips
+    from siftline.live.references.topic import open_references_topic, read_store
+    from siftline.stream.kafka.clients import connect
+    from siftline.stream.kafka.topics import write
 
     if file is not None and text is None and label is None:
         edits, skipped = additions(
@@ -61,8 +70,16 @@ def add(
         edits, skipped = [edit("--text", text, label.strip())], 0
     else:
         raise UsageError("give either a FILE, or --text with --label")
-    dictionary = _dictionary(settings)
-    _write(settings, edits, create_topics or settings.create_topics)
+    dictionary, rows = _workers_files(settings, file is not None)
+    known = {row.label for row in rows}.union(dictionary.labels if dictionary else ())
+    with closing(connect(settings)) as cluster:
+        topic = open_references_topic(
+            cluster, settings.references_topic, create_topics or settings.create_topics
+        )
+        if not force:
+            known.update(str(name) for _, name, _ in read_store(cluster, topic).listing())
+            refuse_slips(edits, sorted(known), settings.max_labels)
+        write(cluster, topic, records_for(topic, edits))
 
     labels = counted(len({each.record.label for each in edits}), "label")
     print(f"Added {counted(len(edits), 'reference')} under {labels} to {settings.references_topic}.")
@@ -77,11 +94,26 @@ def add(
 
 @app.command()
 @with_settings(ReferencesTopicSettings, ConnectionSettings, SourceSettings)
-def remove(settings: Settings, file: File = None, text: Text = None) -> None:
-    """Remove texts from the references, rows of the workers' files included."""
+def remove(
+    settings: Settings,
+    file: File = None,
+    text: Text = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Mark a text as removed though it is not found.")
+    ] = False,
+) -> None:
+    """Remove texts from the references, rows of the workers' files included.
+
+    A removal stores its text, so a text must be found first: in the topic, or in the workers' --references or
+    --model.
+    """
     from siftline.files.references import read_texts
     from siftline.files.storage import display_name
-    from siftline.live.references.edits import edit
+    from siftline.live.references.edits import edit, records_for
+    from siftline.live.references.topic import open_references_topic, read_store
+    from siftline.model.text.normalising import text_key
+    from siftline.stream.kafka.clients import connect
+    from siftline.stream.kafka.topics import write
 
     if file is not None and text is None:
         texts = dict.fromkeys(read_texts(file, settings.text_column, settings.encoding))
@@ -90,8 +122,30 @@ def remove(settings: Settings, file: File = None, text: Text = None) -> None:
         edits = [edit("--text", text, None)]
     else:
         raise UsageError("give either a FILE or --text")
-    _write(settings, edits, create=False)
-    print(f"Marked {counted(len(edits), 'text')} as removed in {settings.references_topic}.")
+    by_key = {text_key(each.record.text): each for each in edits}
+    with closing(connect(settings)) as cluster:
+        topic = open_references_topic(cluster, settings.references_topic)
+        missing = set() if force else by_key.keys() - read_store(cluster, topic).mentioned(by_key)
+        if missing:
+            _, rows = _workers_files(settings, file is not None)
+            missing.difference_update(text_key(row.text) for row in rows)
+        found = [each for key, each in by_key.items() if key not in missing]
+        if found or not missing:
+            write(cluster, topic, records_for(topic, found))
+            print(f"Marked {counted(len(found), 'text')} as removed in {settings.references_topic}.")
+    if missing:
+        number = next(number for number, key in enumerate(by_key, 1) if key in missing)
+        what = (
+            f"{counted(len(missing), 'text')} of {display_name(file)} (first: text {number})"
+            if file
+            else "the text"
+        )
+        has_files = settings.references or settings.model
+        raise InputError(
+            f"Not found in {settings.references_topic}{' or in the files given' if has_files else ''}, "
+            f"so neither removed nor stored: {what}. Check the wording. For a row of the workers' files, "
+            "give their --references or --model, or insist with --force."
+        )
 
 
 @app.command("list")
@@ -112,20 +166,20 @@ def list_references(
     put_rows(to, ("text", "label", "source"), rows)
 
 
-def _dictionary(settings: Settings) -> "Dictionary | None":
+def _workers_files(settings: Settings, has_file: bool) -> "tuple[Dictionary | None, Iterable[Reference]]":
+    """The terms and the rows of the files that were given, those beyond the bounds too."""
+    from siftline.cli.loading import for_references
+    from siftline.files.references import read_references
     from siftline.loading import load_classifier
 
-    if not (settings.dictionary or settings.model):
-        return None
-    return load_classifier(settings.model_copy(update={"references": []})).dictionary
-
-
-def _write(settings: Settings, edits: "list[Edit]", create: bool) -> None:
-    from siftline.live.references.edits import records_for
-    from siftline.live.references.topic import open_references_topic
-    from siftline.stream.kafka.clients import connect
-    from siftline.stream.kafka.topics import write
-
-    with closing(connect(settings)) as cluster:
-        topic = open_references_topic(cluster, settings.references_topic, create)
-        write(cluster, topic, records_for(topic, edits))
+    if settings.model:
+        model = load_classifier(settings)
+        return model.dictionary, chain(model.references, *model.lineage.corrections)
+    dictionary = None
+    if settings.dictionary:
+        # Through a model, so that settings such as `match` apply as they do in a worker.
+        dictionary = load_classifier(settings.model_copy(update={"references": []})).dictionary
+    if not settings.references:
+        return dictionary, ()
+    own = for_references(settings, "text_column", "label_column") if has_file else settings
+    return dictionary, read_references(own.references, own.text_column, own.label_column, own.encoding)

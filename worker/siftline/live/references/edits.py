@@ -1,12 +1,14 @@
 """Turn an analyst's corrections into records of the references topic."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from siftline.errors import InputError
 from siftline.live.references.records import ReferenceRecord, fault
+from siftline.live.references.slips import slips
 from siftline.model.inputs import Reference
 from siftline.model.text.normalising import label_key, text_key
 from siftline.model.written.dictionary import Dictionary
@@ -15,6 +17,8 @@ from siftline.stream.kafka.records import Record
 
 # What Kafka adds around one record, at most.
 FRAMING_BYTES = 128
+# What fits a screen. The next try names the rest.
+SHOWN_SLIPS = 20
 
 
 class Edit(NamedTuple):
@@ -50,6 +54,22 @@ def additions(rows: Iterable[tuple[str, Reference]]) -> tuple[list[Edit], int]:
                 "Keep one of the two rows. Nothing was written."
             )
     return list(edits.values()), skipped
+
+
+def refuse_slips(edits: Sequence[Edit], known: Iterable[str], max_labels: int) -> None:
+    """Raise if a new label looks like a slip for a `known` one, or for another of the edits' labels."""
+    labels = [str(each.record.label) for each in edits]
+    if (count := len(set(map(label_key, labels)))) > max_labels:
+        raise InputError(
+            f"There are {count:,} labels, and max_labels is {max_labels:,}. Check that the label column "
+            "holds labels, or insist with --force. Nothing was written."
+        )
+    found = [
+        f"{edits[labels.index(label)].place}: the label {label!r} is new and looks like a slip for {meant!r}."
+        for label, meant in islice(slips(labels, known), SHOWN_SLIPS)
+    ]
+    if found:
+        raise InputError("\n".join([*found, "Mend the label, or insist with --force. Nothing was written."]))
 
 
 def overridden(edits: Iterable[Edit], dictionary: Dictionary) -> Iterator[str]:
