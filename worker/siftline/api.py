@@ -107,14 +107,16 @@ class Classifier:
     def explain(self, text: str) -> Explanation:
         """The prediction, the step that made it, and the terms and references behind it."""
         cascade, [outcome] = self._cascade, self._run([text])
+        said, set_aside = cascade.cleaner.trace(text)
         return Explanation(
             text=text,
             prediction=self._predictions([outcome])[0],
             step=STEPS[outcome.answers["step"][0]],
-            matches=cascade.dictionary.matches(text) if cascade.dictionary else [],
-            learned_terms=explain.telling_terms(cascade, text, outcome.answers["codes"].item(0)),
-            neighbours=explain.neighbours(cascade, text),
+            matches=cascade.dictionary.matches_in(text, said) if cascade.dictionary else [],
+            learned_terms=explain.telling_terms(cascade, said.text, outcome.answers["codes"].item(0)),
+            neighbours=explain.neighbours(cascade, said.text),
             candidates=explain.candidates(cascade, outcome, len(cascade.names))[0],
+            set_aside=set_aside,
         )
 
     def learned_terms(self, count: int = 20) -> list[LearnedTerm]:

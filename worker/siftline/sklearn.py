@@ -32,6 +32,7 @@ class SiftlineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ties: Ties = _DEFAULT.ties,
         seed: int = _DEFAULT.seed,
         learn: bool = _DEFAULT.learn,
+        clean: bool = _DEFAULT.clean,
         match: Matching | None = _DEFAULT.match,
         min_lead: float = _DEFAULT.min_lead,
         min_confidence: float = _DEFAULT.min_confidence,
@@ -45,6 +46,7 @@ class SiftlineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.ties = ties
         self.seed = seed
         self.learn = learn
+        self.clean = clean
         self.match = match
         self.min_lead = min_lead
         self.min_confidence = min_confidence

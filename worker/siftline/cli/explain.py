@@ -1,6 +1,7 @@
 """`siftline explain`"""
 
 import sys
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -27,7 +28,7 @@ def command(
 ) -> None:
     """Show why a text gets its label.
 
-    Prints the step that decided, the matched terms, and the nearest references with their distances.
+    Prints the step that decided, what was set aside, the matched terms, and the nearest references.
     """
     from siftline.cli.display import show_json
 
@@ -47,7 +48,7 @@ def command(
 
 
 def _as_json(why: "Explanation") -> dict[str, Any]:
-    lists = ("matches", "learned_terms", "neighbours", "candidates")
+    lists = ("matches", "learned_terms", "neighbours", "candidates", "set_aside")
     prediction = why.prediction._asdict()
     if why.prediction.labels is None:
         del prediction["labels"]
@@ -57,7 +58,7 @@ def _as_json(why: "Explanation") -> dict[str, Any]:
 
 
 def _marked(why: "Explanation") -> "Text":
-    """The text with its matches in brackets, which survive where colour does not. Overlaps are joined."""
+    """The text, dim where it was set aside. Matches are in brackets, which survive where colour does not."""
     from rich.text import Text
 
     spans: list[list[int]] = []
@@ -66,12 +67,16 @@ def _marked(why: "Explanation") -> "Text":
             spans[-1][1] = max(spans[-1][1], end)
         else:
             spans.append([start, end])
-    marked, done = Text(), 0
-    for start, end in spans:
-        marked.append(printable(why.text[done:start]))
-        marked.append(f"[{printable(why.text[start:end])}]", style="bold cyan")
-        done = end
-    return marked.append(printable(why.text[done:]))
+    opening, closing = {start for start, _ in spans}, {end for _, end in spans}
+    dimming, undimming = {part.start for part in why.set_aside}, {part.end for part in why.set_aside}
+    edges = sorted({0, len(why.text)} | opening | closing | dimming | undimming)
+    marked, is_match, is_dim = Text(), False, False
+    for start, end in pairwise(edges):
+        is_match = start in opening or (is_match and start not in closing)
+        is_dim = start in dimming or (is_dim and start not in undimming)
+        words = "[" * (start in opening) + printable(why.text[start:end]) + "]" * (end in closing)
+        marked.append(words, style="bold cyan" if is_match else "dim" if is_dim else "")
+    return marked
 
 
 def _show(why: "Explanation", distance: str) -> None:
@@ -87,6 +92,9 @@ def _show(why: "Explanation", distance: str) -> None:
         f"stage       {answer.stage}",
         f"decided by  {why.step}",
     )
+    parts = [(kind, shorten(why.text[start:end], NEIGHBOUR_CHARACTERS)) for start, end, kind in why.set_aside]
+    markup = [("markup", "HTML tags or quote marks")] if any(kind == "markup" for kind, _ in parts) else []
+    show_table("Set aside", ["as", "text"], [part for part in parts if part[0] != "markup"] + markup)
     terms = dict.fromkeys((m.term, m.label, f"{m.weight:g}", "pinned" if m.pin else "") for m in why.matches)
     show_table("Written terms", ["term", "label", ">weight", ""], terms)
     show_table(

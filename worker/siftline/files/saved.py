@@ -64,7 +64,9 @@ def load(folder: Uri, overrides: Mapping[str, Any]) -> tuple[Cascade, Lineage]:
     fitted_alike = saved.model_dump(exclude=_NOT_FITTED) == options.model_dump(exclude=_NOT_FITTED)
     if heading.fitted_by == _FITTED_BY and fitted_alike:
         fast = _unflatten(FastModel, np.load(io.BytesIO(fitted), allow_pickle=False), "") if fitted else None
-        cascade = restore(dictionary, references, left_out, options, fast)
+        cascade = restore(
+            dictionary, references, left_out, options, fast, with_quoted=sources.get("with_quoted")
+        )
     else:
         cascade = assemble(dictionary, references, options, left_out=left_out)
         lineage = lineage._replace(lender=None)  # It has now measured a calibration of its own.
@@ -96,7 +98,9 @@ def _usable_weight(weight: float) -> float:
 def _sources(cascade: Cascade) -> dict[str, Any]:
     dictionary = cascade.dictionary
     return {
-        "options": cascade.options.model_dump(),
+        # An earlier release refuses a setting that it does not know, so the default goes without saying.
+        "options": cascade.options.model_dump(exclude={"clean"} if cascade.options.clean else None),
+        "with_quoted": cascade.cleaner.with_quoted,
         "dictionary": dictionary
         and {
             "terms": {

@@ -20,10 +20,12 @@ from siftline.model.fitting import fit_fast, fit_paraphrases_only
 from siftline.model.inputs import Reference
 from siftline.model.knn.exact import ExactKnn
 from siftline.model.options import ModelOptions
+from siftline.model.quoted_parts import cleaned, quoted_parts_help
 from siftline.model.references.bounds import Keyed, admit, current
 from siftline.model.references.column_check import vetted
-from siftline.model.references.known_texts import KnownTexts, index_known_texts
+from siftline.model.references.known_mail import KnownMail, index_known_mail
 from siftline.model.steps import Rules
+from siftline.model.text.cleaning.cleaner import Cleaner
 from siftline.model.text.labels import spellings
 from siftline.model.text.normalising import label_key, utf8
 from siftline.model.written.dictionary import Dictionary
@@ -52,10 +54,12 @@ def assemble(
     *,
     source: str = "",
     left_out: int = 0,
+    with_quoted: bool | None = None,
 ) -> Cascade:
     """Check and bound the references, and fit the model. A `decision` spares measuring one.
 
     `source` names the references in a message. `left_out` counts rows that the bounds kept out earlier.
+    Whether quoted parts count is measured too, unless `with_quoted` says.
     """
     offered = vetted(references, dictionary.labels if dictionary else (), options.max_labels, source)
     kept, refused = admit(offered, options.max_references, options.max_reference_bytes)
@@ -73,16 +77,22 @@ def assemble(
         )
     fast = None
     if kept and too_few_have_references(dictionary, chosen):
-        fast = fit_paraphrases_only(kept, dictionary)
+        fast = fit_paraphrases_only(cleaned(kept, _cleaner(options, with_quoted)), dictionary)
     elif kept and options.knn == "fast":
-        fast = fit_fast(kept, dictionary, learning=options.learn, decision=decision)
-    return restore(dictionary, chosen, left_out, options, fast)
+        if with_quoted is None:
+            with_quoted = options.clean and quoted_parts_help(kept, learning=options.learn)
+        taught = cleaned(kept, _cleaner(options, with_quoted))
+        fast = fit_fast(taught, dictionary, learning=options.learn, decision=decision)
+    return restore(dictionary, chosen, left_out, options, fast, with_quoted=with_quoted)
 
 
 def refit(cascade: Cascade, references: Iterable[Reference], left_out: int = 0) -> tuple[Cascade, Lineage]:
     """A cascade of other references. It borrows this one's decision rule, if that is calibrated."""
     decision = cascade.fast.value.decision if cascade.fast and cascade.calibrated else None
-    refitted = assemble(cascade.dictionary, references, cascade.options, decision, left_out=left_out)
+    with_quoted = cascade.cleaner.with_quoted if decision else None
+    refitted = assemble(
+        cascade.dictionary, references, cascade.options, decision, left_out=left_out, with_quoted=with_quoted
+    )
     lineage = Lineage(lender=cascade.version if decision else None)
     return retrace(refitted, lineage), lineage
 
@@ -100,6 +110,8 @@ def restore(
     left_out: int,
     options: ModelOptions,
     fast: FastModel | None,
+    *,
+    with_quoted: bool | None,
 ) -> Cascade:
     """A cascade from what `assemble` kept and fitted."""
     referenced = fast.labels(references) if fast else sorted({reference.label for reference in references})
@@ -108,11 +120,13 @@ def restore(
     exact = None
     if references and options.knn == "exact":
         exact = ExactKnn([reference.text for reference in references], _codes(references, names), options)
+    cleaner = _cleaner(options, with_quoted)
+    known = _known_texts(() if exact else references, names, cleaner)
     rules = Rules(
         terms=_term_table(
             dictionary, names, unreferenced=() if paraphrases_only else names[len(referenced) :]
         ),
-        known=_known_texts(() if exact else references, names),
+        known=known.said,
         exact=exact is not None,
         paraphrases_only=paraphrases_only,
         min_lead=options.min_lead,
@@ -127,6 +141,8 @@ def restore(
         references=tuple(references),
         reference_bytes=sum(len(utf8(reference.text)) for reference in references),
         left_out=left_out,
+        cleaner=cleaner,
+        known=known,
         rules=rules,
         fast=Held(fast) if fast else None,
         exact=exact,
@@ -153,12 +169,19 @@ def with_known(cascade: Cascade, references: Sequence[Reference]) -> Cascade:
     }
     rows = [row._replace(label=names[row.label]) for row in rows]
     every = (*cascade.names, *sorted(set(names.values()).difference(cascade.names)))
+    known = _known_texts(rows, every, cascade.cleaner, cascade.known)
     return replace(
         cascade,
         version=_digest([cascade.version, [row[:3] for row in rows]]),
         names=every,
-        rules=cascade.rules._replace(known=_known_texts(rows, every, cascade.rules.known)),
+        known=known,
+        rules=cascade.rules._replace(known=known.said),
     )
+
+
+def _cleaner(options: ModelOptions, with_quoted: bool | None) -> Cleaner:
+    """Exact mode is the published method, which reads texts as they are."""
+    return Cleaner(enabled=options.clean and options.knn != "exact", with_quoted=bool(with_quoted))
 
 
 def _codes(references: Iterable[Reference], names: Sequence[str]) -> list[int]:
@@ -167,11 +190,11 @@ def _codes(references: Iterable[Reference], names: Sequence[str]) -> list[int]:
 
 
 def _known_texts(
-    references: Iterable[Reference], names: Sequence[str], earlier: KnownTexts | None = None
-) -> KnownTexts:
+    references: Iterable[Reference], names: Sequence[str], cleaner: Cleaner, earlier: KnownMail | None = None
+) -> KnownMail:
     human = [reference for reference in references if not reference.machine]
     codes = np.array(_codes(human, names), np.int32)
-    return index_known_texts([reference.text for reference in human], codes, earlier)
+    return index_known_mail(human, codes, cleaner, earlier)
 
 
 def _term_table(

@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Bytes, Doubles, Held, Ints
-from siftline.model.answers import GZIP_KNN, Answers, publish
+from siftline.kernels.jit import Bytes, Doubles, Held, Ints, kernel
+from siftline.model.answers import GZIP_KNN, KNOWN_TEXT, PINNED_TERM, Answers, answer_with, publish
 from siftline.model.evidence import CANDIDATES, NO_LABEL, Evidence
 from siftline.model.fast_mode import FastModel
 from siftline.model.inputs import Reference
 from siftline.model.knn.exact import ExactKnn
 from siftline.model.options import ModelOptions
+from siftline.model.references.known_mail import KnownMail
+from siftline.model.references.known_texts import fingerprint, look_up
 from siftline.model.steps import Rules, run_with_model, run_without_model
+from siftline.model.text.cleaning.cleaner import Cleaner
 from siftline.model.text.letters import PackedTexts
 from siftline.model.written.dictionary import Dictionary, find_hits
 from siftline.model.written.scan import Hits
@@ -43,6 +46,8 @@ class Cascade:
     reference_bytes: int
     left_out: int
     """How many references the bounds kept out."""
+    cleaner: Cleaner
+    known: KnownMail
     rules: Rules
     fast: Held[FastModel] | None
     exact: ExactKnn | None
@@ -53,7 +58,9 @@ class Cascade:
 
     def run(self, texts: Sequence[str], packed: PackedTexts) -> Outcome:
         """Label a chunk of texts. `packed` is the same texts, as `FOLDED` packs them."""
-        hits = find_hits(self.dictionary, texts, packed)
+        written, (texts, packed) = texts, self.cleaner.chunk(texts, packed)
+        is_verbatim = self.dictionary is not None and self.dictionary.match == "substring"
+        hits = find_hits(self.dictionary, written if is_verbatim else texts, packed)
         if self.fast:
             evidence, answers = run_with_model(self.rules, self.fast, packed, hits.bounds, hits.terms)
         else:
@@ -62,4 +69,14 @@ class Cascade:
             for text in np.flatnonzero(answers["step"] == GZIP_KNN).tolist():
                 voted = [*self.exact.vote(texts[text]), *[(NO_LABEL, 0.0)] * CANDIDATES][:CANDIDATES]
                 answers["codes"][text], answers["probabilities"][text] = zip(*voted, strict=True)
+        if self.known.is_contested:
+            _answer_as_written(answers, look_up(self.known.written, fingerprint(written)))
         return Outcome(*publish(answers, self.options.min_confidence), answers, evidence, hits)
+
+
+@kernel
+def _answer_as_written(answers: Answers, codes: Ints) -> None:
+    """Step 2 again, for the texts that are known by more than what they say."""
+    for text in range(len(answers)):
+        if codes[text] != NO_LABEL and answers[text].step != PINNED_TERM:
+            answer_with(answers[text], KNOWN_TEXT, codes[text], 1.0)

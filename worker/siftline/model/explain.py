@@ -46,7 +46,7 @@ def candidates(
 
 
 def neighbours(cascade: Cascade, text: str) -> list[Neighbour]:
-    """The nearest references, also where the text was decided without them."""
+    """The nearest references, also where the text, which is cleaned already, was decided without them."""
     if cascade.exact:
         order, distances = (
             array[: max(_SHOWN, cascade.options.k)] for array in cascade.exact.neighbours(text)
@@ -98,7 +98,7 @@ def best_terms(cascade: Cascade, count: int) -> list[LearnedTerm]:
         for feature_id in positive[np.argsort(-weights[positive], kind="stable")[:count]].tolist():
             # The model keeps only a hash of each feature, so its spelling comes from a reference that has it.
             holder = cascade.references[fast.origins[index.texts[index.bounds[feature_id]]]]
-            spellings, ids, _ = _spell_features(fast, holder.text)
+            spellings, ids, _ = _spell_features(fast, cascade.cleaner.texts([holder.text])[0])
             spelling = spellings[ids.tolist().index(feature_id)]
             terms.append(LearnedTerm(label, spelling, round(float(weights[feature_id]), 4)))
     return terms

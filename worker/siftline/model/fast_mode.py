@@ -28,6 +28,7 @@ from siftline.model.knn.neighbours import (
     standing,
 )
 from siftline.model.learned.weights import LearnedWeights, sum_weights
+from siftline.model.references.known_texts import fingerprint_of
 from siftline.model.references.paraphrases import (
     AlignmentWorkspace,
     Paraphrases,
@@ -139,7 +140,7 @@ def _gather(
 def read_text(packed: PackedTexts, text: int, reach: int, features: TextFeatures, evidence: Any) -> None:
     """Fill `features` from the first `reach` tokens of a text, and take the fingerprint of all of it."""
     evidence.letter_count, evidence.feature_count = read_features(packed, text, reach, features)
-    evidence.fingerprint = features.prefixes[evidence.letter_count]
+    evidence.fingerprint = fingerprint_of(features, evidence.letter_count)
 
 
 @inlined

@@ -21,6 +21,10 @@ class ModelOptions(BaseModel):
     ties: Ties = Field(default="nearest", description="How exact mode settles a tied vote.")
     seed: int = Field(default=0, ge=0, description="Seed of the random tie rule.")
     learn: bool = Field(default=True, description="Fit learned terms to the references as they load.")
+    clean: bool = Field(
+        default=True,
+        description="Read only what a text's writer just said: no markup, quoted thread or signature.",
+    )
     mode: Mode | None = Field(
         default=None,
         description="multi_label adds every label with a positive score, and takes no references. "

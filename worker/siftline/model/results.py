@@ -1,12 +1,14 @@
 """What a model answers."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Literal, NamedTuple, get_args, overload
 
 import numpy as np
 from numpy.typing import NDArray
+
+from siftline.model.text.cleaning.spans import SetAside
 
 Stage = Literal["none", "dictionary", "reference", "knn"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
@@ -120,3 +122,5 @@ class Explanation:
     learned_terms: list[LearnedTerm]
     neighbours: list[Neighbour]
     candidates: list[Candidate]
+    set_aside: list[SetAside] = field(default_factory=list)
+    """The parts of `text` that cleaning took away, in order. They do not overlap."""

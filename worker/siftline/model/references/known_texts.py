@@ -1,14 +1,14 @@
 """Texts that a person has labelled. They are found by their fingerprint, a 64-bit hash of their letters."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from siftline.kernels.binary_search import first_at_least
-from siftline.kernels.jit import Hashes, Ints, helper, i64, kernel
+from siftline.kernels.jit import Hashes, Ints, helper, i64, kernel, u64
 from siftline.model.evidence import NO_LABEL
-from siftline.model.features.tokens import new_features, read_features
+from siftline.model.features.tokens import HASH_BASE, TextFeatures, new_features, read_features
 from siftline.model.text.letters import FOLDED, PackedTexts
 
 
@@ -19,9 +19,9 @@ class KnownTexts(NamedTuple):
     """By fingerprint: its label's code, or NO_LABEL for a text that stands under two labels."""
 
 
-def index_known_texts(texts: Sequence[str], codes: Ints, earlier: KnownTexts | None = None) -> KnownTexts:
+def index_fingerprints(fingerprints: Hashes, codes: Ints, earlier: KnownTexts | None = None) -> KnownTexts:
     """These texts under these labels, and the `earlier` ones that are not among them."""
-    distinct, first, inverse = np.unique(fingerprint(texts), return_index=True, return_inverse=True)
+    distinct, first, inverse = np.unique(fingerprints, return_index=True, return_inverse=True)
     agreed = codes[first]
     agreed[inverse[codes != agreed[inverse]]] = NO_LABEL
     if earlier is None:
@@ -40,8 +40,23 @@ def _fingerprints(packed: PackedTexts) -> Hashes:
     features, fingerprints = new_features(packed, i64(0)), np.empty(len(packed.bounds) - 1, np.uint64)
     for text in range(len(fingerprints)):
         letter_count = read_features(packed, text, i64(0), features)[0]
-        fingerprints[text] = features.prefixes[letter_count]
+        fingerprints[text] = fingerprint_of(features, letter_count)
     return fingerprints
+
+
+@helper
+def fingerprint_of(features: TextFeatures, letter_count: int) -> Any:
+    """Of the text that was just read. The hash alone is blind to leading NULs, so the length counts too."""
+    return features.prefixes[letter_count] * HASH_BASE + u64(letter_count)
+
+
+@kernel
+def look_up(known: KnownTexts, fingerprints: Hashes) -> Ints:
+    """By fingerprint: its `known_code`."""
+    codes = np.empty(len(fingerprints), np.int32)
+    for text in range(len(codes)):
+        codes[text] = known_code(known, fingerprints[text])
+    return codes
 
 
 @helper

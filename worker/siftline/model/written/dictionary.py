@@ -13,11 +13,14 @@ from siftline.errors import InputError, UsageError
 from siftline.model.inputs import Term
 from siftline.model.options import Matching, Mode
 from siftline.model.results import Match
+from siftline.model.text.cleaning.reduce import clean_texts, visible_text
+from siftline.model.text.cleaning.tracing import Traced, trace_visible
 from siftline.model.text.labels import spellings
 from siftline.model.text.letters import PackedTexts, code_points
 from siftline.model.text.normalising import normalise
 from siftline.model.written.capitals import CaseCheck, capitals
 from siftline.model.written.scan import Hits, Scanner, first_of_each, join_hits, no_hits, outermost
+from siftline.model.written.spelling import loosened
 from siftline.model.written.tally import TIE
 from siftline.wording import problem
 
@@ -67,7 +70,8 @@ class Dictionary:
 
     def scores(self, text: str) -> dict[str, float]:
         """Each label's probability. If no term matches, they are all 0, and an extra key `no_label` is 1."""
-        return self.probabilities(self.sums(self.hits([text]).terms.tolist()))
+        visible = text if self._verbatim else visible_text(text)
+        return self.probabilities(self.sums(self.hits([visible]).terms.tolist()))
 
     def probabilities(self, sums: dict[str, float]) -> dict[str, float]:
         """From `sums` to `scores`: a softmax over the labels, or in multi_label mode a sigmoid for each."""
@@ -82,22 +86,30 @@ class Dictionary:
         return {label: power / whole for label, power in powers.items()}
 
     def matches(self, text: str) -> list[Match]:
-        """Every occurrence that counts, in order of start."""
+        """Every occurrence that a reader would see, through HTML and entities, in order of start."""
+        return self.matches_in(
+            text, None if self._verbatim or visible_text(text) == text else trace_visible(text)
+        )
+
+    def matches_in(self, text: str, read: Traced | None) -> list[Match]:
+        """The occurrences in what is `read` of a text, or in all of it, with offsets into the text."""
         found: list[Match] = []
-        for hits in self._occurrences([text], None, traced=True):
+        read = None if self._verbatim else read
+        for hits in self._occurrences([read.text if read else text], None, traced=True):
             if len(found) + len(hits.terms) > MAX_MATCHES:
                 raise InputError(
                     f"The terms occur in this text more than {MAX_MATCHES:,} times, which is the limit for "
                     "listing them. Give a part of the text."
                 )
-            for entry, (start, end) in zip(hits.terms.tolist(), hits.spans.tolist(), strict=True):
-                label, term = self.entries[entry]
+            for entry, span in zip(hits.terms.tolist(), hits.spans.tolist(), strict=True):
+                (label, term), (start, end) = self.entries[entry], read.origin(*span) if read else span
                 found.append(Match(label, term.term, start, end, term.weight, term.pin))
         return sorted(found, key=lambda match: match.start)
 
     def terms_in(self, text: str) -> list[tuple[str, Term]]:
-        """The `entries` that count in a text, each once, however often they occur."""
-        return [self.entries[entry] for entry in dict.fromkeys(self.hits([text]).terms.tolist())]
+        """The `entries` that count in a cleaned text, each once, however often they occur."""
+        said = [text] if self._verbatim else clean_texts([text])
+        return [self.entries[entry] for entry in dict.fromkeys(self.hits(said).terms.tolist())]
 
     def sums(self, entries: Iterable[int]) -> dict[str, float]:
         """By label: the summed weights of the terms at these indexes into `self.entries`, each once."""
@@ -156,7 +168,7 @@ class Dictionary:
             raise InputError(f"The term {term.term!r} of label {label!r} has nothing to match. Remove it.")
         wanted = capitals(text) if sensitive else ()
         if not self._verbatim:
-            return normalise(text), matching, wanted
+            return loosened(normalise(text)), matching, wanted
         if not sensitive and text != text.lower():
             log.warning("In substring mode the term %r never occurs in lower-cased text.", text)
         return text.lower() if sensitive else text, matching, wanted

@@ -9,18 +9,21 @@ a time. A scan is called traced if it also works out where each hit lies in the 
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-from siftline.kernels.jit import Bytes, Flags, Ints, Keys, Longs, helper, kernel, u64
+from siftline.kernels.binary_search import first_at_least
+from siftline.kernels.jit import Bytes, Flags, Ints, Keys, Longs, helper, i64, kernel, u64
 from siftline.model.options import Matching
 from siftline.model.text.letters import (
     FOLDED,
     LONGEST_FOLD,
     MARK,
+    POINT,
     VERBATIM,
     WORD,
     PackedTexts,
@@ -28,15 +31,27 @@ from siftline.model.text.letters import (
     kind_of,
     put_utf8,
 )
+from siftline.model.written import korean
+from siftline.model.written.korean import FIRST_JAMO, LAST_JAMO, NOT_KOREAN, Endings, has_ending
+from siftline.model.written.links import find_links, is_link_term
+from siftline.model.written.spelling import (
+    ACCENT,
+    CLOSE,
+    DROPPED,
+    FIRST_LOOSE,
+    LAST_LOOSE,
+    LOOSE,
+    NEXT_TEXT,
+    OPEN,
+)
 
-_ACCENT, _NEXT_TEXT, _OPEN, _CLOSE = 0xFC, 0xFD, 0xFE, 0xFF
-"""The marker bytes: before an accent, between two texts, and at the start and the end of a word."""
 _MOST_DFA_BYTES = 16_000
 """Up to so many bytes of terms the automaton is a full table, which is faster while it fits the cache."""
 _STRETCH_MEMORY = 80 * 2**20
 """The most memory that the hits of one stretch may take. Less makes more, shorter stretches."""
 _PATTERN_BYTES, _TERM_BYTES = 160, 40
 """The memory of one occurrence: in the automaton's answer, and then for each term with that pattern."""
+_NO_LINKS = np.zeros(0, np.int64)
 _NO_TERMS, _NO_SPANS = np.zeros(0, np.int32), np.zeros((0, 2), np.int32)
 
 
@@ -58,29 +73,41 @@ class _Patterns(NamedTuple):
     terms: Ints
     prefixes: Flags
     """By term: its match runs on to the end of the word."""
+    in_links: Flags
+    """By term: it matches inside a link or a mail address too."""
+    korean_ends: Bytes
+    """By term: how it ends, if it is a Korean word that an ending may follow."""
+    endings: Endings
 
 
 class Scanner:
     """An automaton over terms. A verbatim one folds nothing and knows no words."""
 
     def __init__(self, terms: Sequence[tuple[str, Matching]], *, verbatim: bool) -> None:
-        self._alphabet = VERBATIM if verbatim else FOLDED
-        spelled = _spell(self._alphabet.pack([term for term, _ in terms]), traced=False)[0].tobytes()
+        self._alphabet, self._loose = VERBATIM if verbatim else FOLDED, not verbatim
+        spelled = _spell(self._alphabet.pack([term for term, _ in terms]), self._loose, False)[0].tobytes()
+        korean_ends = [
+            korean.end_of(term) if matching == "word" and self._loose else NOT_KOREAN
+            for term, matching in terms
+        ]
         sharers: dict[bytes, list[int]] = {}
         prefixes = np.zeros(len(terms), bool)
         for index, (pattern, (_, matching)) in enumerate(
-            zip(spelled.split(bytes([_NEXT_TEXT])), terms, strict=False)
+            zip(spelled.split(bytes([NEXT_TEXT])), terms, strict=False)
         ):
-            prefixes[index] = matching == "prefix" and pattern[-1] == _CLOSE
-            if matching != "word":
-                pattern = pattern.removesuffix(bytes([_CLOSE]))
+            prefixes[index] = matching == "prefix" and pattern[-1] == CLOSE
+            if matching != "word" or korean_ends[index]:
+                pattern = pattern.removesuffix(bytes([CLOSE]))
             if matching == "substring":
-                pattern = pattern.removeprefix(bytes([_OPEN]))
+                pattern = pattern.removeprefix(bytes([OPEN]))
             sharers.setdefault(pattern, []).append(index)
         self._patterns = _Patterns(
             np.cumsum([0, *map(len, sharers.values())]),
             np.fromiter(chain(*sharers.values()), np.int32),
             prefixes,
+            np.array([matching == "substring" or is_link_term(term) for term, matching in terms], bool),
+            np.array(korean_ends, np.uint8),
+            _korean_endings(),
         )
         kind = Implementation.DFA if len(spelled) <= _MOST_DFA_BYTES else Implementation.ContiguousNFA
         self._automaton = BytesAhoCorasick(list(sharers), implementation=kind)
@@ -89,13 +116,31 @@ class Scanner:
 
     def scan(self, texts: Sequence[str], packed: PackedTexts | None, *, traced: bool) -> Iterator[Hits]:
         """The hits that start in each stretch of the texts, in turn. There is at least one stretch."""
-        spelled, ends, origins = _spell(packed or self._alphabet.pack(texts), traced)
+        spelled, ends, origins = _spell(packed or self._alphabet.pack(texts), self._loose, traced)
+        links = find_links(spelled) if self._loose else _NO_LINKS
         for first in range(0, len(spelled) or 1, self._stretch):
             haystack = spelled[first : first + self._stretch + self._longest].tobytes()
             found = self._automaton.find_matches_as_indexes(haystack, overlapping=True)
             flat = np.fromiter(chain.from_iterable(found), np.int64, 3 * len(found))
             del found
-            yield Hits(*_locate(flat, first, self._stretch, spelled, ends, traced, origins, self._patterns))
+            yield Hits(
+                *_locate(flat, first, self._stretch, spelled, ends, links, traced, origins, self._patterns)
+            )
+
+
+@cache
+def _korean_endings() -> Endings:
+    endings, matchings, after = zip(*korean.ENDINGS, strict=True)
+    words = _spell(FOLDED.pack(endings), True, False)[0].tobytes().split(bytes([NEXT_TEXT]))
+    spelled = [
+        word[1:] if matching == "word" else word[1:-1]
+        for word, matching in zip(words, matchings, strict=False)
+    ]
+    return Endings(
+        np.cumsum([0, *map(len, spelled)]),
+        np.array(list(b"".join(spelled)), np.uint8),
+        np.array(after, np.uint8),
+    )
 
 
 def _most_memory_per_byte(sharers: Mapping[bytes, list[int]]) -> int:
@@ -110,7 +155,7 @@ def _most_memory_per_byte(sharers: Mapping[bytes, list[int]]) -> int:
 
 
 @kernel
-def _spell(packed: PackedTexts, traced: bool) -> tuple[Bytes, Longs, Ints]:
+def _spell(packed: PackedTexts, loose: bool, traced: bool) -> tuple[Bytes, Longs, Ints]:
     """The texts spelled out as bytes, where each text ends and, if traced, each byte's offset in its text."""
     letters = np.empty(packed.longest * LONGEST_FOLD + 1, np.uint32)
     sources = np.empty(len(letters) if traced else 0, np.int32)
@@ -124,36 +169,48 @@ def _spell(packed: PackedTexts, traced: bool) -> tuple[Bytes, Longs, Ints]:
             count = fold_letters(packed, text, letters, sources)
         else:
             count = fold_letters(packed, text, letters, None)
-        ends[text] = size = _spell_text(letters[:count], out, size, traced, sources, origins)
+        ends[text] = size = _spell_text(letters[:count], out, size, loose, traced, sources, origins)
     return out[:size], ends, origins
 
 
 @helper
-def _spell_text(letters: Keys, out: Bytes, size: int, traced: bool, sources: Ints, origins: Ints) -> int:
+def _spell_text(
+    letters: Keys, out: Bytes, size: int, loose: bool, traced: bool, sources: Ints, origins: Ints
+) -> int:
     """Append a text's bytes to `out[:size]`, and give the new size.
 
     If `traced`, each byte's entry in `origins` gets its letter's offset from `sources`.
+    If `loose`, letters are folded as `spelling.py` says, and a word ends where Korean follows another script.
     """
-    inside = False
+    inside, korean_until = False, -1
     for index in range(len(letters)):
         letter, start = letters[u64(index)], size
-        kind = kind_of(letter)
+        kind, point = kind_of(letter), i64(letter) & POINT
+        if point >= FIRST_LOOSE and loose:
+            if point <= LAST_LOOSE:
+                if LOOSE[point] == DROPPED and inside:
+                    continue
+                letter = np.uint32(LOOSE[point] or point)
+            elif FIRST_JAMO <= point <= LAST_JAMO:
+                if inside and korean_until != index and kind == WORD:
+                    out[size], size, inside = CLOSE, size + 1, False
+                korean_until = index + 1
         if kind == MARK:
-            out[size] = _ACCENT
+            out[size] = ACCENT
             size += 1
         else:
-            out[u64(size)] = _OPEN + inside
+            out[u64(size)] = OPEN + inside
             size += inside != (kind == WORD)
             inside = kind == WORD
         size = put_utf8(letter, out, size)
         if traced:
             origins[start:size] = sources[index]
-            if out[start] == _CLOSE:
+            if out[start] == CLOSE:
                 origins[start] = sources[index - 1]
-    out[size] = _CLOSE
+    out[size] = CLOSE
     if traced and inside:
         origins[size] = sources[len(letters) - 1]
-    out[size + inside] = _NEXT_TEXT
+    out[size + inside] = NEXT_TEXT
     return size + inside + 1
 
 
@@ -164,6 +221,7 @@ def _locate(
     stretch: int,
     spelled: Bytes,
     ends: Longs,
+    links: Longs,
     traced: bool,
     origins: Ints,
     patterns: _Patterns,
@@ -180,22 +238,36 @@ def _locate(
     for index in range(0, len(found), 3):
         if found[index + 1] >= stretch:
             continue
-        if spelled[first + found[index + 2]] == _ACCENT:  # An accent follows: "cafe" must not match "café".
+        if spelled[first + found[index + 2]] == ACCENT:  # An accent follows: "cafe" must not match "café".
             continue
         while first + found[index + 1] >= ends[text]:
             text += 1
         for place in range(patterns.bounds[found[index]], patterns.bounds[found[index] + 1]):
             term, start, end = patterns.terms[place], first + found[index + 1], first + found[index + 2]
-            while patterns.prefixes[term] and spelled[end - 1] != _CLOSE:
+            if not _counts(patterns, i64(term), spelled, start, end, links):
+                continue
+            while patterns.prefixes[term] and spelled[end - 1] != CLOSE:
                 end += 1
             if traced:
                 start, end = origins[start], origins[end - 1] + 1
             else:  # Leave the markers out, so that a word has one span whether it matched whole or not.
-                start, end = start + (spelled[start] == _OPEN), end - (spelled[end - 1] == _CLOSE)
+                start, end = start + (spelled[start] == OPEN), end - (spelled[end - 1] == CLOSE)
             terms[count], spans[count, 0], spans[count, 1] = term, start, end
             bounds[text + 1] += 1
             count += 1
     return np.cumsum(bounds), terms[:count], spans[:count]
+
+
+@helper
+def _counts(patterns: _Patterns, term: int, spelled: Bytes, start: int, end: int, links: Longs) -> bool:
+    """Whether an occurrence ends a word or has a Korean ending, if it must, and lies outside the links."""
+    term_end = i64(patterns.korean_ends[term])
+    if term_end and spelled[end] != CLOSE and not has_ending(spelled[end:], term_end, patterns.endings):
+        return False
+    if patterns.in_links[term] or not len(links):
+        return True
+    last_letter = end - 1 - (spelled[end - 1] == CLOSE)
+    return first_at_least(links, i64(0), len(links), last_letter + 1) % 2 == 0
 
 
 def no_hits(text_count: int) -> Hits:
