@@ -3,10 +3,8 @@ FROM python:3.11-slim-bookworm AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY worker worker
-# Only siftline.sklearn needs the two that are removed, and they would be over a quarter of the packages' size.
 RUN python -m venv --without-pip /opt/siftline \
  && pip --python /opt/siftline/bin/python install --no-cache-dir -c constraints.txt '.[http,s3]' \
- && pip --python /opt/siftline/bin/python uninstall --yes scikit-learn scipy \
  && find /opt/siftline/lib -type d -name tests -prune -exec rm -r {} +
 
 FROM python:3.11-slim-bookworm

@@ -32,5 +32,10 @@ application()(["terms", "--references", str(DATA / "references.csv"), "--top", "
 
 # Some kernels compile as they are imported, and every command must find its libraries.
 for module in walk_packages(siftline.__path__, "siftline."):
-    if module.name not in {"siftline.__main__", "siftline.sklearn"}:
+    if module.name not in {
+        "siftline.__main__",
+        "siftline.teaching.onnx_teacher",
+        "siftline.teaching.teacher_files",
+        "siftline.teaching.vector_cache",
+    }:
         import_module(module.name)

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.classifier.data import cut, read
 from benchmarks.classifier.measure import accuracy, calibration_error, table
 from siftline import Classifier, Reference
-from siftline.teaching.bootstrap import bootstrap
+from siftline.teaching.lesson import Lesson
 
 WRAPPERS = {
     "device": "{} Sent from Outlook for Android",
@@ -115,9 +115,7 @@ def paraphrases(arguments):
 
 def draft_with(terms, pool):
     """The rows that `bootstrap` drafts from the pool's texts."""
-    alone = Classifier.build(terms)
-    guessed = bootstrap(alone, (text for text, _ in pool), 20_000 // len(alone.labels))
-    return [Reference(row.text, row.label, True) for rows in guessed.values() for row in rows]
+    return Lesson((text for text, _ in pool), terms).draft()
 
 
 def drafted(folder, pool):

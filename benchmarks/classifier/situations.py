@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.classifier import peers
 from benchmarks.classifier.data import cut, read, sets
 from benchmarks.classifier.measure import accuracy, race, rate, table, with_means
-from siftline import Classifier, Reference
-from siftline.teaching.bootstrap import bootstrap
+from siftline import Classifier
+from siftline.teaching.lesson import Lesson
 
 _ONE_PLACE = "{:.1f}".format
 
@@ -39,15 +39,10 @@ def written_terms(arguments):
     folder = arguments.data / "ag_news"
     news, terms = cut(folder), folder / "dictionary.json"
     alone = Classifier.build(terms)
-    guessed = bootstrap(
-        alone, (text for text, _ in read(folder / "train.jsonl")), alone.options.max_references // 4
-    )
     choices = {
         "5 for each label": news.few(5).references,
         "10,000": news.references,
-        "from `bootstrap`": [
-            Reference(row.text, row.label, True) for rows in guessed.values() for row in rows
-        ],
+        "from `bootstrap`": Lesson((text for text, _ in read(folder / "train.jsonl")), terms).draft(),
     }
     rows = [["none", "", _ONE_PLACE(accuracy(peers.labeller(alone)(news.texts), news.labels))]]
     for name, references in choices.items():

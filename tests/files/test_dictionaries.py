@@ -73,7 +73,7 @@ def test_labels_that_differ_in_case_or_padding_are_one(read):
         ("a.yaml", "a:\n\t- x\n", "line 2: not valid YAML"),
         ("a.yaml", "a:\n  - term: x\n    term: y\n", "'term' is given twice"),
         ("a.yaml", "- x\n", "line 1: expected `label:` lines"),
-        ("a.yaml", "", "no terms"),
+        ("a.yaml", "", "no labels"),
         ("a.json", '{"a": ["x",\n]}', "a.json, line [12]: not valid JSON"),
         ("a.json", '{"a": "x"}', "label 'a': its terms are not a list"),
         ("a.json", '{"a": ["x", null]}', "label 'a', term 2: the term is null"),

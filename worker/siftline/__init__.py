@@ -10,15 +10,22 @@ if TYPE_CHECKING:
     from siftline.model.inputs import Reference
     from siftline.model.results import Explanation, Match, Prediction, Predictions
     from siftline.model.written.dictionary import Dictionary
+    from siftline.teaching.answers import Answer
+    from siftline.teaching.estimate import Estimate
+    from siftline.teaching.lesson import Lesson, Question
 
 __all__ = [
+    "Answer",
     "Classifier",
     "Dictionary",
+    "Estimate",
     "Explanation",
     "InputError",
+    "Lesson",
     "Match",
     "Prediction",
     "Predictions",
+    "Question",
     "Reference",
     "SiftlineError",
     "UsageError",
@@ -26,12 +33,16 @@ __all__ = [
 
 # Resolved on first use: numba takes longer to import than `siftline --help` may take to answer.
 _HOMES = {
+    "Answer": "teaching.answers",
     "Classifier": "api",
     "Dictionary": "model.written.dictionary",
+    "Estimate": "teaching.estimate",
     "Explanation": "model.results",
+    "Lesson": "teaching.lesson",
     "Match": "model.results",
     "Prediction": "model.results",
     "Predictions": "model.results",
+    "Question": "teaching.lesson",
     "Reference": "model.inputs",
 }
 

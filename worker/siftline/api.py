@@ -48,7 +48,7 @@ class Classifier:
         **options: Any,
     ) -> Self:
         """Build from a dictionary, references or both: paths, URIs or objects, with model `options`."""
-        checked = _options(options)
+        checked = checked_options(options)
         if dictionary is None and references is None:
             raise UsageError("There is nothing to label with. Give --dictionary, --references or --model.")
         if isinstance(dictionary, str | os.PathLike):
@@ -64,7 +64,7 @@ class Classifier:
     @classmethod
     def from_disk(cls, folder: Uri, **options: Any) -> Self:
         """Open a saved model. `options` replace those that it was saved with."""
-        _options(options)
+        checked_options(options)
         return cls(*saved.load(folder, options))
 
     def to_disk(self, folder: Uri) -> None:
@@ -214,7 +214,7 @@ def _texts(given: Iterable[Any]) -> list[str]:
     return texts
 
 
-def _options(options: dict[str, Any]) -> ModelOptions:
+def checked_options(options: dict[str, Any]) -> ModelOptions:
     for name in options.keys() - ModelOptions.model_fields.keys():
         near = nearest(name, ModelOptions.model_fields)
         raise UsageError(

@@ -1,7 +1,7 @@
 """The classifier that a command's settings describe."""
 
 from siftline.api import Classifier
-from siftline.errors import UsageError
+from siftline.errors import InputError, UsageError
 from siftline.settings import Settings
 
 
@@ -9,7 +9,15 @@ def load_classifier(settings: Settings) -> Classifier:
     options = settings.model_options().model_dump(exclude_unset=True)
     if settings.model is None:
         reading = settings.model_dump(include={"text_column", "label_column", "encoding"})
-        return Classifier.build(settings.dictionary, settings.references or None, **reading, **options)
+        model = Classifier.build(settings.dictionary, settings.references or None, **reading, **options)
+        if model.dictionary and not (
+            model.dictionary.entries or model.references or settings.references_topic
+        ):
+            raise InputError(
+                "The dictionary has no terms, and there are no references, so no text would get a label. "
+                "Add terms, or draft references with `siftline bootstrap`."
+            )
+        return model
     if settings.dictionary or settings.references:
         raise UsageError(
             "--model holds its own terms and references. Drop it, or drop --dictionary and --references."

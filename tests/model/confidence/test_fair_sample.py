@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from siftline import Classifier, Reference
-from siftline.teaching.bootstrap import bootstrap
+from siftline.teaching.lesson import Lesson
 from tests.model.samples import Topics, accuracy, labels_of
 
 TOPICS = Topics(labels=7)
@@ -30,8 +30,7 @@ def standings(models):
 
 @pytest.fixture(scope="module")
 def draft():
-    guessed = bootstrap(Classifier.build(TERMS), (text for text, _ in POOL[:2_000]), 150)
-    return [Reference(row.text, row.label, machine=True) for rows in guessed.values() for row in rows]
+    return Lesson((text for text, _ in POOL[:2_000]), TERMS).draft(150)
 
 
 @pytest.mark.parametrize("live", [False, True], ids=["file rows", "live records"])

@@ -1,56 +1,83 @@
 """`siftline bootstrap`"""
 
-import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from siftline.cli import teaching
 from siftline.cli.options import To, with_settings
 from siftline.errors import InputError, UsageError
-from siftline.files.storage import display_name
-from siftline.settings import ModelOptions, Settings, SourceSettings
-from siftline.wording import counted, listed, printable
+from siftline.settings import Settings
+from siftline.wording import counted, listed
+
+if TYPE_CHECKING:
+    from siftline.teaching.lesson import Lesson
 
 COLUMNS = ("text", "label", "source", "confidence")
 
 
-@with_settings(SourceSettings, ModelOptions)
+@with_settings(*teaching.SETTINGS)
 def command(
-    file: Annotated[
-        str, typer.Argument(metavar="FILE", help="Unlabelled text: a table, JSON Lines or lines.")
-    ],
     settings: Settings,
+    file: teaching.File = None,
+    teacher: teaching.Teacher = None,
     per_label: Annotated[
         int | None,
         typer.Option(
-            min=1, metavar="NUMBER", help="Most rows for a label. Unset: its share of max_references."
+            min=1, metavar="NUMBER", help="Most rows for a label. Unset: as many as the bounds let in."
         ),
     ] = None,
     to: To = None,
+    topic: teaching.Input = None,
+    limit: teaching.Limit = teaching.LATEST_RECORDS,
 ) -> None:
-    """Pre-annotate unlabelled text from the dictionary into a reference file.
+    """Draft references from label names, terms and your answers.
 
-    Rows are marked source=machine. Clear that cell in each row that you have checked. Without --to, prints
-    JSON Lines.
+    Texts that --references has no answer for get a row marked source=machine. Give a model both your
+    answers and the draft. Without --to, prints JSON Lines.
     """
-    from siftline.cli.display import put_rows
-    from siftline.cli.loading import load_model
-    from siftline.files.references import read_texts
-    from siftline.teaching.bootstrap import bootstrap
+    from siftline.cli.display import put_rows, waiting
 
-    if settings.dictionary is None:
-        raise UsageError("bootstrap labels from a dictionary alone: give --dictionary.")
-    model = load_model(settings.model_copy(update={"references": None, "model": None}))
-    most = per_label or max(1, settings.max_references // len(model.labels))
-    chosen = bootstrap(model, read_texts(file, settings.text_column, settings.encoding), most)
-    rows = [(text, label, "machine", score) for each in chosen.values() for text, label, score in each]
-    if not rows:
-        raise InputError(
-            f"{display_name(file)}: the dictionary labels none of its texts. Add terms that they use."
+    if not (settings.dictionary or settings.references or settings.model or settings.references_topic):
+        raise UsageError(
+            "There are no labels to draft with. Name them in --dictionary, or give --references."
         )
-    put_rows(to, COLUMNS, rows)
-    size = max(map(len, chosen.values()))
-    note = f"{counted(len(rows), 'machine-labelled row')}, {size:,} for each label."
-    if short := [label for label, each in chosen.items() if len(each) < size]:
-        note += f" Too few texts match {listed(short)}: add terms or examples there."
-    print(printable(note), file=sys.stderr)
+    teaching.refuse_to_replace(file, to)
+    lesson = teaching.open_lesson(
+        settings, teaching.unlabelled_texts(settings, file, topic, limit), teacher, to
+    )
+    with waiting("Drafting"):
+        draft = lesson.draft(per_label)
+    if not draft:
+        raise InputError(
+            "There is nothing to draft: every text has an answer, or the answers fill the bounds."
+        )
+    confidence = dict(zip(lesson.texts, lesson.scores.max(axis=1).tolist(), strict=True))
+    put_rows(to, COLUMNS, [(row.text, row.label, "machine", round(confidence[row.text], 4)) for row in draft])
+
+    used = {row.label for row in draft} | {answer.label for answer in lesson.answers}
+    empty = [label for label in lesson.labels if label not in used]
+    teaching.tell(
+        f"Drafted {counted(len(draft), 'machine-labelled row')} from {counted(len(lesson.labels), 'label')} "
+        f"and {counted(len(lesson.answers), 'answer')}.",
+        f"Too few texts match {listed(empty)}: add terms or answers there." if empty else "",
+        teaching.teacher_note(lesson, teacher),
+    )
+    with waiting("Estimating the accuracy"):
+        note = _accuracy(lesson, per_label)
+    teaching.tell(note)
+
+
+def _accuracy(lesson: "Lesson", per_label: int | None) -> str:
+    from siftline.teaching.estimate import FEWEST_RANDOM
+
+    if estimate := lesson.estimate(per_label):
+        return (
+            f"Accuracy with this draft: about {estimate.accuracy:.0%} (95% interval {estimate.low:.0%} to "
+            f"{estimate.high:.0%}), by {len(estimate.trials):,} answers to random questions."
+        )
+    have = sum(answer.random for answer in lesson.answers)
+    return (
+        f"No accuracy estimate yet: it takes {FEWEST_RANDOM} answers to the random questions of "
+        f"`siftline review`, and there are {have}."
+    )

@@ -62,8 +62,8 @@ def _read_terms(uri: Uri, encoding: str | None = None) -> dict[str, list[Term]]:
             if fault := label_fault(entry.label):
                 raise InputError(f"{entry.place}: the label {fault}. Write it beside each of its terms.")
             terms.setdefault(tidy_label(entry.label), []).extend(entry.terms)
-    if not any(terms.values()):
-        raise InputError(f"{display_name(uri)}: the dictionary has no terms. {_SHAPE}")
+    if not terms:
+        raise InputError(f"{display_name(uri)}: the dictionary has no labels. {_SHAPE}")
     return terms
 
 
@@ -169,7 +169,9 @@ def _from_rows(source: Source) -> Iterator[_Entry]:
                 raise InputError(f"{source.name}: unknown column {name!r}. Did you mean {near!r}?")
             notes.add(name)
         options = [(name, value) for name, value in cells.items() if name not in notes]
-        if cells["label"] or cells["term"]:
+        if cells["label"] and all(value in (None, "") for name, value in options if name != "label"):
+            yield _Entry(row.place, text_cell(row, "label"), [])
+        elif cells["label"] or cells["term"]:
             yield _Entry(row.place, text_cell(row, "label"), [_term(row.place, options)])
 
 

@@ -12,6 +12,8 @@ from siftline.files.storage import SPREADSHEET, Source
 from siftline.files.tables import WORKBOOKS, MissingColumn, Row, column_key, starts_with_header
 from siftline.wording import listed
 
+PICKED, AT_RANDOM = "picked", "random"
+"""The column, and its value, with which `siftline review` marks a question that it drew at random."""
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 # Other names that doccano has given to the usual columns.
 _DOCCANO_NAMES = {"text": ["data"], "label": ["labels", "cats"]}
@@ -27,6 +29,8 @@ class Annotated(NamedTuple):
     text: str
     labels: list[str]
     machine: bool = False
+    random: bool = False
+    """Whether it is a question that was drawn at random."""
 
 
 def read_annotated(source: Source, text_column: str, label_column: str | None) -> Iterator[Annotated]:
@@ -105,13 +109,14 @@ def _table_rows(source: Source, text_column: str, label_column: str | None) -> I
 
 
 def _annotated(row: Row, text_column: str, label_column: str | None) -> Annotated:
-    machine = any(
-        isinstance(value, str) and value.lower() == "machine" and column_key(key) == "source"
+    marks = {
+        (column_key(key), value.lower())
         for key, value in row.cells.items()
-        if key not in (text_column, label_column)
-    )
+        if isinstance(value, str) and key not in (text_column, label_column)
+    }
+    machine, random = ("source", "machine") in marks, (PICKED, AT_RANDOM) in marks
     labels = labels_in(row.cells[label_column], f"{row.place}: {label_column!r}") if label_column else []
-    return Annotated(row.place, text_cell(row, text_column), labels, machine)
+    return Annotated(row.place, text_cell(row, text_column), labels, machine, random)
 
 
 def _find(row: Row, column: str) -> str | None:

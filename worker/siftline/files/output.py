@@ -26,16 +26,21 @@ def check_writable(uri: Uri) -> None:
         raise UsageError(f"{display_name(uri)}: the name should end in one of {', '.join(_WRITERS)}.")
 
 
-def write_rows(uri: Uri, columns: Sequence[str], rows: Iterable[Cells | Mapping[str, Any]]) -> None:
+def write_rows(
+    uri: Uri, columns: Sequence[str], rows: Iterable[Cells | Mapping[str, Any]], *, labels: Sequence[str] = ()
+) -> None:
     """Write the format that the suffix names. A row is its values in order, or a mapping by column.
 
-    The file appears whole or not at all.
+    The file appears whole or not at all. A workbook offers `labels` in a drop-down in its column `label`.
     """
     check_writable(uri)
     ordered = ([row.get(name) for name in columns] if isinstance(row, Mapping) else row for row in rows)
     with replacing(uri) as draft:
         try:
-            _WRITERS[suffix_of(uri)](draft, columns, ordered)
+            if labels and suffix_of(uri) == ".xlsx":
+                _write_workbook(draft, columns, ordered, labels)
+            else:
+                _WRITERS[suffix_of(uri)](draft, columns, ordered)
         except OverflowError as error:
             raise UsageError(f"{display_name(uri)}, {error}. Write a .csv file instead.") from None
         except OSError as error:
@@ -63,7 +68,9 @@ def _write_delimited(separator: str, path: Path, columns: Sequence[str], rows: I
         )
 
 
-def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Cells]) -> None:
+def _write_workbook(
+    path: Path, columns: Sequence[str], rows: Iterable[Cells], labels: Sequence[str] = ()
+) -> None:
     from xlsxwriter import Workbook
 
     if len(columns) > SHEET_COLUMNS:
@@ -75,11 +82,30 @@ def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Cells]) -
         sheet.set_row(0, None, book.add_format({"bold": True}))
         for index, name in enumerate(columns):
             sheet.set_column(index, index, 80 if name == "text" else 18)
+        if labels:
+            _offer_labels(book, sheet, columns, labels)
         for number, row in enumerate(chain([columns], rows)):
             if number == SHEET_ROWS:
                 raise OverflowError(f"row {number + 1}: a sheet holds {SHEET_ROWS:,} rows")
             for index, cell in enumerate(map(_flat, row)):
                 _write_cell(sheet, number, index, cell)
+
+
+def _offer_labels(book: Any, sheet: Any, columns: Sequence[str], labels: Sequence[str]) -> None:
+    """The list is on a hidden sheet. Inside the rule it could hold no comma, and only 255 characters."""
+    hidden, column = book.add_worksheet("labels"), columns.index("label")
+    hidden.hide()
+    for number, label in enumerate(labels):
+        _write_cell(hidden, number, 0, label)
+    # With no error shown, a label that is not on the list can still be typed.
+    rule = {"validate": "list", "source": f"=labels!$A$1:$A${len(labels)}", "show_error": False}
+    sheet.data_validation(1, column, SHEET_ROWS - 1, column, rule)
+    # As text, or the label 007 would turn into 7.
+    sheet.set_column(column, column, 32, book.add_format({"num_format": "@"}))
+    if "text" in columns:
+        sheet.set_column(
+            columns.index("text"), columns.index("text"), 80, book.add_format({"text_wrap": True})
+        )
 
 
 def _write_cell(sheet: Any, row: int, column: int, cell: str | float) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeGuard
 
 from siftline.errors import InputError, UsageError
-from siftline.files.exports import has_column, is_fasttext, read_annotated
+from siftline.files.exports import Annotated, has_column, is_fasttext, read_annotated
 from siftline.files.label_cells import only_label
 from siftline.files.merging import merged
 from siftline.files.rows import TABLES, is_json
@@ -24,6 +24,10 @@ _MOST_LABELS = 100_000
 _FORMULA_ERRORS = {"#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!"}
 
 
+class NoRows(InputError):
+    """A table that holds no more than its header."""
+
+
 def read_labelled(
     uri: Uri,
     text_column: str = "text",
@@ -37,18 +41,22 @@ def read_labelled(
     A row without a label is a question that nobody has answered yet. It is left out with a notice, unless
     `unlabelled` lets it through with the label "".
     """
-    if column_key(text_column) == column_key(label_column):
-        raise UsageError(f"--text-column and --label-column both name {text_column!r}.")
-    rows = _rows(uri, text_column, label_column, encoding)
+    rows = (
+        (row.place, reference) for row, reference in read_marked(uri, text_column, label_column, encoding)
+    )
     return rows if unlabelled else _filled_in(rows, "label", label_column)
 
 
-def _rows(
+def read_marked(
     uri: Uri, text_column: str, label_column: str, encoding: str | None
-) -> Iterator[tuple[str, Reference]]:
+) -> Iterator[tuple[Annotated, Reference]]:
+    """Every row as it was read, with its marks, and as a reference. The label may be blank."""
+    if column_key(text_column) == column_key(label_column):
+        raise UsageError(f"--text-column and --label-column both name {text_column!r}.")
     with open_source(uri, encoding) as source:
         empty = True
-        for place, text, labels, machine in read_annotated(source, text_column, label_column):
+        for row in read_annotated(source, text_column, label_column):
+            place, text, labels = row[:3]
             label = labels[0].strip() if len(labels) == 1 else only_label(labels, place)
             if not text.strip() and not tidy_label(label):
                 continue
@@ -57,9 +65,9 @@ def _rows(
             if label in _FORMULA_ERRORS:
                 raise InputError(f"{place}: {label_column!r} is {label}. Mend the formula that gave it.")
             empty = False
-            yield place, Reference(text, label, machine)
+            yield row, Reference(text, label, row.machine)
         if empty:
-            raise InputError(f"{source.name}: the file has no rows.")
+            raise NoRows(f"{source.name}: the file has no rows.")
 
 
 def _filled_in(

@@ -1,16 +1,22 @@
 """The review topic as a table for a person to fill in."""
 
 from collections import OrderedDict
+from collections.abc import Iterable
 
-from siftline.events.contract import ReadClassification, classification_reader
+from siftline.events.contract import ReadClassification, ReviewCandidate, classification_reader
 from siftline.events.formats import open_review_codec
 from siftline.live.references.store import ReferenceStore
+from siftline.model.results import Candidate
 from siftline.model.text.normalising import text_key
 from siftline.settings.stream import EventSettings
 from siftline.stream.kafka.records import Batch
 
 # `label` is left blank. Filled with the prediction, rows that nobody read would return as a person's word.
 COLUMNS = ("text", "label", "predicted", "confidence", "candidates", "events")
+
+
+def listed_candidates(candidates: Iterable[Candidate | ReviewCandidate]) -> str:
+    return ", ".join(f"{each.label} ({each.score:.2f})" for each in candidates)
 
 
 class Worksheet:
@@ -48,6 +54,13 @@ class Worksheet:
             self._rows.popitem(last=False)
             self.overflowed = True
 
+    def texts(self) -> list[str]:
+        return [text for text, *_ in self._rows.values()]
+
+    def labels(self) -> list[str]:
+        """Those that the workers had in the running."""
+        return sorted({each.label for _, answer, _ in self._rows.values() for each in answer.candidates})
+
     def rows(self) -> list[tuple[object, ...]]:
         """As `COLUMNS`. A correction helps the frequent most, then the least confident: they come first."""
         ordered = sorted(self._rows.values(), key=lambda row: (-row[2], row[1].confidence))
@@ -57,7 +70,7 @@ class Worksheet:
                 "",
                 answer.label,
                 answer.confidence,
-                ", ".join(f"{each.label} ({each.score:.2f})" for each in answer.candidates),
+                listed_candidates(answer.candidates),
                 events,
             )
             for text, answer, events in ordered

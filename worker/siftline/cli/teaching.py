@@ -1,0 +1,154 @@
+"""What the commands of the teaching loop share: their flags, and the lesson that those describe."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from siftline.errors import InputError, UsageError
+from siftline.settings import EventSettings, ModelOptions, Settings, SourceSettings
+from siftline.settings.live import ReferencesTopicSettings
+from siftline.settings.stream import ConnectionSettings
+from siftline.wording import counted, printable
+
+if TYPE_CHECKING:
+    from siftline.model.inputs import Reference
+    from siftline.teaching.answers import Answer
+    from siftline.teaching.lesson import Lesson
+
+SETTINGS = (SourceSettings, ModelOptions, EventSettings, ConnectionSettings, ReferencesTopicSettings)
+LATEST_RECORDS = 10_000
+
+File = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[FILE]", help="Unlabelled text: a table, JSON Lines or lines. - is standard input."
+    ),
+]
+Input = Annotated[
+    str | None,
+    typer.Option(
+        "--input", metavar="TOPIC", help="Sample this topic in place of FILE, without joining its group."
+    ),
+]
+Limit = Annotated[
+    int, typer.Option(min=1, metavar="NUMBER", help="Of a topic, take only the latest so many.")
+]
+Teacher = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MODEL",
+        envvar="SIFTLINE_TEACHER",
+        help="A sentence encoder on ONNX, such as Xenova/all-MiniLM-L6-v2: a Hugging Face name or a folder.",
+    ),
+]
+
+
+def unlabelled_texts(settings: Settings, file: str | None, topic: str | None, limit: int) -> Iterator[str]:
+    """From FILE, else from `--input`, else from the input topic of the settings."""
+    if file is not None and topic is not None:
+        raise UsageError("Give a FILE or --input, not both.")
+    if file is None and not (topic or settings.input):
+        raise UsageError("There are no texts to learn from. Give a FILE, or --brokers and --input.")
+    from siftline.stream.kafka.clients import connect
+    from siftline.teaching.sources import file_texts, topic_texts
+
+    if file is not None:
+        yield from file_texts(file, settings)
+        return
+    with closing(connect(settings)) as cluster:
+        yield from topic_texts(cluster, topic or settings.input or "", settings, limit)
+
+
+def open_lesson(
+    settings: Settings, texts: Iterable[str], teacher: str | None, to: str | None = None
+) -> "Lesson":
+    """`to` is the file that the command will write. It is refused now if answers would be lost with it."""
+    from siftline.cli.display import progress, waiting
+
+    with waiting("Reading the answers. The first run also compiles, for about half a minute."):
+        from siftline.files.dictionaries import read_dictionary
+        from siftline.loading import load_classifier
+        from siftline.teaching.lesson import Lesson
+
+        saved = None
+        if settings.model and not (settings.dictionary or settings.references):
+            saved = load_classifier(settings)
+        answers = _answers(settings, saved.references if saved else (), to)
+    options = settings.model_options().model_dump(exclude_unset=True)
+    dictionary = saved.dictionary if saved else None
+    if settings.dictionary:
+        dictionary = read_dictionary(settings.dictionary, settings.encoding)
+    with progress("Reading the texts") as advance:
+        return Lesson(texts, dictionary, answers, teacher=teacher, progress=advance, **options)
+
+
+def tell(*notes: str) -> None:
+    for note in filter(None, notes):
+        print(printable(note), file=sys.stderr)
+
+
+def teacher_note(lesson: "Lesson", teacher: str | None) -> str:
+    if teacher is None or lesson.teacher_share >= 0.5:
+        return ""
+    return (
+        f"The teacher has {lesson.teacher_share:.0%} of the say: it does not know the texts' language, "
+        "or the words alone do better on your answers."
+    )
+
+
+def refuse_to_replace(file: str | None, to: str | None) -> None:
+    if file and to and _same_file(file, to):
+        raise UsageError("--to names the FILE that holds the texts. Choose another name.")
+
+
+def _answers(settings: Settings, saved: Iterable["Reference"], to: str | None) -> list["Answer"]:
+    from siftline.files.storage import display_name
+    from siftline.model.text.normalising import text_key
+    from siftline.teaching.answers import is_missing, read_answers
+
+    def read(uri: str) -> list["Answer"]:
+        return list(read_answers(uri, settings.text_column, settings.label_column, settings.encoding))
+
+    by_file = [(uri, read(uri)) for uri in settings.references]
+    live, replaced = _live(settings, [text_key(answer.text) for _, each in by_file for answer in each])
+    first = list(read_answers(saved))
+    if to and not is_missing(to):
+        elsewhere = [
+            *first,
+            *live,
+            *(row for uri, each in by_file if not _same_file(uri, to) for row in each),
+        ]
+        keys = {text_key(answer.text) for answer in elsewhere}
+        at_stake = []
+        with suppress(InputError):  # A file that is no table of references holds no answers.
+            at_stake = [answer for answer in read(to) if text_key(answer.text) not in keys]
+        if at_stake:
+            raise UsageError(
+                f"{display_name(to)} holds {counted(len(at_stake), 'answer')} that would be lost. "
+                "Give it to --references, and choose another name for --to."
+            )
+    filed = [answer for _, each in by_file for answer in each]
+    # A live record replaces or removes a file's row. One that replaces it comes later, and so wins anyway.
+    removed = replaced - {text_key(answer.text) for answer in live}
+    return [*first, *(answer for answer in filed if text_key(answer.text) not in removed), *live]
+
+
+def _live(settings: Settings, keys: list[str]) -> tuple[list["Answer"], set[str]]:
+    """The references topic's answers, and those of the `keys` that it has a record for."""
+    if not settings.references_topic:
+        return [], set()
+    from siftline.live.references.topic import open_references_topic, read_store
+    from siftline.stream.kafka.clients import connect
+    from siftline.teaching.answers import read_answers
+
+    with closing(connect(settings)) as cluster:
+        store = read_store(cluster, open_references_topic(cluster, settings.references_topic))
+    return list(read_answers(store.select(settings.model_options(), ())[0])), store.mentioned(keys)
+
+
+def _same_file(one: str, other: str) -> bool:
+    return one == other or Path(one).expanduser().resolve() == Path(other).expanduser().resolve()

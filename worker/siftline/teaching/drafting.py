@@ -1,0 +1,171 @@
+"""Score every text of the pool for every label, from names, terms and answers together."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+from scipy.stats import rankdata
+
+from siftline.api import Classifier
+from siftline.model.written.dictionary import Dictionary
+from siftline.teaching import descriptions, regression, spreading
+from siftline.teaching.arrays import Flags, Indices, Matrix, margins, rank_in_label, softmax, standardised
+from siftline.teaching.descriptions import Descriptions
+from siftline.teaching.pool import Pool
+from siftline.teaching.space import Space
+
+_NAMES_WORTH = 0.5
+"""With so many answers for each label, the guess from the descriptions alone still has half the say."""
+_WRITTEN_BESIDE_NAMES = 1.0
+_NAMES_BESIDE = 200
+_NAMES_EVIDENCE = 1.5
+_SURE = 0.6
+_CREDIT, _NO_CREDIT, _WELL_COVERED = 0.0, -5.0, 0.3
+_EVEN_OUT = 0.5
+"""How far a name that is like every text is toned down: 0 not at all, 1 until all vary alike."""
+_MOST_REGRESSED = 2_000
+"""Answers in the regression, whose time grows with their cube. The rest teach in the other steps."""
+_EVIDENCE = 2.0
+"""Log-odds for or against the teacher, for each standard error by which it leads or trails on the answers."""
+_OWN_SAY_WORDS, _OWN_SAY_TEACHER = 1 / 1_000, 1 / 4_000
+"""What each answer adds to the say of a `Classifier` of the answers alone. Given many, it judges best."""
+_CANDIDATES, _LEAST_PROBABILITY = 5, 0.01
+_CERTAIN = 100
+"""More than any two labels' scores differ by."""
+
+
+class Scored(NamedTuple):
+    scores: Matrix
+    """(texts, labels)."""
+    teacher_share: float
+    """From 0, where the teacher is ignored or there is none, to 1."""
+
+
+class _View(NamedTuple):
+    space: Space
+    described: Descriptions
+    from_names: Matrix
+    """The scores from the descriptions alone."""
+    sureness: Matrix
+    """By text: the share of the texts on which those scores are less clear."""
+    credit: float
+    """The log-odds that those scores are good, before any answer."""
+
+
+class Drafter:
+    """A pool with its labels. It holds all that does not depend on the answers."""
+
+    def __init__(self, pool: Pool, labels: Sequence[str], dictionary: Dictionary | None) -> None:
+        self.pool, self.labels = pool, tuple(labels)
+        self._written = descriptions.written(pool.texts, labels, dictionary)
+        in_words = descriptions.by_words(pool, labels, dictionary)
+        # Bare names match few texts, and often by chance. Terms that a person wrote are worth more.
+        credit = float(
+            np.interp(self._written.scores.any(axis=1).mean(), (0, _WELL_COVERED), (_NO_CREDIT, _CREDIT))
+        )
+        self._views = [self._view(pool.by_words, in_words, credit)]
+        if taught := pool.by_teacher:
+            described = descriptions.by_teacher(taught, in_words, labels, dictionary)
+            self._views.append(self._view(taught.space, described, _CREDIT))
+        self._described = self._views[-1].described.vectors.any(axis=1) | (self._written.scores > 0).any(
+            axis=0
+        )
+        self._described |= in_words.terms.getnnz(axis=1) > 0
+        self.has_evidence = bool(self._described.any())
+        """Whether the names and terms say anything at all about the texts."""
+
+    def score(self, rows: Indices, codes: Indices, own: Classifier | None) -> Scored:
+        """The texts at `rows` have the labels `codes`, and `own` was built from just those."""
+        words, regressed = self.pool.words, _fair_share(codes, _MOST_REGRESSED)
+        guesses = [
+            regression.guess(
+                view.space,
+                words.terms,
+                self._written.scores,
+                view.described,
+                rows[regressed],
+                codes[regressed],
+            )
+            for view in self._views
+        ]
+        share = 0.0
+        if self.pool.by_teacher:
+            lead = _lead(guesses[1].held_out, guesses[0].held_out, codes[regressed])
+            share = self.pool.teacher_share(_EVIDENCE * lead)
+
+        scores = np.zeros_like(self._written.scores)
+        for view, guess, say in zip(self._views, guesses, (1 - share, share), strict=False):
+            names_say = self._names_say(view, rows, regressed, guess.held_out, codes)
+            first = names_say * view.from_names + (1 - names_say) * standardised(guess.scores)
+            scores += say * spreading.improve(
+                first, view.space, words.presence, spreading.FROM_ANSWERS, rows, codes
+            )
+        scores = standardised(scores)
+        if own:
+            say = len(rows) * ((1 - share) * _OWN_SAY_WORDS + share * _OWN_SAY_TEACHER)
+            scores += say * self._log_probabilities(own)
+            scores /= 1 + say
+        # A label that nothing speaks for would only collect the texts that fit no other.
+        unknown = ~self._described & (np.bincount(codes, minlength=len(self.labels)) == 0)
+        scores[:, unknown] -= _CERTAIN
+        pinned = np.flatnonzero(self._written.pinned >= 0)
+        scores[pinned, self._written.pinned[pinned]] += _CERTAIN
+        return Scored(scores, share)
+
+    def _names_say(
+        self, view: _View, rows: Indices, regressed: Indices, held_out: Matrix, codes: Indices
+    ) -> float:
+        """How much the guess from the descriptions alone counts beside the one from the answers.
+
+        An answer about a text that the descriptions were in doubt of hardly shows them to be wrong elsewhere.
+        """
+        telling = np.minimum(view.sureness[rows] / _SURE, 1)
+        lead = _lead(view.from_names[rows[regressed]], held_out, codes[regressed], telling[regressed])
+        credit = float(expit(view.credit + _NAMES_EVIDENCE * lead))
+        worth = _NAMES_WORTH * len(self.labels) + _NAMES_BESIDE * credit
+        return worth / (worth + float(telling.sum()))
+
+    def _view(self, space: Space, described: Descriptions, credit: float) -> _View:
+        likeness = described.likeness / (described.likeness.std(axis=0) + np.float32(1e-3)) ** _EVEN_OUT
+        first = standardised(likeness) + _WRITTEN_BESIDE_NAMES * standardised(self._written.scores)
+        nothing = np.zeros(0, np.intp)
+        improved = spreading.improve(
+            first, space, self.pool.words.presence, spreading.FROM_NAMES, nothing, nothing
+        )
+        return _View(space, described, improved, rankdata(margins(improved)) / len(improved), credit)
+
+    def _log_probabilities(self, model: Classifier) -> Matrix:
+        code_of = {label: code for code, label in enumerate(self.labels)}
+        probabilities = np.zeros_like(self._written.scores)
+        for row, candidates in enumerate(model.candidates(self.pool.texts, _CANDIDATES)):
+            for label, probability in candidates:
+                probabilities[row, code_of[label]] = probability
+        logs: Matrix = np.log(probabilities + np.float32(_LEAST_PROBABILITY))
+        return logs
+
+
+def surest_first(scores: Matrix, is_open: Flags, per_label: int | None) -> Indices:
+    """The open rows that are worth drafting."""
+    order = np.argsort(-softmax(scores).max(axis=1), kind="stable")
+    order = order[is_open[order]]
+    if per_label is None:
+        return order
+    return order[rank_in_label(scores[order].argmax(axis=1), np.arange(len(order))) < per_label]
+
+
+def _fair_share(codes: Indices, most: int) -> Indices:
+    """The places of up to `most` answers. The largest labels give way."""
+    return np.sort(np.argsort(rank_in_label(codes, np.arange(len(codes))), kind="stable")[:most])
+
+
+def _lead(these: Matrix, those: Matrix, codes: Indices, weights: Matrix | float = 1.0) -> float:
+    """By how many standard errors `these` scores rank the right labels higher than `those` do."""
+
+    def merit(scores: Matrix) -> Matrix:
+        right = scores[np.arange(len(codes)), codes]
+        merits: Matrix = 1 / (scores >= right[:, None]).sum(axis=1, dtype=np.float32)
+        return merits
+
+    gains = weights * (merit(these) - merit(those))
+    return float(gains.sum() / np.sqrt((gains**2).sum() + 1))

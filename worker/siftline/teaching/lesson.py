@@ -1,0 +1,245 @@
+"""The teaching loop: name the labels, draft, answer the questions that matter, draft again."""
+
+import copy
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from siftline.api import Classifier, checked_options
+from siftline.errors import InputError, UsageError
+from siftline.files.dictionaries import read_dictionary
+from siftline.files.storage import Uri
+from siftline.model.inputs import Reference
+from siftline.model.references.bounds import BLANK_KEY, admit
+from siftline.model.references.column_check import vetted
+from siftline.model.results import Candidate
+from siftline.model.text.labels import spellings
+from siftline.model.text.normalising import label_key, text_key
+from siftline.model.written.dictionary import Dictionary, Written
+from siftline.teaching.answers import Answer, Answers, read_answers
+from siftline.teaching.arrays import Indices, Matrix, margins, softmax
+from siftline.teaching.choosing import choose, draw
+from siftline.teaching.drafting import Drafter, Scored, surest_first
+from siftline.teaching.estimate import Estimate, estimate
+from siftline.teaching.pool import Pool, sample
+from siftline.teaching.space import Space
+from siftline.teaching.teacher import Embedder, Progress, Teacher
+
+_SHARPNESS = 1.5
+"""Turns scores into shares of 1. Those rank labels and texts, and promise no rate."""
+
+
+class Question(NamedTuple):
+    """A text that is worth an answer."""
+
+    text: str
+    random: bool
+    """Whether it was drawn at random, and not chosen."""
+
+    def answer(self, label: str) -> Answer:
+        return Answer(self.text, label, self.random)
+
+
+class Lesson:
+    """Unlabelled texts, labels, and the answers so far. It never changes, and threads may share it."""
+
+    def __init__(
+        self,
+        texts: Iterable[str],
+        dictionary: Uri | Dictionary | Written | Sequence[str] | None = None,
+        references: Answers = (),
+        *,
+        teacher: Teacher | str | os.PathLike[str] | None = None,
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> None:
+        """Read the texts, which is the slow part. `dictionary` may be a plain list of label names.
+
+        `progress` follows the teacher. `options` are those of `Classifier.build`.
+        """
+        self._options, self._bounds = options, checked_options(options)
+        self.dictionary = _dictionary(dictionary)
+        if (self._bounds.mode or (self.dictionary and self.dictionary.mode)) == "multi_label":
+            raise UsageError("Teaching gives each text one label. Set --mode multi_class.")
+        self._take(read_answers(references))
+        self._embedder = None if teacher is None else Embedder(teacher)
+        self._unlabelled = sample(texts)
+        if not self._unlabelled:
+            raise InputError("There are no texts to learn from: all are blank, or there are none.")
+        self._pool = self._read_pool(progress)
+        self._earlier: Drafter | None = None
+
+    def with_answers(self, answers: Answers, *, replace: bool = False) -> Self:
+        """This lesson with more answers, or with `replace` only these. A text's last answer counts.
+
+        It is quick where the answers' texts are among the lesson's.
+        """
+        lesson = copy.copy(self)
+        for name in ("_drafter", "_scored"):
+            vars(lesson).pop(name, None)
+        lesson._earlier = vars(self).get("_drafter", self._earlier)
+        lesson._take([*(() if replace else self.answers), *read_answers(answers)])
+        if lesson._unlabelled.keys() | lesson._answers.keys() != self._pool.row_of.keys():
+            lesson._pool = lesson._read_pool(None)
+        return lesson
+
+    def questions(self, count: int, *, skip: Iterable[str] = (), random: bool = True) -> list[Question]:
+        """Up to `count` unanswered texts, best first. None is in `skip`.
+
+        Every fifth is drawn at random. Turn `random` off where the texts are no fair sample of the traffic.
+        """
+        closed = {*self._answered, *map(text_key, skip)}
+        rows, _ = self._rows_and_codes(self.answers)
+        is_open = np.array([key not in closed for key in self._pool.row_of])
+        is_random, drawn, to_choose_from = draw(is_open, count, len(rows), random)
+        leads = np.zeros(len(is_open), np.float32)
+        if len(rows) and len(self.labels) > 1:
+            leads = margins(self._scored.scores)
+        picks = np.empty(len(is_random), np.intp)
+        picks[is_random] = drawn
+        # Were the chosen texts to keep away from the random ones, those would look harder than they are.
+        chosen = rows[[not answer.random for answer in self.answers]]
+        picks[~is_random] = choose(self._space, leads, to_choose_from, chosen, int((~is_random).sum()))
+        return [Question(self.texts[row], bool(mark)) for row, mark in zip(picks, is_random, strict=True)]
+
+    def draft(self, per_label: int | None = None) -> list[Reference]:
+        """A machine row for the texts that have no answer, surest first, as many as the bounds let in."""
+        return self._draft(self._scored, self.answers, per_label)
+
+    def classifier(self) -> Classifier:
+        """An ordinary model of the dictionary, the answers and the draft."""
+        return self._build(self.answers, self.draft())
+
+    def estimate(self, per_label: int | None = None) -> Estimate | None:
+        """The accuracy of `classifier` on new texts. None until ten random questions have their answers."""
+        return (
+            estimate(self.answers, partial(self._label_unseen, per_label)) if len(self.labels) > 1 else None
+        )
+
+    def likely(self, text: str, count: int = 3) -> list[Candidate]:
+        """A text's likeliest labels, best first. A text that is not in the lesson goes by its neighbours.
+
+        There are none until a name, a term or an answer tells two labels apart.
+        """
+        if len(self.labels) < 2 or not (self.answers or self._drafter.has_evidence):
+            return []
+        row = self._pool.row_of.get(text_key(text))
+        rows = self._pool.nearest_to(text, self._space) if row is None else [row]
+        shares = softmax(_SHARPNESS * self._scored.scores[rows]).mean(axis=0)
+        best = np.argsort(-shares, kind="stable")[:count]
+        return [Candidate(self.labels[code], round(float(shares[code]), 4)) for code in best]
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The distinct texts, answered or not, in the order of the rows of `vectors` and `scores`."""
+        return self._pool.texts
+
+    @property
+    def vectors(self) -> Matrix:
+        """A row of length 1 for each text. Similar texts have a large product."""
+        return self._space.vectors
+
+    @property
+    def scores(self) -> Matrix:
+        """(texts, labels): shares of 1. They rank, and promise no rate."""
+        return softmax(_SHARPNESS * self._scored.scores)
+
+    @property
+    def teacher_share(self) -> float:
+        """The teacher's say, from 0 to 1. It is low where the words alone do better."""
+        if len(self.labels) < 2 or not self.answers:
+            return self._pool.teacher_share()
+        return self._scored.teacher_share
+
+    def __repr__(self) -> str:
+        return f"<Lesson: {len(self.texts)} texts, {len(self.labels)} labels, {len(self.answers)} answers>"
+
+    def _take(self, answers: Iterable[Answer]) -> None:
+        """Set `labels` and `answers`, with each label spelled as a `Classifier` would."""
+        latest: dict[str, Answer] = {}
+        for answer in answers:
+            earlier = latest.get(key := text_key(answer.text), answer)
+            latest[key] = answer._replace(random=answer.random or earlier.random)
+        latest.pop(BLANK_KEY, None)
+        named = self.dictionary.labels if self.dictionary else ()
+        rows = vetted((Reference(*answer[:2]) for answer in latest.values()), named, self._bounds.max_labels)
+        kept = [
+            row.key for row in admit(rows, self._bounds.max_references, self._bounds.max_reference_bytes)[0]
+        ]
+        typed = spellings(answer.label for answer in latest.values())
+        names = {label_key(name): name for name in (*typed.values(), *named)}
+        self._answered = frozenset(latest)
+        self._answers = {key: latest[key]._replace(label=names[label_key(latest[key].label)]) for key in kept}
+        self.answers = tuple(self._answers.values())
+        self.labels = tuple(sorted(names.values()))
+
+    def _read_pool(self, progress: Progress | None) -> Pool:
+        answered = {key: answer.text for key, answer in self._answers.items()}
+        return Pool(answered | self._unlabelled, self._embedder, progress)
+
+    @cached_property
+    def _drafter(self) -> Drafter:
+        if len(self.labels) < 2:
+            raise UsageError("A draft needs two labels or more. Name them in a dictionary, or give answers.")
+        earlier = self._earlier
+        if earlier and earlier.pool is self._pool and earlier.labels == self.labels:
+            return earlier
+        return Drafter(self._pool, self.labels, self.dictionary and self._build(()).dictionary)
+
+    @cached_property
+    def _scored(self) -> Scored:
+        if not (self.answers or self._drafter.has_evidence):
+            raise InputError(
+                "No text holds a label's name or one of its terms. Add terms that the texts use, "
+                "answer some questions, or give a teacher."
+            )
+        return self._score(self.answers)
+
+    @property
+    def _space(self) -> Space:
+        taught = self._pool.by_teacher
+        return taught.space if taught and self.teacher_share > 0.5 else self._pool.by_words
+
+    def _rows_and_codes(self, answers: Sequence[Answer]) -> tuple[Indices, Indices]:
+        code_of = {label: code for code, label in enumerate(self.labels)}
+        rows = [self._pool.row_of[text_key(answer.text)] for answer in answers]
+        return np.array(rows, np.intp), np.array([code_of[answer.label] for answer in answers], np.intp)
+
+    def _score(self, answers: Sequence[Answer]) -> Scored:
+        own = self._build(answers, min_confidence=0.0, knn="fast") if answers else None
+        return self._drafter.score(*self._rows_and_codes(answers), own)
+
+    def _draft(self, scored: Scored, answers: Sequence[Answer], per_label: int | None) -> list[Reference]:
+        is_open = np.array([key not in self._answered for key in self._pool.row_of])
+        codes = scored.scores.argmax(axis=1)
+        rows = [
+            Reference(self.texts[row], self.labels[codes[row]], machine=True)
+            for row in surest_first(scored.scores, is_open, per_label)
+        ]
+        every = [*(Reference(*answer[:2]) for answer in answers), *rows]
+        admitted = admit(every, self._bounds.max_references, self._bounds.max_reference_bytes)[0]
+        kept = {row.reference for row in admitted}
+        return [row for row in rows if row in kept]
+
+    def _build(
+        self, answers: Sequence[Answer], draft: Sequence[Reference] = (), **options: Any
+    ) -> Classifier:
+        rows = [*(Reference(*answer[:2]) for answer in answers), *draft]
+        return Classifier.build(self.dictionary, rows, **self._options | options)
+
+    def _label_unseen(self, per_label: int | None, held_out: Sequence[Answer]) -> list[str | None]:
+        hidden = set(held_out)
+        rest = [answer for answer in self.answers if answer not in hidden]
+        model = self._build(rest, self._draft(self._score(rest), rest, per_label), min_confidence=0.0)
+        return [prediction.label for prediction in model.classify([answer.text for answer in held_out])]
+
+
+def _dictionary(given: Uri | Dictionary | Written | Sequence[str] | None) -> Dictionary | None:
+    if given is None or isinstance(given, Dictionary):
+        return given
+    if isinstance(given, str | os.PathLike):
+        return read_dictionary(given)
+    return Dictionary(given if isinstance(given, Mapping) else {label: [] for label in given})

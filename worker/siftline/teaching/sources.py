@@ -1,0 +1,57 @@
+"""Unlabelled texts, from a file or from the end of a topic."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from siftline.errors import InputError
+from siftline.events.formats import file_as_events, open_codec
+from siftline.files.references import read_texts
+from siftline.files.storage import Uri, open_source
+from siftline.settings import Settings
+from siftline.stream.kafka.clients import Cluster
+from siftline.stream.kafka.topics import patiently, read_spans, require
+from siftline.wording import counted
+
+log = logging.getLogger(__name__)
+
+
+def file_texts(uri: Uri, settings: Settings) -> Iterator[str]:
+    if not settings.model_fields_set & {"text_fields", "format"}:
+        yield from read_texts(uri, settings.text_column, settings.encoding)
+        return
+    with open_source(uri, settings.encoding) as source:
+        blocks, settings = file_as_events(source, settings)
+        batches = ([value for value in block.values if value.strip()] for block in blocks)
+        yield from _decoded(source.name, batches, settings)
+
+
+def topic_texts(cluster: Cluster, name: str, settings: Settings, most: int) -> Iterator[str]:
+    """Those of about the latest `most` records. No group is joined, and no offset is committed."""
+    topic = require(cluster, name)
+    bounds = patiently(lambda: cluster.bounds(topic))
+    total = max(sum(map(len, bounds.values())), 1)
+    # Each partition gives in proportion to its size, as it does to the traffic.
+    spans = {partition: span[-most * len(span) // total :] for partition, span in bounds.items()}
+    batches = read_spans(cluster, name, spans)
+    values = ([value for value in batch.values if value is not None] for batch in batches)
+    return _decoded(f"topic {name!r}", values, settings)
+
+
+def _decoded(place: str, batches: Iterable[Sequence[bytes]], settings: Settings) -> Iterator[str]:
+    """Events without a text are left out. Events that have a label already, as an output's do, are not."""
+    codec, read = open_codec(settings.model_copy(update={"overwrite": True})), 0
+    failures: Counter[str] = Counter()
+    for values in batches:
+        decoded = codec.decode(values)
+        failures.update(failure.reason for failure in decoded.failures.values())
+        read += len(decoded.texts)
+        yield from decoded.texts
+    if failures:
+        [(reason, _)] = failures.most_common(1)
+        fault = f"{place}: {counted(failures.total(), 'event')} gave no text ({reason})."
+        if not read:
+            raise InputError(f"{fault} Give the worker's --text-fields and --format.")
+        log.warning("%s", fault)
+    elif not read:
+        raise InputError(f"{place} holds no events.")
