@@ -19,7 +19,8 @@ def events(**more):
 @pytest.mark.parametrize("client", ["kafka-python", "librdkafka"])
 def test_the_end_of_a_topic_is_sampled_and_no_group_is_made(kafka, terms, client):
     kafka.write(topic := kafka.topic(partitions=1), [*events(), "not JSON"])
-    groups = {group.group_id for group in kafka.admin.list_consumer_groups().result().valid}
+    admin = kafka.admin()
+    groups = {group.group_id for group in admin.list_consumer_groups().result().valid}
     source = ("--brokers", kafka.address, "--input", topic, "--client", client, "--dictionary", terms)
     assert "--text-fields" in siftline("bootstrap", *source).err
 
@@ -32,7 +33,7 @@ def test_the_end_of_a_topic_is_sampled_and_no_group_is_made(kafka, terms, client
     }
     assert "1 event gave no text" in drafted.err
     assert len(siftline("review", *source, "--count", 7).events()) == 7
-    assert {group.group_id for group in kafka.admin.list_consumer_groups().result().valid} <= groups
+    assert {group.group_id for group in admin.list_consumer_groups().result().valid} <= groups
 
 
 def test_questions_from_the_review_topic_are_never_called_random_and_skip_live_answers(kafka, terms):

@@ -18,10 +18,17 @@ from siftline.teaching.space import Space
 _NAMES_WORTH = 0.5
 """With so many answers for each label, the guess from the descriptions alone still has half the say."""
 _WRITTEN_BESIDE_NAMES = 1.0
-_NAMES_BESIDE = 200
+"""How much more a written term counts in the first guess than its likeness to the text says."""
+_GOOD_NAMES_WORTH = 200
+"""Descriptions that are surely good are worth so many answers more. Fewer let a few odd answers do harm."""
+_CREDIT, _NO_CREDIT = 0.0, -5.0
+"""The log-odds that descriptions are good: with a teacher or written terms, and with bare names."""
+_WELL_COVERED = 0.3
+"""Terms earn the full credit where they match this share of the texts."""
 _NAMES_EVIDENCE = 1.5
+"""Log-odds for the descriptions, for each standard error by which they lead the answers' own guess."""
 _SURE = 0.6
-_CREDIT, _NO_CREDIT, _WELL_COVERED = 0.0, -5.0, 0.3
+"""An answer tells against the descriptions in full where they are less clear on this share of the texts."""
 _EVEN_OUT = 0.5
 """How far a name that is like every text is toned down: 0 not at all, 1 until all vary alike."""
 _MOST_REGRESSED = 2_000
@@ -123,7 +130,7 @@ class Drafter:
         telling = np.minimum(view.sureness[rows] / _SURE, 1)
         lead = _lead(view.from_names[rows[regressed]], held_out, codes[regressed], telling[regressed])
         credit = float(expit(view.credit + _NAMES_EVIDENCE * lead))
-        worth = _NAMES_WORTH * len(self.labels) + _NAMES_BESIDE * credit
+        worth = _NAMES_WORTH * len(self.labels) + _GOOD_NAMES_WORTH * credit
         return worth / (worth + float(telling.sum()))
 
     def _view(self, space: Space, described: Descriptions, credit: float) -> _View:

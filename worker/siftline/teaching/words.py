@@ -21,6 +21,8 @@ _WORDS, _PIECES, _PAIRS = 0.5, 0.8, 0.4
 """The weights of whole words, of their pieces of three and four letters, and of pairs of words."""
 _MOST_TERMS = 100_000
 """Of each of those three kinds. It bounds the memory of the singular vectors."""
+_FAMILIAR = 0.5
+"""A word from elsewhere is read if the texts hold this share of its pieces. Fewer match only by chance."""
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _WORD = regex.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+|[^\w\s]")
 _START = "^"
@@ -52,13 +54,17 @@ class Words:
 
     def read(self, texts: Sequence[str]) -> tuple[Sparse, Matrix]:
         """The `terms` and the `topics` of other texts. The topics are neither centred nor scaled."""
-        split = [_split(text) for text in texts]
+        split = [[word for word in _split(text) if self._is_familiar(word)] for text in texts]
         terms = self._weighed([counter.transform(split) for counter in self._counters])
         return terms, terms @ self._axes.T
 
     def topics_of(self, text: str) -> Matrix:
         """One more row of `topics`."""
         return unit_rows(self.read([text])[1] - self._centre)
+
+    def _is_familiar(self, word: str) -> bool:
+        pieces = _pieces([word])
+        return sum(piece in self._counters[1].vocabulary_ for piece in pieces) >= _FAMILIAR * len(pieces)
 
     def _weighed(self, counts: Sequence[Sparse]) -> Sparse:
         kinds = zip(counts, self._shared, self._weighers, (_WORDS, _PIECES, _PAIRS), strict=True)
