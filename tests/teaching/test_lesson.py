@@ -202,3 +202,13 @@ def test_the_quick_greedy_choice_equals_the_obvious_one():
             covariance[pick, pick] + _NOISE
         )
     assert picks == expected
+
+
+def test_mail_is_read_without_its_markup_and_drafted_as_it_came():
+    mails = {
+        f"<html><style>p {{ margin: {len(text)}px }}</style><p>{text}</p></html>": text for text in TRUTH
+    }
+    teacher = Knowing()
+    draft = Lesson(mails, NAMES, teacher=teacher).draft()
+    assert {row.text for row in draft} == mails.keys()
+    assert {text.strip() for text in teacher.asked} == {*TRUTH, *NAMES}

@@ -65,7 +65,7 @@ class Drafter:
 
     def __init__(self, pool: Pool, labels: Sequence[str], dictionary: Dictionary | None) -> None:
         self.pool, self.labels = pool, tuple(labels)
-        self._written = descriptions.written(pool.texts, labels, dictionary)
+        self._written = descriptions.written(pool.read, labels, dictionary)
         in_words = descriptions.by_words(pool, labels, dictionary)
         # Bare names match few texts, and often by chance. Terms that a person wrote are worth more.
         credit = float(

@@ -60,9 +60,9 @@ class Lesson:
 
         `progress` follows the teacher. `options` are those of `Classifier.build`.
         """
-        self._options, self._bounds = options, checked_options(options)
+        self._options, self._checked = options, checked_options(options)
         self.dictionary = _dictionary(dictionary)
-        if (self._bounds.mode or (self.dictionary and self.dictionary.mode)) == "multi_label":
+        if (self._checked.mode or (self.dictionary and self.dictionary.mode)) == "multi_label":
             raise UsageError("Teaching gives each text one label. Set --mode multi_class.")
         self._take(read_answers(references))
         self._embedder = None if teacher is None else Embedder(teacher)
@@ -165,9 +165,9 @@ class Lesson:
             latest[key] = answer._replace(random=answer.random or earlier.random)
         latest.pop(BLANK_KEY, None)
         named = self.dictionary.labels if self.dictionary else ()
-        rows = vetted((Reference(*answer[:2]) for answer in latest.values()), named, self._bounds.max_labels)
+        rows = vetted((Reference(*answer[:2]) for answer in latest.values()), named, self._checked.max_labels)
         kept = [
-            row.key for row in admit(rows, self._bounds.max_references, self._bounds.max_reference_bytes)[0]
+            row.key for row in admit(rows, self._checked.max_references, self._checked.max_reference_bytes)[0]
         ]
         typed = spellings(answer.label for answer in latest.values())
         names = {label_key(name): name for name in (*typed.values(), *named)}
@@ -178,7 +178,7 @@ class Lesson:
 
     def _read_pool(self, progress: Progress | None) -> Pool:
         answered = {key: answer.text for key, answer in self._answers.items()}
-        return Pool(answered | self._unlabelled, self._embedder, progress)
+        return Pool(answered | self._unlabelled, self._embedder, progress, clean=self._checked.clean)
 
     @cached_property
     def _drafter(self) -> Drafter:
@@ -220,7 +220,7 @@ class Lesson:
             for row in surest_first(scored.scores, is_open, per_label)
         ]
         every = [*(Reference(*answer[:2]) for answer in answers), *rows]
-        admitted = admit(every, self._bounds.max_references, self._bounds.max_reference_bytes)[0]
+        admitted = admit(every, self._checked.max_references, self._checked.max_reference_bytes)[0]
         kept = {row.reference for row in admitted}
         return [row for row in rows if row in kept]
 

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from siftline.errors import InputError
 from siftline.model.references.bounds import BLANK_KEY
+from siftline.model.text.cleaning.reduce import clean_texts
 from siftline.model.text.normalising import text_key
 from siftline.teaching.arrays import Matrix, nearest, unit_rows
 from siftline.teaching.space import Space
@@ -41,19 +42,22 @@ class Pool:
     """Texts in the order of their keys, so that nothing depends on the order of a file."""
 
     def __init__(
-        self, by_key: Mapping[str, str], embedder: Embedder | None, progress: Progress | None
+        self, by_key: Mapping[str, str], embedder: Embedder | None, progress: Progress | None, *, clean: bool
     ) -> None:
         keys = sorted(by_key)
         self.row_of = {key: row for row, key in enumerate(keys)}
         self.texts = tuple(by_key[key] for key in keys)
-        embedded = embedder.vectors(self.texts, progress) if embedder else None
-        self.words = Words(self.texts)
+        self._clean = clean
+        self.read = clean_texts(self.texts) if clean else self.texts
+        """The texts as a model reads them. A shared footer must not make two of them neighbours."""
+        embedded = embedder.vectors(self.read, progress) if embedder else None
+        self.words = Words(self.read)
         self.by_words = Space(self.words.topics)
         self.by_teacher: Taught | None = None
         if embedder and embedded is not None:
             centre = embedded.mean(axis=0)
             space = Space(joined(unit_rows(embedded - centre), self.words.topics))
-            self.by_teacher = Taught(embedder, space, centre, embedder.trust(self.texts))
+            self.by_teacher = Taught(embedder, space, centre, embedder.trust(self.read))
 
     def teacher_share(self, evidence: float = 0.0) -> float:
         """The teacher's say, from 0 to 1, given the log-odds that answers add in its favour."""
@@ -61,6 +65,7 @@ class Pool:
 
     def nearest_to(self, text: str, space: Space) -> list[int]:
         """The rows of the few texts that are most like one from elsewhere, in one of the two spaces."""
+        text = clean_texts([text])[0] if self._clean else text
         vector = self.words.topics_of(text)
         if (taught := self.by_teacher) and space is taught.space:
             vector = joined(unit_rows(taught.embedder.vectors([text]) - taught.centre), vector)
