@@ -12,36 +12,33 @@ REVIEW = ("review", "events.jsonl", "--dictionary", "terms.yaml")
 
 
 def fill_in(name, count):
-    """Answer the first questions as a person would, and give those rows."""
-    truth = {
-        row["text"]: row["expected"]
-        for row in map(json.loads, Path("events.jsonl").read_text("utf-8").splitlines())
-    }
+    """Answer the first questions with their first candidate."""
     if name.endswith(".xlsx"):
         book = openpyxl.load_workbook(name)
         for row in list(book.active.rows)[1 : count + 1]:
-            row[1].value = truth[row[0].value]
+            row[1].value = row[2].value.split()[0]
         book.save(name)
-        return list(book.active.values)[1 : count + 1]
-    rows = list(csv.reader(Path(name).read_text("utf-8-sig").splitlines()))
+        return
+    with Path(name).open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.reader(file))
     for row in rows[1 : count + 1]:
-        row[1] = truth[row[0]]
+        row[1] = row[2].split()[0]
     with Path(name).open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(rows)
-    return rows[1 : count + 1]
 
 
 @pytest.mark.parametrize("name", ["questions.xlsx", "questions.csv"])
 def test_a_partly_filled_table_serves_every_next_step_and_keeps_its_random_marks(samples, name):
     assert siftline(*REVIEW, "--count", 70, "--to", name).status == 0
-    rows = fill_in(name, 60)
-    random = {text for text, _, _, picked in rows if picked == "random"}
+    fill_in(name, 60)
+    rows = siftline(*REVIEW, "--count", 70).events()[:60]
+    random = {row["text"] for row in rows if row["picked"] == "random"}
     assert {answer.text for answer in Lesson(["a"], references=name).answers if answer.random} == random
 
     asked = siftline(*REVIEW, "--references", name, "--count", 500).events()
     assert len(asked) == 90
     assert {row["label"] for row in asked} == {""}
-    assert not {row["text"] for row in asked} & {row[0] for row in rows}
+    assert not {row["text"] for row in asked} & {row["text"] for row in rows}
     drafted = siftline("bootstrap", "events.jsonl", "--dictionary", "terms.yaml", "--references", name)
     assert "by 12 answers to random questions" in drafted.err
     assert "60 references" in siftline("build", "model", "--references", name).out

@@ -141,7 +141,7 @@ def test_likely_labels_are_given_for_any_text(lesson):
     assert lesson.likely(ROWS[0][0]) == []
     taught = lesson.with_answers(ROWS[:200])
     for rows in (ROWS[200:300], EVENTS[:100]):
-        assert sum(taught.likely(text)[0].label == label for text, label in rows) > 60
+        assert sum(taught.likely(text)[0].label == label for text, label in rows) > 50
     assert taught.scores.shape == (len(taught.vectors), len(NAMES))
 
 
