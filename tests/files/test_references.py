@@ -73,7 +73,7 @@ def test_a_cell_of_200_kib_is_read(read):
         ("a.csv", b"PK\x03\x04", "Save it as .xlsx"),
         ("a.xlsx", "text,label\n", "not a readable workbook"),
         ("a.jsonl", '{"text": "x", "label": "a"}\n\n{"text": \n', "a.jsonl, line 3: not valid JSON"),
-        ("a.jsonl", '{"text": null, "label": "a"}', "line 1: 'text' is null"),
+        ("a.jsonl", '{"text": null, "label": "a"}', "line 1: 'text' is empty"),
         ("a.jsonl", '{"text": "x", "label": [["a"]]}', "line 1: 'label' is"),
         ("a.jsonl", '{"body": "x", "label": "a"}', r"no 'text' among the keys \(body, label\)"),
         ("a.jsonl", b'{"text": "x", "label": "a"}\n{"text": "caf\xe9"}', "line 2: not valid UTF-8"),
@@ -134,6 +134,17 @@ def test_other_column_names_and_the_machine_mark_are_honoured(tmp_path):
     (tmp_path / "a.csv").write_text("Body,Topic,Source\nx,a,Machine\ny,b,email\n")
     rows = read_references(tmp_path / "a.csv", text_column="body", label_column="topic")
     assert [row[:3] for row in rows] == [("x", "a", True), ("y", "b", False)]
+
+
+@pytest.mark.parametrize("mark", [" machine ", "Machine.", "\uff4dachine"])
+def test_a_machines_row_is_not_taken_for_a_persons_however_the_mark_is_typed(tmp_path, mark):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"text": "x", "label": "a", "source": mark}))
+    assert [row.machine for row in read_references(tmp_path / "a.jsonl")] == [True]
+
+
+def test_null_is_a_blank_cell(read):
+    rows = [{"text": None, "label": "a"}, {"text": "x", "label": None}, {"text": "y", "label": "b"}]
+    assert read(json.dumps(rows), "a.json") == [("y", "b")]
 
 
 def test_a_row_without_text_is_left_out_and_named(read, caplog):

@@ -29,7 +29,7 @@ def test_a_slip_is_matched_with_the_label_that_was_meant(typed):
         "plan_a plan_b",
         "size_l size_xl size_xxl level_ii level_iii",
         "card_lock card_block card_lost card_last",
-        "pending sending car card",
+        "pending sending car card time timer",
         "typical atypical male female import export verified unverified",
         "1 -1 1.10 11.0 A A- C C# C++",
         "退款 退货",

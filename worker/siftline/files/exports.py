@@ -10,6 +10,7 @@ from siftline.files.label_cells import JoinedLabels, labels_in
 from siftline.files.rows import is_json, json_objects, read_rows, text_cell, with_columns
 from siftline.files.storage import SPREADSHEET, Source
 from siftline.files.tables import WORKBOOKS, MissingColumn, Row, column_key, starts_with_header
+from siftline.model.text.normalising import label_key
 from siftline.wording import listed
 
 PICKED, AT_RANDOM = "picked", "random"
@@ -110,13 +111,16 @@ def _table_rows(source: Source, text_column: str, label_column: str | None) -> I
 
 def _annotated(row: Row, text_column: str, label_column: str | None) -> Annotated:
     marks = {
-        (column_key(key), value.lower())
+        (name, label_key(value).rstrip("."))
         for key, value in row.cells.items()
-        if isinstance(value, str) and key not in (text_column, label_column)
+        if isinstance(value, str)
+        and key not in (text_column, label_column)
+        and (name := column_key(key)) in ("source", PICKED)
     }
     machine, random = ("source", "machine") in marks, (PICKED, AT_RANDOM) in marks
     labels = labels_in(row.cells[label_column], f"{row.place}: {label_column!r}") if label_column else []
-    return Annotated(row.place, text_cell(row, text_column), labels, machine, random)
+    text = "" if row.cells[text_column] is None else text_cell(row, text_column)
+    return Annotated(row.place, text, labels, machine, random)
 
 
 def _find(row: Row, column: str) -> str | None:

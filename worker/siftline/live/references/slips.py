@@ -47,6 +47,8 @@ def _is_slip(one: str, other: str) -> bool:
         return False
     if len(words) == 1 and len(short) < LEAST_FOR_DROPPED:
         return long == short + "s"  # `car` is not `card`.
+    if short.endswith("e") and long == short + "r":
+        return False  # `time` and `timer`.
     if long[1:] == short:
         # A first letter makes another word, as in `lock` and `block`, unless a copy cut it off the label.
         return long[0] != "a" and len(one) > LEAST_FOR_WRONG and (one[1:] == other or other[1:] == one)
