@@ -20,6 +20,7 @@ COMMANDS = (
     "explain",
     "check",
     "build",
+    "teach",
     "bootstrap",
     "terms",
     "references",

@@ -13,8 +13,6 @@ from siftline.wording import counted, listed
 if TYPE_CHECKING:
     from siftline.teaching.lesson import Lesson
 
-COLUMNS = ("text", "label", "source", "confidence")
-
 
 @with_settings(*teaching.SETTINGS)
 def command(
@@ -37,6 +35,7 @@ def command(
     answers and the draft. Without --to, prints JSON Lines.
     """
     from siftline.cli.display import put_rows, waiting
+    from siftline.teaching.draft_table import COLUMNS, draft_rows
 
     if not (settings.dictionary or settings.references or settings.model or settings.references_topic):
         raise UsageError(
@@ -52,8 +51,7 @@ def command(
         raise InputError(
             "There is nothing to draft: every text has an answer, or the answers fill the bounds."
         )
-    confidence = dict(zip(lesson.texts, lesson.scores.max(axis=1).tolist(), strict=True))
-    put_rows(to, COLUMNS, [(row.text, row.label, "machine", round(confidence[row.text], 4)) for row in draft])
+    put_rows(to, COLUMNS, draft_rows(lesson, draft))
 
     used = {row.label for row in draft} | {answer.label for answer in lesson.answers}
     empty = [label for label in lesson.labels if label not in used]

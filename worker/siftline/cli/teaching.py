@@ -101,7 +101,7 @@ def teacher_note(lesson: "Lesson", teacher: str | None) -> str:
 
 
 def refuse_to_replace(file: str | None, to: str | None) -> None:
-    if file and to and _same_file(file, to):
+    if file and to and same_file(file, to):
         raise UsageError("--to names the FILE that holds the texts. Choose another name.")
 
 
@@ -120,7 +120,7 @@ def _answers(settings: Settings, saved: Iterable["Reference"], to: str | None) -
         elsewhere = [
             *first,
             *live,
-            *(row for uri, each in by_file if not _same_file(uri, to) for row in each),
+            *(row for uri, each in by_file if not same_file(uri, to) for row in each),
         ]
         keys = {text_key(answer.text) for answer in elsewhere}
         at_stake = []
@@ -150,5 +150,5 @@ def _live(settings: Settings, keys: list[str]) -> tuple[list["Answer"], set[str]
     return list(read_answers(store.select(settings.model_options(), ())[0])), store.mentioned(keys)
 
 
-def _same_file(one: str, other: str) -> bool:
+def same_file(one: str, other: str) -> bool:
     return one == other or Path(one).expanduser().resolve() == Path(other).expanduser().resolve()

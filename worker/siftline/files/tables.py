@@ -120,7 +120,7 @@ def _holds(cells: Iterable[str], columns: Sequence[str]) -> bool:
     return set(map(column_key, columns)) <= set(map(column_key, cells))
 
 
-def _header_index(rows: Iterable[list[str]], columns: Sequence[str]) -> int | None:
+def header_index(rows: Iterable[list[str]], columns: Sequence[str]) -> int | None:
     return next((index for index, cells in enumerate(rows) if _holds(cells, columns)), None)
 
 
@@ -138,12 +138,12 @@ def _column_names(place: str, header: list[str], columns: Sequence[str]) -> list
     return names
 
 
-def _no_header(source: Source, columns: Sequence[str], top: Iterable[str]) -> InputError:
+def _no_header(name: str, columns: Sequence[str], top: Iterable[str]) -> InputError:
     lines = [line for line in top if line.strip(SEPARATORS + " \r\n")]
     if not lines:
-        return InputError(f"{source.name}: the file is empty.")
+        return InputError(f"{name}: the file is empty.")
     return MissingColumn(
-        f"{source.name}: no header row names {' and '.join(map(repr, columns))}; the file starts with "
+        f"{name}: no header row names {' and '.join(map(repr, columns))}; the file starts with "
         f"{' / '.join(repr(shorten(line, 40)) for line in lines[:3])}. "
         "Add or rename the header; --text-column and --label-column choose "
         "other names for text and label."
@@ -159,8 +159,21 @@ def _leniently(lines: list[str], separator: str) -> Iterator[list[str]]:
         yield cells
 
 
+def find_header(name: str, top: list[str], columns: Sequence[str]) -> tuple[int, str]:
+    """Which of a file's first lines is the header, and the separator under which it has its names."""
+    found = {
+        each: index
+        for each in SEPARATORS
+        if (index := header_index(_leniently(top, each), columns)) is not None
+    }
+    if not found:
+        raise _no_header(name, columns, top)
+    separator = min(found, key=found.__getitem__)
+    # A table of one column has no separator, so its commas are text.
+    return found[separator], separator if separator in top[found[separator]] else "\x1f"
+
+
 def _delimited(source: Source, columns: Sequence[str]) -> _Grid:
-    """Split by the separator under which the header has its names."""
     if source.head.startswith(b"PK\x03\x04"):
         raise InputError(
             f"{source.name}: this is a workbook or a zip archive, not text. Save it as .xlsx, or unpack it."
@@ -168,17 +181,7 @@ def _delimited(source: Source, columns: Sequence[str]) -> _Grid:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     lines = source.lines(SPREADSHEET)
     top = list(islice(lines, HEADER_ROWS))
-    found = {
-        each: index
-        for each in SEPARATORS
-        if (index := _header_index(_leniently(top, each), columns)) is not None
-    }
-    if not found:
-        raise _no_header(source, columns, top)
-    separator = min(found, key=found.__getitem__)
-    number = found[separator]
-    if separator not in top[number]:
-        separator = "\x1f"  # A table of one column has none, so its commas are text.
+    number, separator = find_header(source.name, top, columns)
     rows = csv.reader(chain(top[number:], lines), delimiter=separator, skipinitialspace=True, strict=True)
     return _Grid(source.name, number + 1, _naming_faults(source, rows, number), escaped=True)
 
@@ -201,10 +204,10 @@ def _naming_faults(source: Source, rows: Iterator[list[str]], number: int) -> It
 def _sheet(source: Source, book: Workbook, columns: Sequence[str]) -> _Grid:
     """The one visible sheet that has such a header."""
     tops = book.tops(HEADER_ROWS)
-    found = {name: index for name, top in tops.items() if (index := _header_index(top, columns)) is not None}
+    found = {name: index for name, top in tops.items() if (index := header_index(top, columns)) is not None}
     if not found:
         raise _no_header(
-            source, columns, (", ".join(filter(None, row)) for top in tops.values() for row in top)
+            source.name, columns, (", ".join(filter(None, row)) for top in tops.values() for row in top)
         )
     if len(found) > 1:
         raise InputError(

@@ -16,7 +16,7 @@ _BLURRED = 0.6
 _FALL_OFF = 2.0
 _NOISE = 0.6
 """How much about its own text an answer leaves unknown."""
-_ONE_IN = 5
+RANDOM_ONE_IN = 5
 """One question in so many is drawn at random. More narrow the estimate's interval, and teach less."""
 _RESERVED = 300
 
@@ -31,9 +31,9 @@ def draw(is_open: Flags, count: int, answered: int, random: bool) -> tuple[Flags
     count = min(max(count, 0), len(open_rows))
     if not random:
         return np.zeros(count, bool), open_rows[:0], open_rows
-    is_random = (answered + np.arange(1, count + 1)) % _ONE_IN == 0
+    is_random = (answered + np.arange(1, count + 1)) % RANDOM_ONE_IN == 0
     drawn = int(is_random.sum())
-    reserved = int((open_rows < min(len(is_open) // _ONE_IN, _RESERVED)).sum())
+    reserved = int((open_rows < min(len(is_open) // RANDOM_ONE_IN, _RESERVED)).sum())
     return (
         is_random,
         open_rows[:drawn],

@@ -82,6 +82,11 @@ class Drafter:
         self.has_evidence = bool(self._described.any())
         """Whether the names and terms say anything at all about the texts."""
 
+    @property
+    def likeness(self) -> Matrix:
+        """(texts, labels): how much each text is like each label's name and terms."""
+        return self._views[-1].described.likeness
+
     def score(self, rows: Indices, codes: Indices, own: Classifier | None) -> Scored:
         """The texts at `rows` have the labels `codes`, and `own` was built from just those."""
         words, regressed = self.pool.words, _fair_share(codes, _MOST_REGRESSED)

@@ -143,6 +143,22 @@ class Lesson:
         return self._space.vectors
 
     @property
+    def regions(self) -> Matrix:
+        """`vectors` blurred over their neighbours, so that the texts of one dense group come close."""
+        return self._space.regions
+
+    @property
+    def read_texts(self) -> Sequence[str]:
+        """`texts` as the model reads them, after cleaning."""
+        return self._pool.read
+
+    def best_fits(self) -> tuple[Matrix, Matrix]:
+        """For each text, how well its best label fits: by that label's name alone, and by the answers too."""
+        if len(self.labels) < 2 or not (self.answers or self._drafter.has_evidence):
+            return (nothing := np.zeros(len(self.texts), np.float32)), nothing
+        return self._drafter.likeness.max(axis=1), self._scored.scores.max(axis=1)
+
+    @property
     def scores(self) -> Matrix:
         """(texts, labels): shares of 1. They rank, and promise no rate."""
         return softmax(_SHARPNESS * self._scored.scores)

@@ -23,6 +23,9 @@ class ReferenceRecord(BaseModel):
         description="Null removes the text from the references, a file's row included.",
     )
     source: str | None = Field(default=None, description='"machine" if no person chose the label.')
+    picked: str | None = Field(
+        default=None, description='"random" if the text was drawn at random, to estimate the accuracy.'
+    )
 
     @field_validator("label")
     @classmethod
@@ -32,7 +35,7 @@ class ReferenceRecord(BaseModel):
         return label and tidy_label(label)
 
     def to_record(self) -> Record:
-        value = self.model_dump_json(exclude=None if self.source else {"source"})
+        value = self.model_dump_json(exclude_defaults=True)
         return Record(text_key(self.text).encode(), value.encode())
 
 

@@ -10,7 +10,7 @@ import structlog
 
 from siftline.errors import UsageError
 from siftline.pacing import BATCH_EVENTS
-from siftline.stream.kafka.clients import Cluster, Interrupted, Offsets, Topic
+from siftline.stream.kafka.clients import Cluster, Interrupted, Offsets, Topic, Writer
 from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT
 from siftline.stream.kafka.partitioning import choose_partitions
 from siftline.stream.kafka.records import Batch, Record, now_ms
@@ -128,12 +128,17 @@ def read_spans(cluster: Cluster, topic: str, spans: Mapping[int, range]) -> Iter
 
 def write(cluster: Cluster, topic: Topic, records: Iterable[Record]) -> None:
     """Write the records, partitioned as the worker's are, and wait for the broker. Timestamp 0 means now."""
-    remaining = iter(records)
     with closing(cluster.writer(wire_bytes([topic.max_bytes]))) as writer:
-        while batch := Batch.of(topic.name, islice(remaining, BATCH_EVENTS)):
-            now = now_ms()
-            batch.timestamps = [timestamp or now for timestamp in batch.timestamps]
-            batch.partitions = choose_partitions(batch, topic.partitions)
-            writer.send(batch)
-            if not writer.flush(STALL_SECONDS):
-                raise Interrupted(f"cannot write to topic {topic.name!r}: no answer in {STALL_SECONDS:.0f} s")
+        write_with(writer, topic, records)
+
+
+def write_with(writer: Writer, topic: Topic, records: Iterable[Record]) -> None:
+    """`write`, through a writer that stays open."""
+    remaining = iter(records)
+    while batch := Batch.of(topic.name, islice(remaining, BATCH_EVENTS)):
+        now = now_ms()
+        batch.timestamps = [timestamp or now for timestamp in batch.timestamps]
+        batch.partitions = choose_partitions(batch, topic.partitions)
+        writer.send(batch)
+        if not writer.flush(STALL_SECONDS):
+            raise Interrupted(f"cannot write to topic {topic.name!r}: no answer in {STALL_SECONDS:.0f} s")

@@ -1,0 +1,1 @@
+"""The page of `siftline teach`: the teaching loop in a browser."""

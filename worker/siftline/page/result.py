@@ -1,0 +1,73 @@
+"""Write the draft, and word the command that runs it."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from siftline.errors import InputError
+from siftline.files.output import write_rows
+from siftline.files.storage import display_name, is_remote
+from siftline.page.desk import Desk
+from siftline.settings import EventSettings, ModelOptions, Settings
+from siftline.settings.load import flag
+from siftline.teaching.answers import is_missing, read_answers
+from siftline.teaching.draft_table import COLUMNS, draft_rows
+
+# The settings that the worker has to share with the page. No secret is among them.
+_SHARED = (
+    *("brokers", "client", "input", "output", "references_topic", "text_column", "label_column", "encoding"),
+    *("security_protocol", "ssl_cafile", "ssl_certfile", "ssl_keyfile", "ssl_key_password_file"),
+    *("sasl_mechanism", "sasl_username", "sasl_password_file"),
+    *EventSettings.model_fields,
+    *ModelOptions.model_fields,
+)
+_EXAMPLES = {"brokers": "localhost:9092", "input": "tickets"}
+
+
+def write_result(desk: Desk, settings: Settings, to: str) -> dict[str, Any]:
+    lesson = desk.learner.current()
+    if not is_missing(to) and next(read_answers(to), None):
+        raise InputError(f"{display_name(to)} holds answers that would be lost. Move it away, and try again.")
+    rows = draft_rows(lesson, lesson.draft())
+    if rows:
+        write_rows(to, COLUMNS, rows)
+    # A file that holds no row yet would stop the worker.
+    files = [
+        uri
+        for uri in settings.references
+        if not is_missing(uri) and (uri != desk.book.name or desk.book.answers)
+    ]
+    references = dict.fromkeys(map(_whole, [*files, *([to] if rows else [])]))
+    examples = {name: value for name, value in _EXAMPLES.items() if not getattr(settings, name)}
+    settings = settings.model_copy(update=examples)
+    settings = settings.model_copy(update={"output": settings.output or f"{settings.input}.labelled"})
+    words = [
+        *([f"--dictionary={_whole(settings.dictionary)}"] if settings.dictionary else []),
+        *(f"--references={uri}" for uri in references),
+        *_flags(settings),
+        "--create-topics",
+    ]
+    return {
+        "rows": len(rows),
+        "file": _whole(to),
+        "command": " \\\n    ".join(["siftline run", *map(shlex.quote, words)]),
+        "note": f"Put in your own {' and '.join(map(flag, examples))}." if examples else "",
+    }
+
+
+def _whole(uri: str) -> str:
+    """A path that holds in any folder, or a URI without its password."""
+    return display_name(uri) if is_remote(uri) else os.fspath(Path(uri).expanduser().absolute())
+
+
+def _flags(settings: Settings) -> Iterator[str]:
+    for name in _SHARED:
+        value = getattr(settings, name)
+        if name not in settings.model_fields_set or value is None:
+            continue
+        if isinstance(value, bool):
+            yield flag(name if value else f"no_{name}")
+        else:
+            yield from (f"{flag(name)}={each}" for each in (value if isinstance(value, list) else [value]))
