@@ -19,8 +19,9 @@ _NAMES_WORTH = 0.5
 """With so many answers for each label, the guess from the descriptions alone still has half the say."""
 _WRITTEN_BESIDE_NAMES = 1.0
 """How much more a written term counts in the first guess than its likeness to the text says."""
-_GOOD_NAMES_WORTH = 200
-"""Descriptions that are surely good are worth so many answers more. Fewer let a few odd answers do harm."""
+_GOOD_NAMES_WORTH = 800
+"""Descriptions that are surely good are worth so many answers more, divided by the number of labels: with
+few labels, some odd answers can move a boundary that many texts lie behind."""
 _CREDIT, _NO_CREDIT = 0.0, -5.0
 """The log-odds that descriptions are good: with a teacher or written terms, and with bare names."""
 _WELL_COVERED = 0.3
@@ -135,7 +136,7 @@ class Drafter:
         telling = np.minimum(view.sureness[rows] / _SURE, 1)
         lead = _lead(view.from_names[rows[regressed]], held_out, codes[regressed], telling[regressed])
         credit = float(expit(view.credit + _NAMES_EVIDENCE * lead))
-        worth = _NAMES_WORTH * len(self.labels) + _GOOD_NAMES_WORTH * credit
+        worth = _NAMES_WORTH * len(self.labels) + _GOOD_NAMES_WORTH / len(self.labels) * credit
         return worth / (worth + float(telling.sum()))
 
     def _view(self, space: Space, described: Descriptions, credit: float) -> _View:

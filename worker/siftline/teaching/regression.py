@@ -10,11 +10,11 @@ from siftline.teaching.arrays import ROWS_AT_ONCE, Indices, Matrix, Sparse
 from siftline.teaching.descriptions import Descriptions
 from siftline.teaching.space import Space
 
-_VECTORS, _REGIONS, _TERMS, _WRITTEN = 1.0, 1.5, 2.0, 1.0
+_VECTORS, _REGIONS, _TERMS, _WRITTEN = 1.8, 1.5, 2.0, 1.0
 """How much each kind of likeness counts between two texts."""
 _STEEPNESS = 2.0
 """How quickly likeness falls with the angle. At 0, labels that lie between others would be masked."""
-_RIDGE = 2.25
+_RIDGE = 2.0
 _BALANCE = 0.5
 """How much more a rare label's answer counts: 0 not at all, 1 in inverse proportion."""
 _DESCRIPTION = 1.5
