@@ -1,5 +1,7 @@
 """Accuracy against the number of answers, beside the teacher with logistic regression."""
 
+import warnings
+
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
@@ -52,7 +54,9 @@ def _regression(analyst, teacher):
     for count in COUNTS:
         texts, labels = zip(*names, *analyst.cut.references[:count], strict=True)
         codes = [analyst.names.index(label) for label in labels]
-        model = LogisticRegression(C=50, class_weight="balanced", max_iter=500).fit(embed(texts), codes)
+        with warnings.catch_warnings():  # It takes one example for each label as a sign of a regression.
+            warnings.simplefilter("ignore", UserWarning)
+            model = LogisticRegression(C=50, class_weight="balanced", max_iter=500).fit(embed(texts), codes)
         curve.append(accuracy([analyst.names[code] for code in model.predict(events)], analyst.cut.labels))
     return curve
 

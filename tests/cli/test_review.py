@@ -78,6 +78,14 @@ def test_neither_answers_nor_the_texts_are_overwritten(samples):
     assert siftline(*REVIEW, "--references", "answers.csv", "--to", "q.csv").status == 0
 
 
+def test_a_mistyped_answer_is_pointed_out(samples):
+    Path("answers.csv").write_text("text,label\nwhere is it,delivrey\n")
+    assert (
+        "'delivrey', which looks like a slip for 'delivery'"
+        in siftline(*REVIEW, "--references", "answers.csv").err
+    )
+
+
 def test_a_source_of_texts_is_asked_for():
     assert "--review-topic" in siftline("review").err
     assert "not both" in siftline("review", "a.csv", "--input", "b").err

@@ -152,6 +152,12 @@ def test_a_pin_decides_and_a_label_with_nothing_for_it_gets_no_rows():
     assert {row.label for row in draft} == {*NAMES, "legal"}
 
 
+def test_a_label_without_a_rival_takes_only_the_texts_that_hold_its_terms():
+    word = TOPICS.word(NAMES[0])
+    draft = Lesson(TRUTH, {"urgent": [word], "other": []}).draft()
+    assert {row.text for row in draft} == {text for text in TRUTH if word in text.split()}
+
+
 def test_the_draft_fits_the_bounds_beside_the_answers():
     model = Lesson(TRUTH, TERMS, ROWS[:40], max_references=200).classifier()
     assert (len(model.references), model.left_out, sum(not row.machine for row in model.references)) == (
@@ -177,8 +183,8 @@ def test_mistakes_are_named(lesson):
 @settings(quick, max_examples=40)
 @given(st.lists(awkward_text, max_size=6))
 def test_any_few_texts_get_a_label_or_a_question(texts):
-    lesson = Lesson([*texts, "a"], ["yes", "no"], [("a", "yes")])
-    unanswered = sorted(text for text in lesson.texts if text_key(text) != text_key("a"))
+    lesson = Lesson([*texts, "a"], ["yes", "no"], [("a", "yes"), ("b", "no")])
+    unanswered = sorted(text for text in lesson.texts if text_key(text) not in map(text_key, "ab"))
     assert sorted(row.text for row in lesson.draft()) == unanswered
     assert sorted(question.text for question in lesson.questions(10)) == unanswered
     assert np.isfinite(lesson.scores).all()

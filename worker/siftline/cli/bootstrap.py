@@ -49,7 +49,8 @@ def command(
         draft = lesson.draft(per_label)
     if not draft:
         raise InputError(
-            "There is nothing to draft: every text has an answer, or the answers fill the bounds."
+            "There is nothing to draft. Either every text has an answer, or the answers fill the bounds, "
+            "or only one label has terms or answers."
         )
     put_rows(to, COLUMNS, draft_rows(lesson, draft))
 

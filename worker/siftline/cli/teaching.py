@@ -1,8 +1,10 @@
 """What the commands of the teaching loop share: their flags, and the lesson that those describe."""
 
+import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
     from siftline.teaching.answers import Answer
     from siftline.teaching.lesson import Lesson
 
+log = logging.getLogger(__name__)
+
+_SHOWN_SLIPS = 5
 SETTINGS = (SourceSettings, ModelOptions, EventSettings, ConnectionSettings, ReferencesTopicSettings)
 LATEST_RECORDS = 10_000
 
@@ -71,6 +76,7 @@ def open_lesson(
 
     with waiting("Reading the answers. The first run also compiles, for about half a minute."):
         from siftline.files.dictionaries import read_dictionary
+        from siftline.live.references.slips import slips
         from siftline.loading import load_classifier
         from siftline.teaching.lesson import Lesson
 
@@ -82,6 +88,9 @@ def open_lesson(
     dictionary = saved.dictionary if saved else None
     if settings.dictionary:
         dictionary = read_dictionary(settings.dictionary, settings.encoding)
+    typed = [answer.label for answer in answers]
+    for label, meant in islice(slips(typed, dictionary.labels if dictionary else ()), _SHOWN_SLIPS):
+        log.warning("An answer has the label %r, which looks like a slip for %r.", label, meant)
     with progress("Reading the texts") as advance:
         return Lesson(texts, dictionary, answers, teacher=teacher, progress=advance, **options)
 

@@ -34,7 +34,7 @@ _EVEN_OUT = 0.5
 """How far a name that is like every text is toned down: 0 not at all, 1 until all vary alike."""
 _MOST_REGRESSED = 2_000
 """Answers in the regression, whose time grows with their cube. The rest teach in the other steps."""
-_EVIDENCE = 2.0
+_TEACHER_EVIDENCE = 2.0
 """Log-odds for or against the teacher, for each standard error by which it leads or trails on the answers."""
 _OWN_SAY_WORDS, _OWN_SAY_TEACHER = 1 / 1_000, 1 / 4_000
 """What each answer adds to the say of a `Classifier` of the answers alone. Given many, it judges best."""
@@ -48,6 +48,8 @@ class Scored(NamedTuple):
     """(texts, labels)."""
     teacher_share: float
     """From 0, where the teacher is ignored or there is none, to 1."""
+    supported: Flags
+    """By text: whether its best label rests on anything."""
 
 
 class _View(NamedTuple):
@@ -76,10 +78,8 @@ class Drafter:
         if taught := pool.by_teacher:
             described = descriptions.by_teacher(taught, in_words, labels, dictionary)
             self._views.append(self._view(taught.space, described, _CREDIT))
-        self._described = self._views[-1].described.vectors.any(axis=1) | (self._written.scores > 0).any(
-            axis=0
-        )
-        self._described |= in_words.terms.getnnz(axis=1) > 0
+        matched = (self._written.scores > 0).any(axis=0) | (in_words.terms.getnnz(axis=1) > 0)
+        self._described = matched | self._views[-1].described.vectors.any(axis=1)
         self.has_evidence = bool(self._described.any())
         """Whether the names and terms say anything at all about the texts."""
 
@@ -105,7 +105,7 @@ class Drafter:
         share = 0.0
         if self.pool.by_teacher:
             lead = _lead(guesses[1].held_out, guesses[0].held_out, codes[regressed])
-            share = self.pool.teacher_share(_EVIDENCE * lead)
+            share = self.pool.teacher_share(_TEACHER_EVIDENCE * lead)
 
         scores = np.zeros_like(self._written.scores)
         for view, guess, say in zip(self._views, guesses, (1 - share, share), strict=False):
@@ -124,7 +124,9 @@ class Drafter:
         scores[:, unknown] -= _CERTAIN
         pinned = np.flatnonzero(self._written.pinned >= 0)
         scores[pinned, self._written.pinned[pinned]] += _CERTAIN
-        return Scored(scores, share)
+        # With no rival, the one label that something speaks for would take every text.
+        supported = (self._written.scores > 0).any(axis=1) | ((~unknown).sum() > 1)
+        return Scored(scores, share, supported)
 
     def _names_say(
         self, view: _View, rows: Indices, regressed: Indices, held_out: Matrix, codes: Indices
@@ -159,7 +161,7 @@ class Drafter:
 
 
 def surest_first(scores: Matrix, is_open: Flags, per_label: int | None) -> Indices:
-    """The open rows that are worth drafting."""
+    """The open rows, up to `per_label` of each label."""
     order = np.argsort(-softmax(scores).max(axis=1), kind="stable")
     order = order[is_open[order]]
     if per_label is None:

@@ -233,7 +233,7 @@ class Lesson:
         codes = scored.scores.argmax(axis=1)
         rows = [
             Reference(self.texts[row], self.labels[codes[row]], machine=True)
-            for row in surest_first(scored.scores, is_open, per_label)
+            for row in surest_first(scored.scores, is_open & scored.supported, per_label)
         ]
         every = [*(Reference(*answer[:2]) for answer in answers), *rows]
         admitted = admit(every, self._checked.max_references, self._checked.max_reference_bytes)[0]
