@@ -14,7 +14,7 @@ def item(array, index):
     return array[u64(index)]
 
 @kernel
-def touch(way, offset, floats, integers, keys, data):
+def touch(way, offset, floats, integers, keys):
     if way == 0:
         floats[0] = item(floats, offset)
     elif way == 1:
@@ -25,14 +25,12 @@ def touch(way, offset, floats, integers, keys, data):
         lanes.copy(integers, offset, integers, 0)
     elif way == 4:
         lanes.copy(integers, 0, integers, offset)
-    elif way == 5:
-        data[0] = lanes.eight_bytes(data, offset)
     else:
         keys[0] = lanes.pick(keys, offset, 1)
 
 # Views into larger arrays, so that a stray index that is not caught harms nothing.
-arrays = [np.zeros(96, kind)[32:64] for kind in (np.float32, np.int32, np.uint32, np.uint8)]
-for way, last in enumerate([31, 24, 24, 24, 24, 24, 16]):
+arrays = [np.zeros(96, kind)[32:64] for kind in (np.float32, np.int32, np.uint32)]
+for way, last in enumerate([31, 24, 24, 24, 24, 16]):
     touch(way, last, *arrays)
     for offset in (last + 1, -1):
         try:

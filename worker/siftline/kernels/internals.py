@@ -1,7 +1,8 @@
 """The private names of numba that siftline uses, and the check that this numba has them.
 
-numba's own cache cannot be mended through its public hook, which only chooses a folder, and does so for the
-whole process. It overlooks the files that a kernel calls into, and runs a damaged entry unchecked.
+Most are needed to replace numba's cache. That cache misses an edit to a function that a kernel calls in
+another file, and it runs a damaged entry unchecked. Its public hook cannot mend either: it only chooses a
+folder, and does so for the whole process.
 """
 
 import pickle
@@ -16,8 +17,9 @@ from siftline.errors import SiftlineError
 PINNED = {"numba": "0.68.1", "llvmlite": "0.50.0"}
 """The same as in pyproject.toml. A mismatch in machine code shows as a crash or a wrong answer, if at all."""
 
-WITHOUT_REFERENCE_COUNTS = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-"""Options for a function that allocates nothing, and that Python never calls."""
+HELPER_OPTIONS = {"_nrt": False, "no_cpython_wrapper": True}
+"""For a function that allocates nothing and that Python never calls. The first spares it counting references
+to its arrays, and the second spares compiling a way in from Python."""
 
 
 def check_versions() -> None:

@@ -1,4 +1,4 @@
-"""The two ways in which a function is compiled, and the array types that kernels take."""
+"""The ways in which a function is compiled, and the array types that kernels take."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, cast
@@ -36,7 +36,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """Compile an entry point: cached on disk, and run outside the GIL.
+    """Compile a function that Python can call. It is cached on disk, and runs outside the GIL.
 
     No fast-math, so that replicas on different processors add in the same order.
     """
@@ -48,7 +48,7 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only compiled code calls. It cannot allocate an array."""
-    return cast(Function, numba.njit(error_model="numpy", **internals.WITHOUT_REFERENCE_COUNTS)(function))
+    return cast(Function, numba.njit(error_model="numpy", **internals.HELPER_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
@@ -57,8 +57,9 @@ def inlined(function: Function) -> Function:
     A call copies its arguments, at seven words for each array in a tuple. That matters for a function that
     takes the whole model and is called for every text.
     """
-    options = {"forceinline": True, **internals.WITHOUT_REFERENCE_COUNTS}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    return cast(
+        Function, numba.njit(error_model="numpy", forceinline=True, **internals.HELPER_OPTIONS)(function)
+    )
 
 
 @structref.register
@@ -67,7 +68,10 @@ class _HeldType(numba.types.StructRef):  # type: ignore[misc]
 
 
 class Held(structref.StructRefProxy, Generic[Value]):  # type: ignore[misc]
-    """A tuple of arrays, handed to compiled code once. Passing it anew costs more than a short text does."""
+    """Holds a tuple of arrays in a form that a kernel takes as one pointer, and reads as `held.value`.
+
+    A plain tuple is converted array by array at every call, which takes longer than labelling a short text.
+    """
 
     value: Value
 

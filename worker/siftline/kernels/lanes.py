@@ -1,7 +1,8 @@
 """Eight floats in one register, so that a kernel treats eight labels at once.
 
 numba does not vectorise a short inner loop over arrays that may overlap, so these few operations are
-spelled out for it. They have no meaning outside compiled code.
+spelled out for it. They have no meaning outside compiled code. This is the only file that writes LLVM
+instructions, and docs/internals.md says what each operation earns.
 """
 
 import math
@@ -86,15 +87,6 @@ def _spread(_: Any, number: Any) -> Any:
     return _LANES(types.float32), generate
 
 
-def _eight_bytes(_: Any, array: Any, offset: Any) -> Any:
-    """`array[offset : offset + 8]` of a byte array, as one integer with the first byte lowest."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, ir.IntType(64)), align=1)
-
-    return types.uint64(array, types.intp), generate
-
-
 def _pick(_: Any, array: Any, offset: Any, key: Any) -> Any:
     """Of eight uint32 keys at `offset` and the eight values after them, the value of `key`, or 0."""
 
@@ -143,6 +135,6 @@ def _define(operation: Any, instruction: str) -> None:
 
 
 load, store, copy, spread = map(intrinsic, (_load, _store, _copy, _spread))
-eight_bytes, pick, prefetch = map(intrinsic, (_eight_bytes, _pick, _prefetch))
+pick, prefetch = map(intrinsic, (_pick, _prefetch))
 _define(operator.add, "fadd")
 _define(operator.mul, "fmul")

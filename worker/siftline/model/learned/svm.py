@@ -55,7 +55,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from siftline.kernels.jit import Doubles, Flags, Floats, Ints, Longs, f32, helper, i64, kernel, u64
-from siftline.kernels.lanes import LANES, aligned_zeros, copy, load, prefetch, spread, store
+from siftline.kernels.lanes import LANES, aligned_zeros, copy, load, spread, store
 from siftline.model.features.corpus import Corpus, count_holders
 from siftline.model.features.tokens import MOST_PARTS
 
@@ -285,8 +285,6 @@ def _write_out(corpus: Corpus, text: int, ids: Ints, values: Floats) -> int:
     for entry in range(start, stop):
         feature_id = ids[u64(size)] = corpus.ids[u64(entry)]
         values[u64(size)], size = corpus.values[u64(entry)], size + 1
-        prefetch(corpus.parts, corpus.part_bounds[u64(feature_id)])
-        prefetch(corpus.part_shares, feature_id)
     for entry in range(stop - start):
         feature_id = ids[u64(entry)]
         first, count = (
@@ -294,9 +292,8 @@ def _write_out(corpus: Corpus, text: int, ids: Ints, values: Floats) -> int:
             corpus.part_bounds[u64(feature_id + 1)] - corpus.part_bounds[u64(feature_id)],
         )
         value, copied = spread(values[u64(entry)] * corpus.part_shares[u64(feature_id)]), 0
-        while (
-            copied == 0 or copied < count
-        ):  # Whole registers, and mostly one turn: the overshoot is overwritten.
+        # Sixteen parts are copied at a time, which mostly takes one turn. What is too much is overwritten.
+        while copied == 0 or copied < count:
             for offset in (copied, copied + LANES):
                 copy(corpus.parts, first + offset, ids, size + offset)
                 store(values, size + offset, value)

@@ -7,14 +7,13 @@ reference. This does the same parse, and its sizes are tested to equal zlib's to
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from siftline.kernels.jit import Bytes, Keys, Shorts, helper, i64, kernel, u64
-from siftline.kernels.lanes import eight_bytes
 
 END_OF_BLOCK, DISTANCES, SYMBOLS = 256, 286, 316
 """Symbols are bytes, the end of the block, then match lengths, and from `DISTANCES` on match distances."""
 _SHORTEST, _LONGEST = 3, 258
+_ONE_IN_EACH_BYTE = np.uint64(0x0101010101010101)
 _TOO_FAR = 4096
 """gzip drops a three-byte match from further back than this."""
 
@@ -42,7 +41,7 @@ class Window(NamedTuple):
 
 @kernel
 def new_window(size: int, buckets: int) -> Window:
-    """`buckets` is a power of two. It changes the speed of a parse and not its result."""
+    """`buckets` is 65,536 at most. It changes the speed of a parse and not its result."""
     return Window(
         np.empty(size + 16, np.uint8),
         np.zeros(buckets, np.uint16),
@@ -52,9 +51,27 @@ def new_window(size: int, buckets: int) -> Window:
 
 
 @helper
+def _eight_bytes(data: Bytes, position: int) -> Any:
+    """Eight bytes as one integer, with the first lowest. The compiler makes a single load of this loop."""
+    word = u64(0)
+    for index in range(8):
+        word |= u64(data[u64(position) + u64(index)]) << u64(8 * index)
+    return word
+
+
+@helper
+def _low_zero_bytes(word: Any) -> int:
+    """How many of a word's lowest bytes are 0, without a branch."""
+    low_zeros = (word - u64(1)) & ~word  # Ones in place of the zero bits at the low end.
+    whole_bytes = low_zeros >> u64(7) & _ONE_IN_EACH_BYTE
+    return i64(whole_bytes * _ONE_IN_EACH_BYTE >> u64(56))  # The product adds them up in the top byte.
+
+
+@helper
 def _bucket(window: Window, position: int) -> Any:
-    three = eight_bytes(window.data, position) << u64(40)
-    return three * u64(0x9E3779) >> u64(leading_zeros(u64(len(window.heads) - 1)))
+    """A 16-bit hash of the three bytes at a position, scaled to the number of buckets."""
+    three = _eight_bytes(window.data, position) << u64(40)
+    return (three * u64(0x9E3779) >> u64(48)) * u64(len(window.heads)) >> u64(16)
 
 
 @helper
@@ -78,11 +95,11 @@ def longest_match(window: Window, position: int, end: int, candidate: int, best:
     """Walk a chain for a match longer than `best`. A match is 65,536 × its length + its distance."""
     data, limit = window.data, min(_LONGEST, end - position)
     while candidate and best >> 16 < limit:
-        length, differs = 0, eight_bytes(data, candidate) ^ eight_bytes(data, position)
+        length, differs = 0, _eight_bytes(data, candidate) ^ _eight_bytes(data, position)
         while not differs and length < limit:
             length += 8
-            differs = eight_bytes(data, candidate + length) ^ eight_bytes(data, position + length)
-        length = min(length + (i64(trailing_zeros(differs)) >> 3), limit)
+            differs = _eight_bytes(data, candidate + length) ^ _eight_bytes(data, position + length)
+        length = min(length + _low_zero_bytes(differs), limit)
         best = length << 16 | position - candidate if length > best >> 16 else best
         candidate = i64(window.links[u64(candidate)])
     return best
