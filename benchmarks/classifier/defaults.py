@@ -66,7 +66,7 @@ def run(arguments):
             held = min(_HELD_OUT, len(rows) // 3)
             models = _models(path.parent, rows[:-held])
             seen[path.parent.name] = [
-                _observe(m, rows[-held:]) for m in models if not m._cascade.rules.paraphrases_only
+                _observe(m, rows[-held:]) for m in models if not m._cascade.rules.value.paraphrases_only
             ]
     weights = _fit([each for group in seen.values() for each in group]).coef_[0].round(2).tolist()
     table("The default curve", ["_USUAL_ODDS", "_USUAL_SLOPE"], [[weights[:-2], weights[-2:]]])

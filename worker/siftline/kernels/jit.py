@@ -55,7 +55,7 @@ def inlined(function: Function) -> Function:
     """A `helper` that is copied into each of its callers.
 
     A call copies its arguments, at seven words for each array in a tuple. That matters for a function that
-    takes the whole model and is called for every text.
+    takes large tuples and is called for every text, or more often.
     """
     return cast(
         Function, numba.njit(error_model="numpy", forceinline=True, **internals.HELPER_OPTIONS)(function)

@@ -143,7 +143,7 @@ def restore(
         left_out=left_out,
         cleaner=cleaner,
         known=known,
-        rules=rules,
+        rules=Held(rules),
         fast=Held(fast) if fast else None,
         exact=exact,
     )
@@ -175,7 +175,7 @@ def with_known(cascade: Cascade, references: Sequence[Reference]) -> Cascade:
         version=_digest([cascade.version, [row[:3] for row in rows]]),
         names=every,
         known=known,
-        rules=cascade.rules._replace(known=known.said),
+        rules=Held(cascade.rules.value._replace(known=known.said)),
     )
 
 

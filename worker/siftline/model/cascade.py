@@ -48,7 +48,7 @@ class Cascade:
     """How many references the bounds kept out."""
     cleaner: Cleaner
     known: KnownMail
-    rules: Rules
+    rules: Held[Rules]
     fast: Held[FastModel] | None
     exact: ExactKnn | None
 

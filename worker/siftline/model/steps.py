@@ -178,23 +178,32 @@ def _no_evidence(answer: Any) -> None:
 
 @kernel
 def run_with_model(
-    rules: Rules, held: Held[FastModel], packed: PackedTexts, hit_bounds: Longs, hit_terms: Ints
+    rules: Held[Rules], model: Held[FastModel], packed: PackedTexts, hit_bounds: Longs, hit_terms: Ints
 ) -> tuple[Evidence, Answers]:
     """Take a chunk of texts down the steps. The last two arguments are those of its `Hits`."""
-    tallies, work = tally_terms(rules.terms, hit_bounds, hit_terms), new_workspace(held, packed)
+    tallies, work = tally_terms(rules.value.terms, hit_bounds, hit_terms), new_workspace(model, packed)
     evidence, answers = np.zeros(len(tallies), EVIDENCE), np.zeros(len(tallies), ANSWER)
     _run_steps(
-        rules, held.value, work, work.features, packed, hit_bounds, hit_terms, tallies, evidence, answers
+        rules.value,
+        model.value,
+        work,
+        work.features,
+        packed,
+        hit_bounds,
+        hit_terms,
+        tallies,
+        evidence,
+        answers,
     )
     return evidence, answers
 
 
 @kernel
 def run_without_model(
-    rules: Rules, packed: PackedTexts, hit_bounds: Longs, hit_terms: Ints
+    rules: Held[Rules], packed: PackedTexts, hit_bounds: Longs, hit_terms: Ints
 ) -> tuple[Evidence, Answers]:
     """The same, where nothing was fitted."""
-    tallies, features = tally_terms(rules.terms, hit_bounds, hit_terms), new_features(packed, i64(0))
+    tallies, features = tally_terms(rules.value.terms, hit_bounds, hit_terms), new_features(packed, i64(0))
     evidence, answers = np.zeros(len(tallies), EVIDENCE), np.zeros(len(tallies), ANSWER)
-    _run_steps(rules, None, None, features, packed, hit_bounds, hit_terms, tallies, evidence, answers)
+    _run_steps(rules.value, None, None, features, packed, hit_bounds, hit_terms, tallies, evidence, answers)
     return evidence, answers

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from siftline.kernels.binary_search import first_at_least
-from siftline.kernels.jit import Doubles, Floats, Ints, Longs, f32, helper, i64, kernel, u64
+from siftline.kernels.jit import Doubles, Floats, Ints, Longs, f32, helper, i64, inlined, kernel, u64
 from siftline.model.features.corpus import Corpus, Vectorised
 from siftline.model.features.tokens import KINDS, PAIR, PART, TextFeatures
 
@@ -146,7 +146,7 @@ def _invert(corpus: Corpus, texts: Longs, weights: Floats) -> tuple[Ints, Ints, 
     return bounds[:-1], holders, values
 
 
-@helper
+@inlined
 def _add_postings(
     index: InvertedIndex, search: SearchWorkspace, start: int, stop: int, weight: float, reached: int
 ) -> int:
