@@ -5,7 +5,16 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.classifier import ablation, corrections, defaults, published, resources, situations, standings
+from benchmarks.classifier import (
+    ablation,
+    constants,
+    corrections,
+    defaults,
+    published,
+    resources,
+    situations,
+    standings,
+)
 
 PARTS = {
     "peers": standings.run,
@@ -22,14 +31,19 @@ PARTS = {
     "resources": resources.run,
     "exact": published.run,
 }
+ON_REQUEST = {"constants": constants.run}
+"""These take hours, so they run only if `--only` names them."""
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, help="a folder of sets, each with train.jsonl and test.jsonl")
-parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+parser.add_argument("--only", nargs="+", choices=PARTS | ON_REQUEST, default=list(PARTS))
 parser.add_argument("--plot", type=Path, help="where to draw accuracy against speed")
+parser.add_argument(
+    "--constants", nargs="+", metavar="NAME[=VALUES]", help="for --only constants, such as svm._COST=1,2,3"
+)
 arguments = parser.parse_args()
 if not any(arguments.data.glob("*/test.jsonl")):
     parser.error(f"{arguments.data} holds no set")
 with threadpool_limits(1):
     for part in arguments.only:
-        PARTS[part](arguments)
+        (PARTS | ON_REQUEST)[part](arguments)
