@@ -124,5 +124,5 @@ def test_clean_text_takes_the_fast_path():
         "Tea now\nNoor": READING,
         "Tea now С уважением, Нур": READING,
     }
-    for padding in range(40):
+    for padding in (*range(40), *range(3_850, 4_100)):
         assert screen(FOLDED.pack(["x" * padding, *needs])).tolist()[1:] == list(needs.values())

@@ -13,17 +13,17 @@ NOTHING, DECODING, READING = range(3)
 
 _BLOCK = 32
 """Characters that are tested at once, with one bit for each."""
+_STRETCH = 4096
+"""Characters that are flagged at a time, few enough to stay in the fastest cache."""
 _SHORTEST_PROSE = 16
 """A shorter first or last line may be a greeting or a farewell."""
 _LONGEST_ENTITY = 33
 _WINDOW, _SLOTS = 3, 2**12
 """A cue is looked up by so many of its first characters, in a table with so many slots."""
-_CUE_REACH = 700
+_CUE_REACH = 600
 """A cue in the middle of a line counts this close to the end of its text."""
 _CASE_BIT = 0x20
 _NOT_ASCII = 0x80
-_GATHER_BITS = 0x0102040810204080
-"""Multiplying by it gathers the lowest bits of eight bytes in the top byte."""
 _DE_BRUIJN = 0x077CB531
 _BIT_NUMBERS = np.argsort([(_DE_BRUIJN << bit) % 2**32 >> 27 for bit in range(_BLOCK)])
 """The number of a word's one set bit, by the top five bits of its product with the constant above."""
@@ -71,35 +71,61 @@ _CUES = _cue_table(
 @kernel
 def _screen(points: Keys, bounds: Longs, first: Shorts, following: Shorts, ends: Longs, cues: Keys) -> Bytes:
     """`points` and `bounds` are a chunk's, and the rest are the fields of `_Cues`."""
-    needs = np.zeros(len(bounds) - 1, np.uint8)
-    _screen_each(points, bounds, _telling_places(points), _Cues(first, following, ends, cues), needs)
+    needs, table = np.zeros(len(bounds) - 1, np.uint8), _Cues(first, following, ends, cues)
+    narrow, flags = np.zeros(_STRETCH + 2, np.uint8), np.empty(_STRETCH, np.uint8)
+    marks, openers = np.empty(_STRETCH // 8, np.uint8), np.empty(_STRETCH // 8, np.uint8)
+    eights, mark_blocks, opener_blocks = flags.view(np.uint64), marks.view(np.uint32), openers.view(np.uint32)
+    text = i64(0)
+    for start in range(0, len(points), _STRETCH):
+        blocks = _flag(points, start, narrow, flags)
+        for place in range(blocks * _BLOCK // 8):
+            marks[u64(place)] = _gather(eights[u64(place)])
+            openers[u64(place)] = _gather(eights[u64(place)] >> u64(1))
+        text = _visit(points, bounds, start, text, mark_blocks[:blocks], opener_blocks, table, needs)
     return needs
 
 
-@kernel
-def _telling_places(points: Keys) -> Keys:
-    """A bit for each character, in whole blocks. With no branch, each loop becomes vector instructions."""
-    size = (len(points) // _BLOCK + 1) * _BLOCK
-    narrow, flags = np.zeros(size + 2, np.uint8), np.empty(size, np.uint8)
-    for place in range(len(points)):
-        narrow[u64(place + 1)] = min(points[u64(place)], u32(_NOT_ASCII))
-    for place in range(size):
-        flags[u64(place)] = _is_telling(narrow[u64(place)], narrow[u64(place + 1)], narrow[u64(place + 2)])
-    eights, bits = flags.view(np.uint64), np.empty(size // 8, np.uint8)
-    for place in range(len(eights)):
-        bits[u64(place)] = eights[u64(place)] * u64(_GATHER_BITS) >> u64(56)
-    return bits.view(np.uint32)
+@helper
+def _flag(points: Keys, start: int, narrow: Bytes, flags: Bytes) -> int:
+    """Fill `flags` for one stretch, and give the number of its blocks.
+
+    Bit 0 is for `_is_mark` and bit 1 for `_opens_phrase`. With no branch, each loop becomes vector code.
+    """
+    source = points[start : start + _STRETCH + 1]
+    blocks = (min(len(source), _STRETCH) + _BLOCK - 1) // _BLOCK
+    narrow[0] = narrow[_STRETCH]
+    for place in range(len(source)):
+        narrow[u64(place + 1)] = min(source[u64(place)], u32(_NOT_ASCII))
+    narrow[len(source) + 1 : blocks * _BLOCK + 2] = 0
+    for place in range(blocks * _BLOCK):
+        before, point, after = narrow[u64(place)], narrow[u64(place + 1)], narrow[u64(place + 2)]
+        flags[u64(place)] = u8(_is_mark(before, point, after)) | u8(
+            _opens_phrase(before, point, after)
+        ) << u8(1)
+    return blocks
 
 
 @helper
-def _screen_each(points: Keys, bounds: Longs, telling: Keys, cues: _Cues, needs: Bytes) -> None:
-    text = 0
-    for block in range(len(telling)):
-        places = i64(telling[u64(block)])
+def _gather(eight: int) -> Any:
+    """The lowest bits of eight bytes, as one byte."""
+    return (eight & u64(0x0101010101010101)) * u64(0x0102040810204080) >> u64(56)
+
+
+@helper
+def _visit(
+    points: Keys, bounds: Longs, first: int, text: int, marks: Keys, openers: Keys, cues: _Cues, needs: Bytes
+) -> int:
+    """Look at the flagged places of a stretch that starts at `first`, in `text`. Give its last text."""
+    for block in range(len(marks)):
+        block_start, places = first + block * _BLOCK, i64(marks[u64(block)])
+        while bounds[u64(text + 1)] <= block_start:
+            text += 1
+        if bounds[u64(text + 1)] - block_start < _CUE_REACH + _BLOCK:
+            places |= i64(openers[u64(block)])
         while places:
             lowest = places & -places
             places ^= lowest
-            place = block * _BLOCK + _BIT_NUMBERS[u64((lowest * _DE_BRUIJN & 0xFFFFFFFF) >> 27)]
+            place = block_start + _BIT_NUMBERS[u64((lowest * _DE_BRUIJN & 0xFFFFFFFF) >> 27)]
             while bounds[u64(text + 1)] <= place:
                 text += 1
             start, end = bounds[u64(text)], bounds[u64(text + 1)]
@@ -111,19 +137,21 @@ def _screen_each(points: Keys, bounds: Longs, telling: Keys, cues: _Cues, needs:
                     needs[text] = READING
             elif needs[text] != READING:
                 needs[text] = max(needs[text], _need_at(points[start:end], place - start))
+    return text
 
 
 @helper
-def _is_telling(before: int, point: int, after: int) -> Any:
-    """Whether a character may start markup, a line or a rule, or is the space before a new phrase."""
+def _is_mark(before: int, point: int, after: int) -> Any:
+    """Whether a character may start markup, a line or a rule."""
+    is_rule = (point == u8(ord("-"))) & (before == point) & (after == point)
+    return _is_break(point) | (point == u8(ord("<"))) | (point == u8(ord("&"))) | is_rule
+
+
+@helper
+def _opens_phrase(before: int, point: int, after: int) -> Any:
+    """Whether a character is the space after a sentence, or before what may be a capital."""
     is_capital = (u8(after - u8(ord("A"))) < u8(26)) | (after == u8(_NOT_ASCII))
-    return (
-        ((point == u8(ord(" "))) & (_is_stop(before) | is_capital))
-        | _is_break(point)
-        | (point == u8(ord("<")))
-        | (point == u8(ord("&")))
-        | ((point == u8(ord("-"))) & (before == point) & (after == point))
-    )
+    return (point == u8(ord(" "))) & (_is_stop(before) | is_capital)
 
 
 @helper
@@ -158,12 +186,14 @@ def _breaks_prose(points: Keys, start: int, place: int, end: int, cues: _Cues) -
 
     Mail has a blank line, a short line that is no sentence, or a short one at either end.
     """
-    if place - start < _SHORTEST_PROSE:
-        return False
-    if place + 1 == end:
+    if place == start or place + 1 == end:
         return True
+    if place == start + 1:
+        return bool(_is_break(points[u64(start)]))
+    if place - start < _SHORTEST_PROSE and points[u64(place - 1)] != ord("."):
+        return False
     last = end - 1 - _is_break(points[u64(end - 1)])
-    if end - place < _SHORTEST_PROSE or not _is_stop(points[u64(last)]):
+    if not _is_stop(points[u64(last - (points[u64(last)] == ord(")")))]):
         return False
     before = points[u64(place - 1 - (points[u64(place - 1)] == ord(" ")))]
     if not _is_stop(before):
@@ -172,9 +202,12 @@ def _breaks_prose(points: Keys, start: int, place: int, end: int, cues: _Cues) -
         for earlier in range(max(start, place - 2 * _SHORTEST_PROSE), place):
             if _is_break(points[u64(earlier)]):
                 return False
-    after = place + 1 + (points[u64(place + 1)] == ord(" "))
+    after = min(place + 1 + (points[u64(place + 1)] == ord(" ")), end - 1)
     first = points[u64(after)]
-    is_word = _is_letter(first) or ord("0") <= first <= ord("9") or first == ord("(")
+    is_opening = first == ord("(") or first == ord('"') or first == ord("'")
+    is_word = _is_letter(first) or ord("0") <= first <= ord("9") or is_opening
+    if end - place < _SHORTEST_PROSE:
+        return is_word and not ord("A") <= first <= ord("Z")
     return is_word and not _is_cue(points, after, end, cues)
 
 
