@@ -20,7 +20,15 @@ from tests.commands import siftline
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The other pages speak of a reader's own files and topics, so their commands are only parsed.
-SELF_CONTAINED = {"README.md", "tutorial.md", "files.md", "python.md", "settings.md", "commands.md"}
+SELF_CONTAINED = {
+    "text.md",
+    "README.md",
+    "tutorial.md",
+    "files.md",
+    "python.md",
+    "settings.md",
+    "commands.md",
+}
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```', re.DOTALL | re.MULTILINE)
 LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 

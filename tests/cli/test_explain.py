@@ -32,3 +32,14 @@ def test_it_shows_the_matches_in_the_text_the_neighbours_and_the_step():
 def test_a_text_cannot_steer_the_terminal():
     shown = siftline("explain", "-", "--dictionary", "terms.yaml", stdin=b"\x1b[2J [/b] :smile: refund\n").out
     assert shown.startswith(r"\x1b[2J [/b] :smile: [refund]" + "\n")
+
+
+def test_it_shows_what_was_set_aside_unless_nothing_is_cleaned():
+    mail, terms = "Hi team,\n\nI want a refund\n\nSent from my iPhone", ("--dictionary", "terms.yaml")
+    parts = siftline("explain", mail, *terms, "--json").json()["set_aside"]
+    assert [(part["kind"], mail[part["start"] : part["end"]]) for part in parts] == [
+        ("greeting", "Hi team,"),
+        ("footer", "Sent from my iPhone"),
+    ]
+    assert "Set aside" in siftline("explain", mail, *terms).out
+    assert "Set aside" not in siftline("explain", mail, *terms, "--no-clean").out
