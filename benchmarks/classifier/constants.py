@@ -178,6 +178,7 @@ def _score(data, situation, constant, value):
         held = min(_HELD_OUT, len(rows) // 4)
         model, scored = situation(rows[:-held], rows[-held:], [text for text, _ in sets[number - 1]])
         texts, labels = zip(*scored, strict=True)
+        model.classify(texts)  # So that no kernel is compiled or loaded in the timed pass.
         started = time.process_time()
         predictions = model.classify(texts)
         costs.append(1e6 * (time.process_time() - started) / len(texts))
