@@ -1,10 +1,13 @@
 """The page and its requests, served on loopback."""
 
 import base64
+import gc
 import hashlib
 import json
+import os
 import secrets
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.resources import files
@@ -18,6 +21,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
+from threadpoolctl import threadpool_limits
 
 from siftline.api import Classifier
 from siftline.errors import SiftlineError, UsageError
@@ -29,6 +33,9 @@ from siftline.page.views import Json
 
 SCRIPTS = ("dom.js", "picker.js", "progress.js", "answering.js", "kinds.js", "past.js", "tools.js", "main.js")
 GROUPS_SHOWN = 10
+# An answer gives up the interpreter at each of some fifty system calls, and waits this long for the learning
+# threads to hand it back. Python's default of 5 ms would add up to far more than a key may take.
+SWITCH_SECONDS = 0.0001
 
 
 class Asked(BaseModel):
@@ -134,7 +141,11 @@ def serve(actions: Actions, listener: socket.socket, announce: Callable[[str], N
         timeout_graceful_shutdown=2,
     )
     announce(f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}")
-    with suppress(KeyboardInterrupt):
+    sys.setswitchinterval(SWITCH_SECONDS)
+    # A full collection would walk the libraries' objects, and stop every thread for a tenth of a second.
+    gc.freeze()
+    # The linear algebra leaves a core to the page and the browser.
+    with suppress(KeyboardInterrupt), threadpool_limits(max(1, (os.cpu_count() or 1) - 1)):
         uvicorn.Server(config).run([listener])
 
 
