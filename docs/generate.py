@@ -27,6 +27,7 @@ SCHEMAS = {
 SECTIONS = {
     "SourceSettings": "Sources",
     "ModelOptions": "Model",
+    "TextSettings": "Events",
     "EventSettings": "Events",
     "ConnectionSettings": "Connection",
     "OutputSettings": "Output",

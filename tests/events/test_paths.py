@@ -139,3 +139,26 @@ def test_a_tables_column_is_taken_by_its_literal_name_and_none_is_renamed(tmp_pa
     assert (
         (tmp_path / "out.csv").read_text("utf-8-sig").startswith("log.message,log_message,label,confidence,")
     )
+
+
+def test_eval_and_terms_read_a_files_texts_by_text_fields_or_else_its_text_column(tmp_path):
+    (terms := tmp_path / "terms.json").write_text('{"refunds": ["refund"], "delivery": ["parcel"]}')
+    chats = [
+        {
+            "messages": [{"role": "bot", "text": "parcel"}, {"role": "user", "text": "refund"}],
+            "label": "refunds",
+        },
+        {"text": "parcel", "label": "delivery"},
+    ]
+    (tmp_path / "chats.jsonl").write_text("\n".join(map(json.dumps, chats)))
+    (tmp_path / "two.csv").write_text("Title,mail.body,label\nhello,refund,refunds\nparcel,,delivery\n")
+    (tmp_path / "usual.csv").write_text("text,label\nrefund,refunds\nparcel,delivery\n")
+    for name, fields in [
+        ("chats.jsonl", "messages[?role=='user'].text"),
+        ("two.csv", "title,mail.body"),
+        ("usual.csv", "data.body"),
+    ]:
+        given = tmp_path / name, "--dictionary", terms, "--text-fields", fields, "--json"
+        scores = siftline("eval", *given).json()
+        assert (scores["rows"], scores["accuracy"]) == (2, 1), name
+        assert [term["hits"] for term in siftline("terms", *given).json()["written"]] == [1, 1]

@@ -230,7 +230,7 @@ def test_threads_and_copies_give_the_same_answers(model):
         ({"references": [("a", "b")], "mode": "multi_label"}, UsageError, "dictionary alone"),
         ({"dictionary": TERMS, "min_confidense": 1}, UsageError, "min_confidence"),
         ({"dictionary": TERMS, "k": 0}, UsageError, "k should"),
-        ({"references": ["no label"]}, InputError, "Reference 1"),
+        ({"references": [("a", "b"), "no label"]}, InputError, "Reference 2"),
         ({"references": [("text", None)]}, InputError, "label is empty"),
     ],
 )

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from siftline.cli.loading import load_model
+from siftline.cli.loading import labelled_rows, load_model
 from siftline.cli.options import Json, To, with_settings
 from siftline.settings import ModelOptions, Settings, SourceSettings
+from siftline.settings.stream import TextSettings
 from siftline.wording import counted, percent
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ SHOWN_LABELS = 20
 SHOWN_CONFUSIONS = 10
 
 
-@with_settings(SourceSettings, ModelOptions)
+@with_settings(SourceSettings, ModelOptions, TextSettings)
 def command(
     settings: Settings,
     file: Annotated[
@@ -37,16 +38,8 @@ def command(
     from siftline.analysis.report import write_report
     from siftline.cli.display import progress, show_json
     from siftline.files.output import write_rows
-    from siftline.files.references import read_labelled
 
-    rows = (
-        [
-            row
-            for _, row in read_labelled(file, settings.text_column, settings.label_column, settings.encoding)
-        ]
-        if file
-        else []
-    )
+    rows = [row for _, row in labelled_rows(file, settings)] if file else []
     model = load_model(settings, "text_column", "label_column") if file else load_model(settings)
     with progress("Scoring") as advance:
         result, outcomes = evaluate(model, rows, advance) if rows else cross_validate(model, folds, advance)

@@ -1,11 +1,14 @@
-"""The model, as the commands that work on files load it."""
+"""The model and the labelled rows, as the commands that work on files load them."""
 
 from typing import TYPE_CHECKING
 
 from siftline.settings import Settings
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from siftline.api import Classifier
+    from siftline.model.inputs import Reference
 
 
 def load_model(settings: Settings, *shared: str) -> "Classifier":
@@ -29,3 +32,14 @@ def for_references(settings: Settings, *shared: str) -> Settings:
         and all(lacks_column(uri, getattr(settings, name), settings.encoding) for uri in settings.references)
     }
     return settings.model_copy(update=usual)
+
+
+def labelled_rows(
+    file: str, settings: Settings, *, unlabelled: bool = False
+) -> "Iterator[tuple[str, Reference]]":
+    """The rows of a command's own FILE, each with its place in it."""
+    from siftline.files.references import read_labelled
+
+    columns = settings.text_column, settings.label_column
+    fields = settings.chosen_text_fields
+    return read_labelled(file, *columns, settings.encoding, unlabelled=unlabelled, text_fields=fields)

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from siftline.cli.loading import labelled_rows
 from siftline.cli.options import To, with_settings
 from siftline.errors import InputError, UsageError
 from siftline.settings import Settings, SourceSettings
 from siftline.settings.live import ReferencesTopicSettings
-from siftline.settings.stream import ConnectionSettings
+from siftline.settings.stream import ConnectionSettings, TextSettings
 from siftline.wording import counted
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ Create = Annotated[
 
 
 @app.command()
-@with_settings(ReferencesTopicSettings, ConnectionSettings, SourceSettings)
+@with_settings(ReferencesTopicSettings, ConnectionSettings, SourceSettings, TextSettings)
 def add(
     settings: Settings,
     file: File = None,
@@ -49,7 +50,6 @@ def add(
     A new label that looks like a slip for another is refused. Give the workers' --dictionary, --references or
     --model to have their labels count too, and to hear where a pinned term overrides a reference.
     """
-    from siftline.files.references import read_labelled
     from siftline.files.storage import display_name
     from siftline.live.references.edits import additions, edit, overridden, records_for, refuse_slips
     from siftline.live.references.topic import open_references_topic, read_store
@@ -57,11 +57,7 @@ def add(
     from siftline.stream.kafka.topics import write
 
     if file is not None and text is None and label is None:
-        edits, skipped = additions(
-            read_labelled(
-                file, settings.text_column, settings.label_column, settings.encoding, unlabelled=True
-            )
-        )
+        edits, skipped = additions(labelled_rows(file, settings, unlabelled=True))
         if not edits:
             raise InputError(
                 f"{display_name(file)}: no row has a text and a label. Fill in {settings.label_column!r}."
@@ -93,7 +89,7 @@ def add(
 
 
 @app.command()
-@with_settings(ReferencesTopicSettings, ConnectionSettings, SourceSettings)
+@with_settings(ReferencesTopicSettings, ConnectionSettings, SourceSettings, TextSettings)
 def remove(
     settings: Settings,
     file: File = None,
@@ -116,7 +112,9 @@ def remove(
     from siftline.stream.kafka.topics import write
 
     if file is not None and text is None:
-        texts = dict.fromkeys(read_texts(file, settings.text_column, settings.encoding))
+        texts = dict.fromkeys(
+            read_texts(file, settings.text_column, settings.encoding, settings.chosen_text_fields)
+        )
         edits = [edit(display_name(file), each, None) for each in texts]
     elif file is None and text is not None:
         edits = [edit("--text", text, None)]

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 
-from siftline.cli.loading import load_model
+from siftline.cli.loading import labelled_rows, load_model
 from siftline.cli.options import Json, To, with_settings
 from siftline.settings import ModelOptions, Settings, SourceSettings
+from siftline.settings.stream import TextSettings
 from siftline.wording import counted, percent
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ COLUMNS = (
 )
 
 
-@with_settings(SourceSettings, ModelOptions)
+@with_settings(SourceSettings, ModelOptions, TextSettings)
 def command(
     settings: Settings,
     file: Annotated[
@@ -52,13 +53,8 @@ def command(
     from siftline.analysis.terms import score_terms
     from siftline.cli.display import show, show_json
     from siftline.files.output import write_rows
-    from siftline.files.references import read_references
 
-    given = (
-        list(read_references(file, settings.text_column, settings.label_column, settings.encoding))
-        if file
-        else None
-    )
+    given = [row for _, row in labelled_rows(file, settings) if row.text.strip()] if file else None
     model = load_model(settings, "text_column", "label_column") if file else load_model(settings)
     rows = given or model.references
     written = score_terms(model.dictionary, rows) if model.dictionary and only != "learned" else []

@@ -1,7 +1,7 @@
 """Texts and their labels, in plain rows and as fastText, Label Studio and doccano write them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from siftline.files.rows import is_json, json_objects, read_rows, text_cell, wit
 from siftline.files.storage import SPREADSHEET, Source
 from siftline.files.tables import WORKBOOKS, MissingColumn, Row, column_key, starts_with_header
 from siftline.model.text.normalising import label_key
+from siftline.paths import NotText, find_text, parse_path, quoted
 from siftline.wording import listed
 
 PICKED, AT_RANDOM = "picked", "random"
@@ -41,6 +42,25 @@ def read_annotated(source: Source, text_column: str, label_column: str | None) -
     if is_json(source):
         return _json_rows(source, text_column, label_column)
     return _table_rows(source, text_column, label_column)
+
+
+def read_at_paths(
+    source: Source, fields: Sequence[str], text_column: str, label_column: str | None
+) -> Iterator[Annotated]:
+    """Every row, with the text that these paths find. A JSON row that has none keeps its text column."""
+    paths, labels = list(map(parse_path, fields)), [label_column] if label_column else []
+    if is_json(source):
+        rows: Iterable[Row] = (with_columns(row, labels) for row in json_objects(source, labels or fields))
+    else:
+        rows = read_rows(source, [*(path.column for path in paths), *labels])
+        paths = [parse_path(quoted(path.column)) for path in paths]
+    for row in rows:
+        try:
+            text = find_text(row.cells, paths)
+        except NotText as error:
+            raise InputError(f"{row.place}: {error}.") from None
+        row.cells[text_column] = row.cells.get(text_column, "") if text is None else text
+        yield _annotated(row, text_column, label_column)
 
 
 def has_column(source: Source, column: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeGuard
 
 from siftline.errors import InputError, UsageError
-from siftline.files.exports import Annotated, has_column, is_fasttext, read_annotated
+from siftline.files.exports import Annotated, has_column, is_fasttext, read_annotated, read_at_paths
 from siftline.files.label_cells import only_label
 from siftline.files.merging import merged
 from siftline.files.rows import TABLES, is_json
@@ -15,6 +15,7 @@ from siftline.files.tables import column_key, starts_with_header
 from siftline.model.inputs import Reference
 from siftline.model.references.column_check import vetted
 from siftline.model.text.labels import label_fault, tidy_label
+from siftline.paths import parse_path
 from siftline.wording import counted
 
 log = logging.getLogger(__name__)
@@ -35,27 +36,27 @@ def read_labelled(
     encoding: str | None = None,
     *,
     unlabelled: bool = False,
+    text_fields: Sequence[str] = (),
 ) -> Iterator[tuple[str, Reference]]:
     """Every row with its place in the file, those with a blank text too.
 
     A row without a label is a question that nobody has answered yet. It is left out with a notice, unless
     `unlabelled` lets it through with the label "".
     """
-    rows = (
-        (row.place, reference) for row, reference in read_marked(uri, text_column, label_column, encoding)
-    )
+    marked = read_marked(uri, text_column, label_column, encoding, text_fields)
+    rows = ((row.place, reference) for row, reference in marked)
     return rows if unlabelled else _filled_in(rows, "label", label_column)
 
 
 def read_marked(
-    uri: Uri, text_column: str, label_column: str, encoding: str | None
+    uri: Uri, text_column: str, label_column: str, encoding: str | None, text_fields: Sequence[str] = ()
 ) -> Iterator[tuple[Annotated, Reference]]:
     """Every row as it was read, with its marks, and as a reference. The label may be blank."""
     if column_key(text_column) == column_key(label_column):
         raise UsageError(f"--text-column and --label-column both name {text_column!r}.")
     with open_source(uri, encoding) as source:
         empty = True
-        for row in read_annotated(source, text_column, label_column):
+        for row in _annotated_rows(uri, source, text_fields, text_column, label_column):
             place, text, labels = row[:3]
             label = labels[0].strip() if len(labels) == 1 else only_label(labels, place)
             if not text.strip() and not tidy_label(label):
@@ -68,6 +69,21 @@ def read_marked(
             yield row, Reference(text, label, row.machine)
         if empty:
             raise NoRows(f"{source.name}: the file has no rows.")
+
+
+def _annotated_rows(
+    uri: Uri, source: Source, text_fields: Sequence[str], text_column: str, label_column: str | None
+) -> Iterator[Annotated]:
+    """`text_fields` often come from a worker's settings, so a table without them keeps its text column."""
+    if text_fields and not is_json(source) and not is_fasttext(source):
+        first = parse_path(text_fields[0]).column
+        if lacks_column(uri, first, source.code_page) and not lacks_column(
+            uri, text_column, source.code_page
+        ):
+            text_fields = ()
+    if text_fields and not is_fasttext(source) and text_fields != [text_column]:
+        return read_at_paths(source, text_fields, text_column, label_column)
+    return read_annotated(source, text_column, label_column)
 
 
 def _filled_in(
@@ -156,11 +172,13 @@ def is_plain_text(source: Source, columns: Sequence[str]) -> bool:
     return not (source.suffix in TABLES or is_json(source) or starts_with_header(source, columns))
 
 
-def read_texts(uri: Uri, text_column: str = "text", encoding: str | None = None) -> Iterator[str]:
+def read_texts(
+    uri: Uri, text_column: str = "text", encoding: str | None = None, text_fields: Sequence[str] = ()
+) -> Iterator[str]:
     """The texts that are not blank, from a column, or from a file with one text on each line."""
     with open_source(uri, encoding) as source:
         if is_plain_text(source, [text_column]) and not is_fasttext(source):
             texts = (line.strip() for line in source.lines(SPREADSHEET))
         else:
-            texts = (row.text for row in read_annotated(source, text_column, None))
+            texts = (row.text for row in _annotated_rows(uri, source, text_fields, text_column, None))
         yield from (text for text in texts if text.strip())

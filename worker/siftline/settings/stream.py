@@ -24,31 +24,14 @@ FieldPath = Annotated[str, AfterValidator(_path)]
 TopicName = Annotated[str, AfterValidator(_topic_name)]
 
 
-class EventSettings(BaseModel):
-    """Where an event's text is, and where its label goes."""
+class TextSettings(BaseModel):
+    """Where an event's text is."""
 
-    format: Literal["json", "text"] = Field(
-        default="json", description="json reads an object; text takes the whole value as the text."
-    )
     text_fields: list[FieldPath] = Field(
         default=["text"],
         min_length=1,
         description="Where the text is: dotted paths, or JMESPath expressions.",
     )
-    missing_text: Literal["dead-letter", "pass"] = Field(
-        default="dead-letter", description="pass sends an event without text on, with the label null."
-    )
-    output_field: FieldPath = Field(
-        default="classification", description="The dotted path of the field that receives the label."
-    )
-    overwrite: bool = Field(
-        default=False, description="Replace a value already in output_field instead of refusing the event."
-    )
-    max_event_bytes: int = Field(default=8 * 2**20, ge=1, description="Larger events are dead letters.")
-
-    @property
-    def output_steps(self) -> Steps:
-        return parse_path(self.output_field).steps or (self.output_field,)
 
     @property
     def chosen_text_fields(self) -> list[str]:
@@ -64,6 +47,28 @@ class EventSettings(BaseModel):
                     f"{inner.written!r} lies inside {outer.written!r}, which then cannot be a text: keep one"
                 )
         return paths
+
+
+class EventSettings(TextSettings):
+    """The format of the events, and where their label goes."""
+
+    format: Literal["json", "text"] = Field(
+        default="json", description="json reads an object; text takes the whole value as the text."
+    )
+    missing_text: Literal["dead-letter", "pass"] = Field(
+        default="dead-letter", description="pass sends an event without text on, with the label null."
+    )
+    output_field: FieldPath = Field(
+        default="classification", description="The dotted path of the field that receives the label."
+    )
+    overwrite: bool = Field(
+        default=False, description="Replace a value already in output_field instead of refusing the event."
+    )
+    max_event_bytes: int = Field(default=8 * 2**20, ge=1, description="Larger events are dead letters.")
+
+    @property
+    def output_steps(self) -> Steps:
+        return parse_path(self.output_field).steps or (self.output_field,)
 
     @model_validator(mode="after")
     def _label_spares_the_text(self) -> Self:

@@ -43,7 +43,9 @@ function accuracy({ curve, random, random_needed: needed }) {
 
 function showProgress(progress) {
   const { labels, confused, restored } = progress;
-  byId("saved").textContent = `Saved in ${progress.book}${progress.learning ? " · learning" : ""}`;
+  const place = progress.book.split(/[\\/]/).at(-1);
+  byId("saved").textContent = `${progress.learning ? "Learning · " : ""}Saved in ${place}`;
+  byId("saved").title = progress.book;
   const mended = `Another program saved an older copy of ${progress.book}. ${counted(restored, "answer")} written again.`;
   showBanner("notice", progress.fault || (restored ? mended : ""));
 
