@@ -12,6 +12,7 @@ from benchmarks.classifier import (
     defaults,
     published,
     resources,
+    robustness,
     situations,
     standings,
 )
@@ -27,6 +28,8 @@ PARTS = {
     "footers": corrections.footers,
     "paraphrases": corrections.paraphrases,
     "corrections": corrections.growing,
+    "awkward-rows": robustness.awkward_rows,
+    "drafts": robustness.drafts,
     "default-curve": defaults.run,
     "resources": resources.run,
     "exact": published.run,

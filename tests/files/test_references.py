@@ -9,6 +9,7 @@ import xlsxwriter
 from siftline import InputError
 from siftline.files import storage
 from siftline.files.references import read_labelled, read_references, read_texts
+from siftline.model.inputs import Reference
 
 ROWS = [("café’s card, declined", "007"), ('two\nlines; one "quote"', "no"), ("null", "1.10"), ("NA", "NA")]
 CLEAN = 'text,label\n"café’s card, declined",007\n"two\nlines; one ""quote""",no\nnull,1.10\nNA,NA\n'
@@ -187,7 +188,7 @@ def test_a_workbook_with_a_far_cell_is_refused_unless_its_sheet_is_hidden(tmp_pa
     if sheet == "Notes":
         book[sheet].sheet_state = "hidden"
         book.save(tmp_path / "a.xlsx")
-        assert list(read_references(tmp_path / "a.xlsx")) == [("x", "a", False, None)]
+        assert list(read_references(tmp_path / "a.xlsx")) == [Reference("x", "a")]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps the reader's memory")

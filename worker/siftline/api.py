@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from siftline.errors import InputError, UsageError
 from siftline.files import saved
 from siftline.files.dictionaries import read_dictionary
+from siftline.files.exports import AT_RANDOM, PICKED
 from siftline.files.label_cells import only_label
 from siftline.files.references import names_files, read_references
 from siftline.files.storage import Uri, display_names
@@ -246,7 +247,7 @@ def _reference(number: int, row: Any) -> Reference:
     if isinstance(row, Reference):
         # Plain types, since numpy's cannot be saved.
         offset = None if row.offset is None else int(row.offset)
-        return Reference(row.text, label_text(row.label), bool(row.machine), offset)
+        return Reference(row.text, label_text(row.label), bool(row.machine), offset, bool(row.random))
     if isinstance(row, Mapping) and {"text", "label"} <= row.keys():
         text, label, machine = row["text"], row["label"], row.get("source") == "machine"
     elif isinstance(row, tuple | list | np.ndarray) and len(row) == 2:
@@ -257,4 +258,5 @@ def _reference(number: int, row: Any) -> Reference:
         raise InputError(f"The text of reference {number} is a {type(text).__name__}, not a string.")
     if isinstance(label, list | tuple | set | np.ndarray):
         label = only_label(map(label_text, label), f"Reference {number}")
-    return Reference(str(text), label_text(label), machine)
+    random = isinstance(row, Mapping) and row.get(PICKED) == AT_RANDOM
+    return Reference(str(text), label_text(label), machine, random=random)

@@ -47,12 +47,11 @@ def test_corrected_mistakes_of_a_draft_cause_no_jump(draft, live):
     assert all((model.classify(TEXTS).confidences < 0.4).mean() < 1 / 3 for model in models)
 
 
-def test_random_answers_beside_a_draft_calibrate_it_even_among_live_corrections(draft):
+def test_random_answers_beside_a_draft_set_its_confidence_even_among_live_corrections(draft):
     answers = as_references(POOL[2_000:2_300], live=False)
     wrong = mistakes(Classifier.build(TERMS, draft + answers), POOL[2_300:])[:120]
     model = Classifier.build(TERMS, draft + answers + as_references(wrong, live=True))
     [right], [confidence] = standings([model])
-    assert model.calibrated
     assert confidence == pytest.approx(right, abs=0.05)
     assert np.mean([each.stage == "knn" for each in model.classify(TEXTS)]) >= 0.1
 

@@ -1,10 +1,11 @@
 from collections import Counter
 
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from siftline.model.references.fair_shares import share_bytes, share_count
-from siftline.model.references.folds import deal_folds
+from siftline.model.references.folds import deal_folds, fold_units
 from tests.model.samples import quick
 
 
@@ -25,6 +26,7 @@ def test_a_label_of_long_texts_does_not_take_the_bytes_of_the_others():
 
 
 def test_folds_are_even_and_keep_duplicates_together():
-    fold_of = deal_folds("aabcadefb", 3)
+    units = fold_units("aabcadefb", np.array([0, 0, 2, 3, 0, 5, 6, 7, 2]), np.zeros(9, int))
+    fold_of = dict(zip("aabcadefb", deal_folds(units, 3).tolist(), strict=True))
     assert Counter(fold_of.values()) == {0: 2, 1: 2, 2: 2}
     assert [fold_of[key] for key in "abc"] == [0, 1, 2]

@@ -133,9 +133,9 @@ def test_a_dictionary_alone_gives_the_one_positive_leader_and_its_score(texts):
         scores = dictionary.scores(text)
         best, second, *_ = sorted("abc", key=scores.get, reverse=True)
         leads = scores[best] > max(scores[second], scores["c"])
-        assert prediction[:3] == (
-            (best, round(scores[best], 4), "dictionary") if leads else (None, 0, "none")
-        )
+        rivals = {match.label for match in dictionary.matches(text)} | {"c"}  # "c" stands for the absent.
+        confidence = pytest.approx(scores[best] / sum(map(scores.get, rivals)), abs=1e-4) if leads else 0
+        assert prediction[:3] == ((best, confidence, "dictionary") if leads else (None, 0, "none"))
 
 
 def test_multi_label_lists_the_positive_labels_best_first():

@@ -10,7 +10,8 @@ import numpy as np
 from siftline.api import Classifier
 from siftline.errors import InputError
 from siftline.model.inputs import Reference
-from siftline.model.references.folds import deal_folds
+from siftline.model.references.folds import deal_folds, fold_units
+from siftline.model.references.near_duplicates import near_duplicate_groups
 from siftline.model.results import STAGES
 from siftline.model.text.normalising import label_key, text_key
 from siftline.pacing import BatchSizer
@@ -19,6 +20,8 @@ from siftline.wording import UNCALIBRATED, counted, listed
 Advance = Callable[[float, float | None], None]
 
 CALIBRATION_BINS = 10
+_NOTEWORTHY = 0.02
+"""The share of near-duplicates from which a note names them. Any set of short texts has a few."""
 THRESHOLDS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
@@ -101,6 +104,7 @@ class Evaluation:
     ece: float
     calibrated: bool
     overlap: Overlap
+    near_duplicates: int
     stages: dict[str, Part]
     labels: dict[str, LabelScore]
     confusions: list[Confusion]
@@ -118,30 +122,40 @@ def evaluate(
         advance(len(outcomes), len(rows))
     known = {text_key(reference.text) for reference in model.references}
     unseen = [outcome for outcome in outcomes if text_key(outcome.text) not in known]
-    return _summary(model, outcomes, unseen, None, sum(row.machine for row in rows)), outcomes
+    groups = near_duplicate_groups([*(row.text for row in model.references), *(row.text for row in unseen)])
+    alike = int((groups[len(model.references) :] < len(model.references)).sum())
+    return _summary(model, outcomes, unseen, None, sum(row.machine for row in rows), alike), outcomes
 
 
 def cross_validate(model: Classifier, folds: int, advance: Advance) -> tuple[Evaluation, list[Outcome]]:
     """Label each reference with a model built without it. Rows labelled by machine are never scored."""
-    keyed = [(text_key(row.text), row) for row in model.references]
-    by_label = sorted((row.label, key) for key, row in keyed if not row.machine)
-    fold_of = deal_folds((key for _, key in by_label), folds)
-    if len(fold_of) < 2:
+    rows = sorted(model.references, key=lambda row: (row.machine, row.label))
+    total, spellings = sum(not row.machine for row in rows), _spellings(model)
+    keys, codes = (
+        [text_key(row.text) for row in rows],
+        np.unique([row.label for row in rows], return_inverse=True)[1],
+    )
+    units = fold_units(keys, near_duplicate_groups([row.text for row in rows]), codes) if total else codes[:0]
+    # A person's rows come first, so their units are the lowest.
+    scored_units = int(units[:total].max(initial=-1)) + 1
+    if scored_units < 2:
         raise InputError(
-            "Cross-validation needs references that a person labelled, two at the least. "
+            "Cross-validation needs references that a person labelled, two different ones at the least. "
             "Add some, or give a file of labelled rows: siftline eval FILE"
         )
-    folds = min(folds, len(fold_of))
-    total, spellings = sum(not row.machine for row in model.references), _spellings(model)
+    folds = min(folds, scored_units)
+    dealt = list(
+        zip(np.where(units < scored_units, deal_folds(units, folds), -1).tolist(), rows, strict=True)
+    )
     outcomes: list[Outcome] = []
     for fold in range(folds):
-        rest = [row for key, row in keyed if fold_of.get(key) != fold]
-        held_out = [row for key, row in keyed if fold_of.get(key) == fold and not row.machine]
+        rest = [row for number, row in dealt if number != fold]
+        held_out = [row for number, row in dealt if number == fold and not row.machine]
         partial = Classifier.build(model.dictionary, rest, **model.options.model_dump())
         for batch in _outcomes(partial, held_out, spellings):
             outcomes += batch
             advance(len(outcomes), total)
-    return _summary(model, outcomes, outcomes, folds, 0), outcomes
+    return _summary(model, outcomes, outcomes, folds, 0, len(set(keys[:total])) - scored_units), outcomes
 
 
 def _spellings(model: Classifier) -> dict[str, str]:
@@ -165,7 +179,12 @@ def _outcomes(
 
 
 def _summary(
-    model: Classifier, outcomes: list[Outcome], unseen: list[Outcome], folds: int | None, by_machine: int
+    model: Classifier,
+    outcomes: list[Outcome],
+    unseen: list[Outcome],
+    folds: int | None,
+    by_machine: int,
+    alike: int,
 ) -> Evaluation:
     total = len(outcomes)
     labelled = [outcome for outcome in outcomes if outcome.predicted is not None]
@@ -186,6 +205,7 @@ def _summary(
         ece=sum(each.rows * abs(each.accuracy - each.confidence) for each in bins) / max(len(labelled), 1),
         calibrated=model.calibrated,
         overlap=overlap,
+        near_duplicates=alike,
         stages={
             stage: Part(len(rows), len(rows) / total, _accuracy(rows)) for stage, rows in by_stage.items()
         },
@@ -193,7 +213,7 @@ def _summary(
         confusions=[Confusion(*pair, rows) for pair, rows in mistakes.most_common()],
         calibration=bins,
         coverage=[Coverage(least, len(rows) / total, _accuracy(rows)) for least, rows in kept.items()],
-        notes=list(_notes(model, labels, overlap, by_machine)),
+        notes=[*_near_duplicates(alike, total, folds), *_notes(model, labels, overlap, by_machine)],
     )
 
 
@@ -237,6 +257,16 @@ def _calibration(labelled: list[Outcome]) -> list[Bin]:
         )
         for number, rows in sorted(bins.items())
     ]
+
+
+def _near_duplicates(alike: int, total: int, folds: int | None) -> Iterator[str]:
+    if alike and alike >= _NOTEWORTHY * total:
+        rows = f"{counted(alike, 'row')} ({alike / total:.1%})"
+        yield (
+            f"Near-duplicates: {rows} like another but for a number or a word, and held out with it."
+            if folds
+            else f"Near-duplicates: {rows} like a reference but for a number or a word. That can flatter."
+        )
 
 
 def _notes(

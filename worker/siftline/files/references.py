@@ -66,7 +66,7 @@ def read_marked(
             if label in _FORMULA_ERRORS:
                 raise InputError(f"{place}: {label_column!r} is {label}. Mend the formula that gave it.")
             empty = False
-            yield row, Reference(text, label, row.machine)
+            yield row, Reference(text, label, row.machine, random=row.random)
         if empty:
             raise NoRows(f"{source.name}: the file has no rows.")
 

@@ -18,9 +18,12 @@ from siftline.model.text.normalising import label_key, text_key, utf8
 # Text that is moved in or out at a time. More makes fewer statements where texts are long.
 BYTES_PER_STATEMENT = 2**21
 
-_SCHEMA = "CREATE TABLE unsorted (label_key TEXT, machine INTEGER, identity TEXT, label TEXT, text BLOB)"
+_SCHEMA = """
+    CREATE TABLE unsorted
+    (label_key TEXT, machine INTEGER, identity TEXT, label TEXT, text BLOB, drawn INTEGER)
+"""
 _SORT = """
-    CREATE TABLE rows AS SELECT * FROM unsorted ORDER BY label_key, machine, identity, label, text;
+    CREATE TABLE rows AS SELECT * FROM unsorted ORDER BY label_key, machine, identity, label, text, drawn;
     DROP TABLE unsorted;
 """
 
@@ -46,16 +49,16 @@ class Reserve:
         with self._scratch.open() as database:
             pending: list[tuple[object, ...]] = []
             size = 0
-            for text, label, machine, _ in references:
+            for text, label, machine, _, drawn in references:
                 key, encoded = text_key(text), utf8(text)
                 self._count += key != BLANK_KEY
                 if key != BLANK_KEY and len(encoded) <= options.max_reference_bytes:
-                    pending.append((label_key(label), machine, key, label, encoded))
+                    pending.append((label_key(label), machine, key, label, encoded, drawn))
                     size += len(encoded)
                 if len(pending) == ROWS_PER_STATEMENT or size > BYTES_PER_STATEMENT:
-                    self._scratch.put("unsorted", pending, 5)
+                    self._scratch.put("unsorted", pending, 6)
                     pending, size = [], 0
-            self._scratch.put("unsorted", pending, 5)
+            self._scratch.put("unsorted", pending, 6)
             database.executescript(_SORT)
             ends = "FROM (SELECT label_key, min(rowid) AS low, max(rowid) AS high FROM rows GROUP BY 1)"
             self._spans = {
@@ -96,7 +99,7 @@ class Reserve:
     def _fetch(self, places: list[tuple[int, int]]) -> Iterator[Reference]:
         # In hex, since a text may hold what SQLite's JSON cannot, such as a lone surrogate.
         source = """
-            FROM (SELECT hex(text) AS digits, label, machine FROM rows
+            FROM (SELECT hex(text) AS digits, label, machine, drawn FROM rows
                   WHERE rowid IN (SELECT value FROM json_each(?)))
         """
         numbers, size = [], 0
@@ -105,9 +108,12 @@ class Reserve:
             size += length
             if size > BYTES_PER_STATEMENT or count == len(places):
                 with self._scratch.open():
-                    rows = self._scratch.rows("digits, label, machine", source, json.dumps(numbers))
-                for digits, label, machine in rows:
+                    rows = self._scratch.rows("digits, label, machine, drawn", source, json.dumps(numbers))
+                for digits, label, machine, drawn in rows:
                     yield Reference(
-                        bytes.fromhex(digits).decode("utf-8", "surrogatepass"), label, bool(machine)
+                        bytes.fromhex(digits).decode("utf-8", "surrogatepass"),
+                        label,
+                        bool(machine),
+                        random=bool(drawn),
                     )
                 numbers, size = [], 0

@@ -124,7 +124,10 @@ def restore(
     known = _known_texts(() if exact else references, names, cleaner)
     rules = Rules(
         terms=_term_table(
-            dictionary, names, unreferenced=() if paraphrases_only else names[len(referenced) :]
+            dictionary,
+            names,
+            unreferenced=() if paraphrases_only else names[len(referenced) :],
+            published=not references and dictionary is not None and dictionary.match == "substring",
         ),
         known=known.said,
         exact=exact is not None,
@@ -198,8 +201,9 @@ def _known_texts(
 
 
 def _term_table(
-    dictionary: Dictionary | None, names: Sequence[str], *, unreferenced: Iterable[str]
+    dictionary: Dictionary | None, names: Sequence[str], *, unreferenced: Iterable[str], published: bool
 ) -> TermTable:
+    """As `published`, all labels share the softmax. Otherwise those without a hit count as one rival."""
     entries, code_of = (
         dictionary.entries if dictionary else (),
         {name: code for code, name in enumerate(names)},
@@ -212,6 +216,7 @@ def _term_table(
         pins=np.array([term.pin for _, term in entries], bool),
         unreferenced=is_unreferenced,
         label_count=len(dictionary.labels) if dictionary else 0,
+        absent_rivals=len(names) if published else 1,
         multi_label=dictionary is not None and dictionary.mode == "multi_label",
     )
 
@@ -254,7 +259,9 @@ def _version(dictionary: Dictionary | None, references: Iterable[Reference], opt
         exclude={"max_references", "max_reference_bytes", "max_labels", "mode", "match"}
     )
     live = sorted((row.offset, index) for index, row in enumerate(references) if row.offset is not None)
-    return _digest([REVISION, terms, settings, [index for _, index in live]], (row[:3] for row in references))
+    drawn = [index for index, row in enumerate(references) if row.random]
+    head = [REVISION, terms, settings, [index for _, index in live], *([drawn] if drawn else [])]
+    return _digest(head, (row[:3] for row in references))
 
 
 def _digest(head: Any, rows: Iterable[Any] = ()) -> str:

@@ -27,6 +27,7 @@ EVIDENCE = np.dtype(
         # From scoring the labels.
         ("lead", np.float32),  # How far the best score is above the second.
         ("coverage", np.float32),  # The share of the text that the references have seen.
+        ("words", np.float32),  # How many distinct ones it has, counted up to a few.
         ("correction", np.int32),  # The correction that the text paraphrases, as a reference's number, or -1.
         ("closeness", np.float32),  # How close a paraphrase it is, or 0.
         ("written_support", np.bool_),  # A written term speaks for a label that has references.
@@ -37,6 +38,7 @@ EVIDENCE = np.dtype(
         ("measured", np.bool_),
         ("measures", np.float32, (CANDIDATES, MEASURES)),  # In the order of `candidates`.
         ("correction_decides", np.bool_),  # No rival has a nearer reference than the correction's label.
+        ("ceilings", np.float32, CANDIDATES),  # The most confidence that the text's words allow for each.
         # From the vote on those measures.
         ("ranking", np.int32, CANDIDATES),  # Places in `candidates`, the winner's first.
         ("logits", np.float64, CANDIDATES),  # In the order of `ranking`.

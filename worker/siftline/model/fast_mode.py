@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from siftline.kernels.jit import Floats, Held, Ints, Longs, f32, helper, i64, inlined, kernel, u64
+from siftline.model.confidence.substance import ENOUGH_WORDS, count_words, most_confidence
 from siftline.model.confidence.vote import DecisionRule, vote
 from siftline.model.evidence import CANDIDATES, EVIDENCE, NEAREST, NO_LABEL, SCORE, SIZE, Evidence
-from siftline.model.features.tokens import TextFeatures, new_features, read_features
+from siftline.model.features.foreign import own_letters
+from siftline.model.features.tokens import PAIR, TextFeatures, list_features, new_features, read_features
 from siftline.model.features.vocabulary import Vocabulary, weigh_features
 from siftline.model.inputs import Reference
 from siftline.model.knn.gzip.deflate import Window, new_window
@@ -42,6 +44,10 @@ ALL_CLEAR, NONE_CLEAR = -np.inf, np.inf
 """The gate that every lead passes, and the gate that none does."""
 _BUCKETS = 2**11
 """Of DEFLATE's hash table. It is cleared for each candidate, and the snippets are short, so it is small."""
+_WELL_COVERED = 0.72
+"""A text with this coverage is not searched for a foreign passage. That spares most texts the work."""
+_AFTER_A_CUT = 0.9
+"""What the coverage of the rest counts for. The cut may have picked the familiar part of a strange text."""
 
 
 class FastModel(NamedTuple):
@@ -52,6 +58,8 @@ class FastModel(NamedTuple):
     """
 
     vocabulary: Vocabulary
+    surprises: Floats
+    """What tells a foreign passage from the rest of a text. See `features/foreign.py`."""
     learning: bool
     """Whether there are learned terms. If not, `learned` scores every label 0."""
     learned: LearnedWeights
@@ -88,6 +96,8 @@ class Workspace(NamedTuple):
     nearest: NearestReferences
     scores: Floats
     """By code."""
+    surprises: Floats
+    """By feature."""
     standings: Floats
     """By code."""
     ranges: Ints
@@ -107,6 +117,7 @@ def new_workspace(held: Held[FastModel], packed: PackedTexts) -> Workspace:
         window=new_window((effort.primers + 1) * snippet_room(effort.snippet_bytes), i64(_BUCKETS)),
         nearest=NearestReferences(np.empty(shape, np.int32), np.zeros(shape, np.float32)),
         scores=np.empty(len(held.value.learned.biases), np.float32),
+        surprises=np.empty(len(features.keys), np.float32),
         standings=np.empty(labels, np.float32),
         ranges=np.empty((CANDIDATES, 2), np.int32),
         last_seen=np.full(len(held.value.written_codes), -1, np.int32),
@@ -150,8 +161,7 @@ def score_labels(model: FastModel, work: Workspace, text: int, terms: Ints, evid
     It is not clear if the text paraphrases a correction of another label.
     """
     labels, scores, candidates = len(model.references.label_sizes), work.scores, evidence.candidates
-    letter_count, feature_count = i64(evidence.letter_count), i64(evidence.feature_count)
-    size, length, evidence.coverage = weigh_features(model.vocabulary, work.features, feature_count)
+    size, length = _weigh_message(model, work, evidence)
     sum_weights(model.learned, work.features, size, length, scores)
     for term in terms:
         if work.last_seen[term] != text and model.written_codes[term] != NO_LABEL:
@@ -162,19 +172,38 @@ def score_labels(model: FastModel, work: Workspace, text: int, terms: Ints, evid
     # An only label is compared with -1, the score that the fit aims at for a wrong label.
     evidence.lead = scores[candidates[0]] - (scores[candidates[1]] if labels > 1 else f32(-1))
 
-    evidence.correction, evidence.closeness = closest_correction(
-        model.corrections,
-        work.features,
-        letter_count,
-        feature_count,
-        model.vocabulary.reach,
-        work.search,
-        work.alignment,
-    )
     contradicted = evidence.correction >= 0 and model.references.codes[evidence.correction] != candidates[0]
-    evidence.coverage = max(evidence.coverage, evidence.closeness)
+    evidence.words = count_words(work.features, i64(evidence.feature_count))
+    evidence.coverage = max(evidence.coverage if evidence.words else 0, evidence.closeness)
     evidence.informed = evidence.coverage != 0 or evidence.written_support
     evidence.clear = evidence.informed and evidence.lead >= model.decision.gate and not contradicted
+
+
+@inlined
+def _weigh_message(model: FastModel, work: Workspace, evidence: Any) -> tuple[int, float]:
+    """Weigh the text's features and find the correction that it paraphrases. Give its size and length.
+
+    If it paraphrases none and has a foreign passage, it is read again without that.
+    """
+    features, vocabulary, whole = work.features, model.vocabulary, True
+    while True:
+        letters, count = i64(evidence.letter_count), i64(evidence.feature_count)
+        size, length, evidence.coverage = weigh_features(vocabulary, features, count)
+        evidence.correction, evidence.closeness = closest_correction(
+            model.corrections, features, letters, count, vocabulary.reach, work.search, work.alignment
+        )
+        if not whole:
+            evidence.coverage *= _AFTER_A_CUT
+            return size, length
+        if evidence.correction >= 0 or evidence.coverage >= _WELL_COVERED or model.surprises[PAIR, 0] == 0:
+            return size, length
+        start, stop = own_letters(model.surprises, vocabulary, features, count, letters, work.surprises)
+        if stop - start == letters:
+            return size, length
+        for index in range(stop - start):
+            features.letters[index] = features.letters[start + index]
+        evidence.letter_count, whole = stop - start, False
+        evidence.feature_count = list_features(features, stop - start, vocabulary.reach)
 
 
 @inlined
@@ -191,8 +220,21 @@ def hold_vote(model: FastModel, work: Workspace, evidence: Any) -> None:
         if code != NO_LABEL:
             evidence.measures[place, SCORE] = work.scores[code]
             evidence.measures[place, SIZE] = model.references.label_sizes[code]
+            evidence.ceilings[place] = 1
+    if evidence.words < ENOUGH_WORDS:
+        _set_ceilings(model, work.features, evidence)
     evidence.measured = True
     vote(evidence, model.decision)
+
+
+@helper
+def _set_ceilings(model: FastModel, features: TextFeatures, evidence: Any) -> None:
+    count, words, coverage = i64(evidence.feature_count), evidence.words, evidence.coverage
+    for place, code in enumerate(evidence.candidates):
+        if code != NO_LABEL:
+            evidence.ceilings[place] = most_confidence(
+                model.postings, model.references, features, count, i64(code), words, coverage
+            )
 
 
 @helper

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from siftline.kernels.jit import Doubles, Flags, Held, Longs
+from siftline.kernels.jit import Doubles, Flags, Floats, Held, Longs
 from siftline.model.confidence.calibration import (
     CALIBRATED_REFERENCES,
     FEWEST_REFERENCES,
@@ -18,10 +18,13 @@ from siftline.model.confidence.calibration import (
     calibrate,
     carry_over,
     default_decision,
+    discounted,
+    one_label_decision,
 )
+from siftline.model.confidence.draft import Contest, hold_contest, taught_rows
 from siftline.model.confidence.fair_sample import FILED, Trial, fairness, label_skew, layers, sample
 from siftline.model.confidence.vote import DecisionRule
-from siftline.model.evidence import Evidence
+from siftline.model.evidence import EVIDENCE, Evidence
 from siftline.model.fast_mode import ALL_CLEAR, NONE_CLEAR, FastModel, gather_evidence
 from siftline.model.features.corpus import count_holders, feature_energies, over_chunks, vectorise
 from siftline.model.features.tokens import PUNCTUATION
@@ -31,8 +34,10 @@ from siftline.model.learned.svm import work
 from siftline.model.learned.weights import learn, nothing_learned
 from siftline.model.references.bounds import Keyed
 from siftline.model.references.corrections import NO_DOUBTS, choose_corrections, in_doubt, may_correct
-from siftline.model.references.folds import deal_folds
+from siftline.model.references.folds import deal_folds, fold_units
 from siftline.model.references.footers import withhold_footers
+from siftline.model.references.foreign_passages import foreign_entries, measure_surprises
+from siftline.model.references.near_duplicates import near_duplicate_groups, places_in_group, surplus
 from siftline.model.references.paraphrases import Paraphrases, index_paraphrases, no_paraphrases
 from siftline.model.text.letters import FOLDED
 from siftline.model.written.dictionary import Dictionary, find_hits
@@ -60,6 +65,8 @@ _RESTRAINT = 0.3
 hardest texts, and a fit that follows many of them closely gets the usual texts wrong."""
 _LEAST_SIZE = 0.2
 """Added to a label's share of the mean size, so that a new label is not voted down for being small."""
+_QUESTIONS_FOR_ONE_DRAWN = 10
+"""If a file has no more rows than this for each that was drawn at random, the others were chosen as hard."""
 _OWN_LEAD_SAMPLE = 500
 """About so many of a model's own references are enough to find its median lead on them."""
 
@@ -69,11 +76,11 @@ def fit_fast(
 ) -> FastModel:
     """Fit the references, which are in key order. An earlier `decision` spares measuring a new one."""
     fitter = _Fitter(keyed, dictionary, learning=learning, guard_footers=True)
-    if decision and 1 / _MOST_GROWTH <= len(keyed) / decision.reference_count <= _MOST_GROWTH:
+    if decision and 1 / _MOST_GROWTH <= fitter.taught.sum() / decision.reference_count <= _MOST_GROWTH:
         calibrated = True
     else:
         decision, calibrated = fitter.measure()
-    model = fitter.fit(fitter.everything)
+    model = fitter.fit(fitter.taught)
     evidence = fitter.gather(model, fitter.possible_corrections, ALL_CLEAR)
     corrections = choose_corrections(fitter.references, fitter.codes, fitter.possible_corrections, evidence)
     return model._replace(
@@ -107,6 +114,17 @@ def _by_label(keyed: Sequence[Keyed]) -> dict[str, list[int]]:
     return {label: members[label] for label in sorted(members, key=order)}
 
 
+def _without_surplus(
+    members: dict[str, list[int]], keyed: Sequence[Keyed], groups: Longs
+) -> dict[str, list[int]]:
+    """Each label's references, with only a few file rows of each template. The rest are still known texts."""
+    codes = np.empty(len(keyed), np.int64)
+    for code, indexes in enumerate(members.values()):
+        codes[indexes] = code
+    spare = surplus(groups, codes) & np.array([row.reference.offset is None for row in keyed])
+    return {label: [index for index in indexes if not spare[index]] for label, indexes in members.items()}
+
+
 class _Fitter:
     """Reads the references once, and then fits models to any part of them.
 
@@ -117,16 +135,22 @@ class _Fitter:
     def __init__(
         self, keyed: Sequence[Keyed], dictionary: Dictionary | None, *, learning: bool, guard_footers: bool
     ) -> None:
+        groups = near_duplicate_groups([row.reference.text for row in keyed])
         members = _by_label(keyed)
+        if guard_footers:
+            members = _without_surplus(members, keyed, groups)
         sizes = [len(indexes) for indexes in members.values()]
         self._origins = np.concatenate(list(members.values()))
-        self._keys = [keyed[index].key for index in self._origins.tolist()]
         self.references = [keyed[index].reference for index in self._origins.tolist()]
         self._texts = [reference.text for reference in self.references]
         self.human = np.array([not reference.machine for reference in self.references])
-        self.everything = np.ones(len(keyed), bool)
+        self.everything = np.ones(len(self.references), bool)
         self._label_count = len(members)
         self.codes = np.repeat(np.arange(len(members), dtype=np.int32), sizes)
+        keys = [keyed[index].key for index in self._origins.tolist()]
+        self._units = fold_units(keys, groups[self._origins], self.codes)
+        self._distinct = places_in_group(2 * self._units + self.human) == 0
+        self._drawn = np.array([row.random for row in self.references]) & self.human
 
         self._dictionary, self._learning = dictionary, learning
         self._effort = EFFORT_WITH_LEARNED if learning else EFFORT_ALONE
@@ -136,7 +160,11 @@ class _Fitter:
         self._layers = layers(self.references, has_dictionary=dictionary is not None)
         self.possible_corrections = may_correct(self.references, self.codes)
         doubts = in_doubt(self.references, self.possible_corrections) if guard_footers else NO_DOUBTS
-        teachable = withhold_footers(self._vectorised, self._texts, self.codes, doubts)
+        self._surprises = measure_surprises(self._vectorised, self._distinct)
+        # Where few labels have references, most texts are rightly unlike them.
+        self._surprises *= guard_footers and self._label_count > 1
+        foreign = foreign_entries(self._vectorised, self._texts, self.codes, self._surprises)
+        teachable = withhold_footers(self._vectorised, self._texts, self.codes, doubts, foreign)
         self._teachable = self._vectorised._replace(corpus=teachable.corpus)
         snippets, lengths = over_chunks(teachable.texts, cut_snippets, self._effort.snippet_bytes)
         self._table = ReferenceTable(
@@ -180,6 +208,7 @@ class _Fitter:
             learned = nothing_learned(self._label_count)
         return FastModel(
             vocabulary=vocabulary._replace(energies=np.stack([vocabulary.energies[:, 0], familiar], axis=1)),
+            surprises=self._surprises,
             learning=self._learning,
             learned=learned,
             written_codes=self._reliability.codes,
@@ -216,11 +245,20 @@ class _Fitter:
         Corrections are not fitted in the folds either. They are the very texts that the other references got
         wrong, so a model that had them would do worse on the held-out references than on the traffic.
         """
-        wanted = self._default_decision(self.everything)
-        if self._label_count < 2 or self.human.sum() <= FEWEST_REFERENCES:
+        wanted = self._default_decision(self.taught)
+        if self._label_count < 2:
+            folds = self._folds(self.everything, self.everything)
+            seen = [self.gather(self.fit(fitted), texts, NONE_CLEAR) for fitted, texts in folds]
+            return one_label_decision(wanted, np.concatenate([np.zeros(0, EVIDENCE), *seen])), False
+        if self.human.sum() <= FEWEST_REFERENCES:
             return wanted, False
         fair = sample(self._fairness)
-        included = fair | ~self.human
+        included, share = fair | (self.taught & ~self.human), fair.sum() / self.human.sum()
+        guessed = (included & ~self.human).sum() / max(included.sum(), 1)
+        echo = guessed * self._contest.echo if self._contest else 0.0
+        # Chosen texts are harder than the traffic, unless a draft echoes their answers.
+        if self._were_asked and echo < 1 / 2:
+            fair &= self._drawn
         folds = self._folds(fair, included)
         if sum(fair[texts].sum() for _, texts in folds) <= FEWEST_REFERENCES:
             return wanted, False
@@ -229,17 +267,42 @@ class _Fitter:
         texts, default = np.concatenate([texts for _, texts in folds]), self._default_decision(included)
         measured = calibrate(HeldOut(clear, searched, self.codes[texts], fair[texts]), default)
 
-        fair_enough = self._fairness >= _FAIR_ENOUGH
+        fair_enough = (self._fairness >= _FAIR_ENOUGH) & (self._drawn | (not self._were_asked))
         enough_held_out = (fair_enough & fair)[texts].sum() >= CALIBRATED_REFERENCES
         mostly_fair = fair_enough.sum() >= _FAIR_MAJORITY * self.human.sum()
-        decision = carry_over(measured, default, wanted, share=fair.sum() / self.human.sum())
-        return decision, bool(enough_held_out and mostly_fair)
+        decision = discounted(carry_over(measured, default, wanted, share), share * guessed * echo)
+        return decision, bool(enough_held_out and (mostly_fair or self._were_asked) and guessed <= 1 / 2)
+
+    @cached_property
+    def taught(self) -> Flags:
+        """By reference: whether it is fitted. Machine rows are left out as far as the answers do better."""
+        if self._contest is None:
+            return self.everything
+        return taught_rows(self._contest, self.human, self.codes, vouched=self._were_asked)
+
+    @cached_property
+    def _were_asked(self) -> bool:
+        """Whether the file's rows are mostly answers to questions, some of which were drawn at random."""
+        asked = _QUESTIONS_FOR_ONE_DRAWN * self._drawn.sum()
+        return bool(self._drawn.sum() > FEWEST_REFERENCES and asked >= (self._layers == FILED).sum())
+
+    @cached_property
+    def _contest(self) -> Contest | None:
+        def try_on(included: Flags, texts: Longs) -> tuple[Flags, Floats]:
+            model = self.fit_plainly(included, say=included & self.human)
+            evidence = self.gather(model, texts, ALL_CLEAR)
+            return evidence["winner"] == self.codes[texts], evidence["lead"]
+
+        return hold_contest(self.human, self._drawn, self._folds(self.human, self.human), try_on)
 
     @cached_property
     def _fairness(self) -> Doubles:
-        return fairness(self._layers, self._trial)
+        # A draft that the answers have beaten cannot say whether they are fair.
+        beaten = self._contest is not None and self.taught[~self.human].mean() < 1 / 2
+        return fairness(self._layers, self._trial, trust_file=self._were_asked or beaten)
 
     def _trial(self, included: Flags, texts: Longs) -> Trial:
+        included = included & self.taught
         model = self.fit_plainly(included, say=(self._layers == FILED) & self.human.all())
         evidence, own = self.gather(model, texts, NONE_CLEAR), np.flatnonzero(included)
         own_leads = self.gather(model, own[:: 1 + len(own) // _OWN_LEAD_SAMPLE], ALL_CLEAR)["lead"]
@@ -252,15 +315,14 @@ class _Fitter:
 
     def _folds(self, fair: Flags, included: Flags) -> list[tuple[Flags, Longs]]:
         """For as many folds as are needed: the references to fit, and those to hold out."""
-        fold_of = deal_folds(self._keys, _FOLDS)
-        numbers = np.array([fold_of[key] for key in self._keys])
+        numbers = deal_folds(self._units, _FOLDS)
         is_heavy = work(self._vectorised.corpus, self._label_count) > _HEAVY_WORK
         missing = _ENOUGH_HELD_OUT // 2 if is_heavy else _ENOUGH_HELD_OUT
         alone = np.bincount(self.codes, included)[self.codes] == 1
         one_of_each = (alone & fair).sum() > _ONE_OF_EACH * fair.sum()
         folds = []
         for number in range(_FOLDS):
-            fitted, held = included & (numbers != number), included & (numbers == number)
+            fitted, held = included & (numbers != number), included & (numbers == number) & self._distinct
             if one_of_each:
                 held &= ~alone
             if missing > 0 and fair[held].any() and fitted.any():

@@ -38,3 +38,5 @@ class Reference(NamedTuple):
     """Labelled by `bootstrap`, not by a person."""
     offset: int | None = None
     """Its place in the references topic; None for a file's row. Only the order of offsets counts."""
+    random: bool = False
+    """The answer to a question that was drawn at random, and so a fair sample of the traffic."""

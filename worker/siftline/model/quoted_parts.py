@@ -40,7 +40,8 @@ def quoted_parts_help(keyed: Sequence[Keyed], *, learning: bool) -> bool:
     own = cleaned(tried, Cleaner(enabled=True))
     if sum(one.key != other.key for one, other in zip(own, whole, strict=True)) < _FEWEST_QUOTING:
         return False
-    fold_of = deal_folds((row.key for row in sorted(whole, key=lambda row: row.reference.label)), _FOLDS)
+    by_label = dict.fromkeys(row.key for row in sorted(whole, key=lambda row: row.reference.label))
+    fold_of = dict(zip(by_label, deal_folds(np.arange(len(by_label)), _FOLDS).tolist(), strict=True))
     if len(fold_of) < _FOLDS:
         return False
     folds = [fold_of[row.key] for row in whole]

@@ -20,7 +20,7 @@ from siftline.model.answers import (
     Answers,
     answer_with,
 )
-from siftline.model.confidence.vote import answer_with_vote
+from siftline.model.confidence.vote import answer_with_vote, written_confidence
 from siftline.model.evidence import EVIDENCE, NO_LABEL, Evidence
 from siftline.model.fast_mode import FastModel, Workspace, hold_vote, new_workspace, read_text, score_labels
 from siftline.model.features.tokens import TextFeatures, new_features
@@ -118,11 +118,7 @@ def _dictionary_pass(
         evidence.informed = evidence.fingerprint != 0  # Exact mode can compare any text that is not blank.
 
     if tally.leader != NO_LABEL and _written_lead_stands(rules, model, work, tally, evidence):
-        # Where the references agree, their confidence is the better one, since it is calibrated.
-        agreed = evidence.confidence > 0 and evidence.winner == tally.leader
-        answer_with(
-            answer, DICTIONARY_PASS, tally.leader, evidence.confidence if agreed else tally.confidence
-        )
+        answer_with(answer, DICTIONARY_PASS, tally.leader, written_confidence(tally, evidence))
         return True
     if model is not None and evidence.clear and not rules.paraphrases_only:
         hold_vote(model, work, evidence)

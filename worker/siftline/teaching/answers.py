@@ -70,7 +70,7 @@ def _from_object(number: int, item: Any) -> Answer | None:
             Answer(item["text"], item["label"], item.get(PICKED) == AT_RANDOM),
         )
     elif isinstance(item, Reference):
-        machine, answer = item.machine, Answer(item.text, item.label)
+        machine, answer = item.machine, Answer(item.text, item.label, item.random)
     elif isinstance(item, Answer) or (isinstance(item, tuple | list) and len(item) == 2):
         machine, answer = False, Answer(*item)
     else:

@@ -243,7 +243,7 @@ class Lesson:
     def _build(
         self, answers: Sequence[Answer], draft: Sequence[Reference] = (), **options: Any
     ) -> Classifier:
-        rows = [*(Reference(*answer[:2]) for answer in answers), *draft]
+        rows = [*(Reference(text, label, random=random) for text, label, random in answers), *draft]
         return Classifier.build(self.dictionary, rows, **self._options | options)
 
     def _label_unseen(self, per_label: int | None, held_out: Sequence[Answer]) -> list[str | None]:

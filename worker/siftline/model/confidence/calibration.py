@@ -10,7 +10,7 @@ import numpy as np
 
 from siftline.kernels.jit import Doubles, Flags, Ints
 from siftline.model.confidence.vote import DecisionRule, VoteWeights, vote_again
-from siftline.model.evidence import NO_LABEL, Evidence
+from siftline.model.evidence import NEAREST, NO_LABEL, Evidence
 
 FEWEST_REFERENCES = 10
 """So many fair held-out references have no say in confidence yet."""
@@ -41,6 +41,14 @@ _LEAST_COVERAGE = 0.1
 """The default for `DecisionRule.least_coverage`. Held-out references can only raise it."""
 _RARE_COVERAGE = 0.005
 """The share of held-out references that count as unusually unfamiliar."""
+_ECHO_ODDS = 1.3
+"""A draft that was made from the answers repeats each in the texts near it. That raises the log-odds of an
+answer that is held out by about this much."""
+_UNLIKE_ODDS, _ALIKE_ODDS, _LESS_ALIKE = -5.0, 1.0, 0.35
+"""With one label: the log-odds of a text with no neighbour, and of one that is as near its neighbour as the
+held-out references are at the quantile `_LESS_ALIKE`."""
+_USUAL_LIKENESS, _LIKENESS_BOUNDS = np.array([0.5, 0.4]), (0.35, 0.7)
+"""The coverage and the similarity at that quantile until references show them, and the bounds of both."""
 _DECIMALS = 4
 """Fitted numbers are rounded, so that replicas whose linear algebra differs in the last bit still agree."""
 
@@ -140,6 +148,25 @@ def carry_over(
     calibration = wanted.calibration + share * (measured.calibration - default.calibration)
     calibration[:, 1:] = np.maximum(calibration[:, 1:], 0)
     return measured._replace(calibration=calibration.round(_DECIMALS), reference_count=wanted.reference_count)
+
+
+def discounted(rule: DecisionRule, echo: float) -> DecisionRule:
+    """The rule with less confidence, as far as a draft's `echo` flattered the answers that were held out."""
+    calibration = rule.calibration.copy()
+    calibration[:, 0] -= _ECHO_ODDS * echo
+    return rule._replace(calibration=calibration.round(_DECIMALS))
+
+
+def one_label_decision(default: DecisionRule, held_out: Evidence) -> DecisionRule:
+    """The rule for a single label. No rival can lose, so confidence says how familiar a text is."""
+    say = np.interp(len(held_out), [0, FEWEST_REFERENCES], [0, 1])
+    measured = np.stack([held_out["coverage"], held_out["measures"][:, 0, NEAREST]])
+    usual = np.quantile(measured, _LESS_ALIKE, axis=1) if len(held_out) else _USUAL_LIKENESS
+    coverage, nearest = np.clip(say * usual + (1 - say) * _USUAL_LIKENESS, *_LIKENESS_BOUNDS).round(_DECIMALS)
+    curve = [_UNLIKE_ODDS, 0, 0, (_ALIKE_ODDS - _UNLIKE_ODDS) / nearest]
+    return default._replace(
+        calibration=np.array([curve, curve]).round(_DECIMALS), least_coverage=float(coverage)
+    )
 
 
 def _gate(leads: Doubles, gains: Ints) -> float:

@@ -63,15 +63,16 @@ def layers(references: Sequence[Reference], *, has_dictionary: bool) -> Ints:
     return found
 
 
-def fairness(layer_of: Ints, try_on: Callable[[Flags, Longs], Trial]) -> Doubles:
+def fairness(layer_of: Ints, try_on: Callable[[Flags, Longs], Trial], *, trust_file: bool) -> Doubles:
     """By reference: its weight as a sample of the traffic, from 0 to 1.
 
     `try_on(included, texts)` fits a model to the `included` references, and tries it on those at `texts`.
+    With `trust_file`, a person's file rows are not tried.
     """
     weights = np.zeros(len(layer_of))
     for layer in (FILED, LIVE):
         texts, below = np.flatnonzero(layer_of == layer), layer_of < layer
-        if not below.any():
+        if not below.any() or (trust_file and layer == FILED):
             weights[texts] = layer == FILED
         elif len(texts) > _SLIGHT * weights.sum():
             trial = try_on(below, texts)

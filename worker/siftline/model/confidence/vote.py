@@ -17,11 +17,12 @@ from siftline.model.evidence import CANDIDATES, MEASURES, NEAREST, NO_LABEL, SIG
 
 _STRENGTH = 1.3
 """What each unit of the winner's own logit adds to its margin in signal 1."""
-_FAMILIARITY = 4.0
-"""What signal 1 loses for a text of which the references have seen nothing.
+_FAMILIARITY = 6.0
+"""What signal 1 loses for each unit by which the coverage is under `_FAMILIAR`.
 
 Neither weight is fitted. All references are on topic, so a fit would trust the margin alone, and off-topic
 text can have a wide margin too."""
+_FAMILIAR = 0.92
 _CLEAR_CURVE, _SEARCHED_CURVE = 0, 1
 
 
@@ -67,7 +68,10 @@ def vote(evidence: Any, rule: DecisionRule) -> None:
     logits, signals, winner = evidence.logits, evidence.signals, evidence.ranking[0]
     runner_up = logits[1] if count > 1 else 0.0
     margin = logits[0] - runner_up - math.log(max(_odds_of_all_rivals(logits, count), 1.0))
-    signals[0], signals[1] = 1, margin + _STRENGTH * logits[0] + _FAMILIARITY * (evidence.coverage - 1)
+    signals[0], signals[1] = (
+        1,
+        margin + _STRENGTH * logits[0] + _FAMILIARITY * (evidence.coverage - _FAMILIAR),
+    )
     signals[2], signals[3] = logits[0], evidence.measures[winner, NEAREST]
     curve, log_odds = _CLEAR_CURVE if evidence.clear else _SEARCHED_CURVE, 0.0
     for signal in range(SIGNALS):
@@ -75,6 +79,7 @@ def vote(evidence: Any, rule: DecisionRule) -> None:
     confidence = 1 / (1 + math.exp(-log_odds))
     if not evidence.written_support:
         confidence *= min(1.0, evidence.coverage / rule.least_coverage)
+        confidence = min(confidence, evidence.ceilings[winner])
     if evidence.correction_decides:
         confidence = max(confidence, evidence.closeness)
     evidence.winner, evidence.confidence = evidence.candidates[winner], confidence
@@ -91,6 +96,19 @@ def answer_with_vote(answer: Any, step: int, evidence: Any) -> None:
         share = (1 - confidence) * _odds_of_rival(evidence.logits, rank) / all_rivals
         answer.codes[rank] = evidence.candidates[evidence.ranking[rank]]
         answer.probabilities[rank] = min(confidence, share)
+
+
+@helper
+def written_confidence(tally: Any, evidence: Any) -> float:
+    """The confidence in a label that the written terms decide.
+
+    Where the references agree, theirs is the better one. Where they name another label, their confidence in
+    that counts against it.
+    """
+    if evidence.confidence > 0 and evidence.winner == tally.leader:
+        return float(evidence.confidence)
+    against = 0.0 if tally.leader_is_unreferenced else evidence.confidence
+    return float(tally.confidence * (1 - against) / (1 - tally.confidence * against + 1e-12))
 
 
 @helper

@@ -43,6 +43,9 @@ _STRIDE = 20
 _STRIDES = np.full(KINDS, _STRIDE)
 _STRIDES[RUN] = 4
 """By kind of token: how far it advances the place in the text. Five windows count as one word."""
+TOKEN_WORDS = np.zeros(KINDS)
+TOKEN_WORDS[[WORD, SYMBOL, MARK, IDEOGRAPH, RUN]] = 1, 1, 1, 0.5, 0.2
+"""By kind of feature: about how many words it is."""
 _EMPHASIS = (1 + 6 * np.exp(-np.arange(256) / 25)).astype(np.float32)
 """By place, in words: what an occurrence there adds to the mass. A text's subject tends to come first."""
 _PAIR_REACH = 64 * _STRIDE
@@ -166,8 +169,14 @@ def _token(letters: Keys, starts: Ints, token: int) -> tuple[int, int, int]:
 @helper
 def read_features(packed: PackedTexts, text: int, reach: int, features: TextFeatures) -> tuple[int, int]:
     """Fill `features` from one text. Give the number of letters and of distinct features."""
+    length = fold_letters(packed, text, features.letters, None)
+    return length, list_features(features, length, reach)
+
+
+@helper
+def list_features(features: TextFeatures, length: int, reach: int) -> int:
+    """Fill `features` from the first `length` of its letters. Give the number of distinct features."""
     letters = features.letters
-    length = fold_letters(packed, text, letters, None)
     count, place, previous, previous_kind, previous_start = 0, 0, u64(1), WORD, 0
     for token in range(min(split(features, length), reach)):
         start, stop, kind = _token(letters, features.starts, token)
@@ -183,7 +192,15 @@ def read_features(packed: PackedTexts, text: int, reach: int, features: TextFeat
             count = _add(features, count, _key(joined), pair, mass, previous_start, stop)
         previous, previous_kind, previous_start = value, kind, start
         place += _STRIDES[u64(kind)]
-    return length, count
+    return count
+
+
+@helper
+def swapped_key(features: TextFeatures, start: int, stop: int, at: int) -> Any:
+    """The key of the word from `start` to `stop`, with the letters at `at` and after it swapped."""
+    change = u64(features.letters[u64(at + 1)] & POINT) - u64(features.letters[u64(at)] & POINT)
+    powers = _POWERS[u64(stop - at - 1)] - _POWERS[u64(stop - at - 2)]
+    return _key(_span_hash(features.prefixes, start, stop) + change * powers)
 
 
 @helper

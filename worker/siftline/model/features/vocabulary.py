@@ -6,12 +6,26 @@ from typing import NamedTuple
 import numpy as np
 
 from siftline.kernels.hash_table import expect, look_up
-from siftline.kernels.jit import Floats, Keys, f32, helper, u8, u32, u64
+from siftline.kernels.jit import Floats, Keys, f32, helper, i64, u8, u32, u64
 from siftline.kernels.lanes import prefetch
-from siftline.model.features.tokens import KINDS, MOST_PARTS, PART, PARTED, TextFeatures, split_parts
+from siftline.model.features.tokens import (
+    KINDS,
+    MOST_PARTS,
+    PART,
+    PARTED,
+    TextFeatures,
+    split_parts,
+    swapped_key,
+)
+from siftline.model.text.letters import WORD
 
 PART_SHARES = (np.maximum(np.arange(MOST_PARTS + 1), 1) ** -0.25).astype(np.float32)
 """By a word's number of parts: how much each counts, so that a long word does not drown a short one."""
+_SHORTEST_SWAPPED, _LONGEST_SWAPPED = 4, 14
+"""An unknown word of such a length may be a known one with two letters swapped. A shorter one is as likely to
+be another word, and a longer one keeps most of its parts anyway."""
+_MOST_FEATURES_FOR_SWAPS = 48
+"""In a text with more, some 25 words, one slip hardly matters and the search would cost much."""
 
 
 class Vocabulary(NamedTuple):
@@ -49,6 +63,8 @@ def weigh_features(vocabulary: Vocabulary, features: TextFeatures, count: int) -
         )
         prefetch(vocabulary.energies, 2 * ids[u64(feature)])
     for feature in range(count):
+        if ids[u64(feature)] == WORD and count <= _MOST_FEATURES_FOR_SWAPS:
+            ids[u64(feature)] = _unswapped(vocabulary, features, feature)
         if 1 << min(ids[u64(feature)], KINDS) & PARTED:
             parts = split_parts(features, feature)
             for part in range(parts):
@@ -66,3 +82,18 @@ def weigh_features(vocabulary: Vocabulary, features: TextFeatures, count: int) -
         energy += mass * vocabulary.energies[feature_id, 0]
         familiar += mass * vocabulary.energies[feature_id, 1]
     return size, math.sqrt(energy), familiar / energy
+
+
+@helper
+def _unswapped(vocabulary: Vocabulary, features: TextFeatures, feature: int) -> int:
+    """The id of a known word that a swap of two neighbouring letters makes of this one, or else WORD.
+
+    A swap breaks nearly all of a short word's parts, where a dropped letter leaves some.
+    """
+    start, stop, found = i64(features.spans[u64(feature), 0]), i64(features.spans[u64(feature), 1]), WORD
+    if _SHORTEST_SWAPPED <= stop - start <= _LONGEST_SWAPPED:
+        for at in range(start, stop - 1):
+            found = look_up(vocabulary.tokens_and_pairs, swapped_key(features, start, stop, at), i64(WORD))
+            if found != WORD:
+                break
+    return found

@@ -67,13 +67,14 @@ class _Entry(NamedTuple):
     label: str
     text: str
     size: int
+    random: bool
 
     def identity(self) -> tuple[str, str, str, bool]:
         return self.key, self.label, self.text, self.machine
 
     def keyed(self) -> Keyed:
         offset = None if self.from_file else -self.negated_offset
-        return Keyed(self.key, Reference(self.text, self.label, self.machine, offset))
+        return Keyed(self.key, Reference(self.text, self.label, self.machine, offset, self.random))
 
 
 class _Shortlist:
@@ -86,11 +87,11 @@ class _Shortlist:
         self.offered = 0
 
     def add(self, key: str, reference: Reference) -> None:
-        text, label, machine, offset = reference
+        text, label, machine, offset, random = reference
         self.offered += 1
         if (size := len(utf8(text))) > self._max_bytes:
             return
-        entry = _Entry(offset is None, -(offset or 0), machine, key, label, text, size)
+        entry = _Entry(offset is None, -(offset or 0), machine, key, label, text, size, random)
         self._queues[label_key(label)].append(entry)
         self._new_rows, self._new_bytes = self._new_rows + 1, self._new_bytes + size
         too_many = self._new_rows > max(_SPARE_ROWS, self._max_references)

@@ -1,12 +1,27 @@
 """Split references into folds, so that each can be labelled by a model that was fitted without it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+
+import numpy as np
+
+from siftline.kernels.jit import Ints, Longs
+from siftline.model.references.near_duplicates import templated
 
 
-def deal_folds(keys: Iterable[str], count: int) -> dict[str, int]:
-    """By text key: its fold, from 0 to `count` - 1.
+def fold_units(keys: Sequence[str], groups: Longs, codes: Ints | Longs) -> Longs:
+    """By reference: the number of the unit that it is held out with, counted in order of first appearance.
 
-    The keys are dealt out in turn like cards, so give them label by label to spread each label evenly.
-    Duplicates of a text share a key, and therefore a fold.
+    Near-duplicates, which have one of the `groups`, are one unit. But a template recurs in the traffic, so
+    only those of its rows that have the same text key are.
     """
-    return {key: number % count for number, key in enumerate(dict.fromkeys(keys))}
+    numbers: dict[str | int, int] = {}
+    rows = zip(keys, groups.tolist(), templated(groups, codes).tolist(), strict=True)
+    return np.array([numbers.setdefault(key if apart else group, len(numbers)) for key, group, apart in rows])
+
+
+def deal_folds(units: Longs, count: int) -> Longs:
+    """By reference: its fold, from 0 to `count` - 1.
+
+    The units are dealt out in turn like cards, so give the references label by label to spread each evenly.
+    """
+    return units % count

@@ -42,15 +42,21 @@ class Teachable(NamedTuple):
     """By reference: the share of its squared length that the corpus lacks."""
 
 
-def withhold_footers(vectorised: Vectorised, texts: Sequence[str], codes: Ints, doubts: Doubts) -> Teachable:
-    """Take out of the corrections whatever could be a footer, unless it is usual for their label."""
+def withhold_footers(
+    vectorised: Vectorised, texts: Sequence[str], codes: Ints, doubts: Doubts, foreign: Flags
+) -> Teachable:
+    """Take out of the references whatever could be a footer, unless it is usual for their label.
+
+    `foreign` marks the entries of foreign passages. It counts for the references that are no corrections.
+    """
     corpus, corrections = vectorised.corpus, doubts.texts
-    if not len(corrections):
+    if not (len(corrections) or foreign.any()):
         return Teachable(corpus, list(texts), np.zeros(len(texts), np.float32))
-    tokens = list_tokens(vectorised, texts, corrections)
-    shared, unproven = np.zeros((2, len(corpus.ids)), bool)
-    boilerplate = _boilerplate(vectorised, tokens, codes[corrections])
-    shared[tokens.feature_entries] = boilerplate[tokens.feature_tokens].any(axis=1)
+    shared, unproven = foreign.copy(), np.zeros(len(corpus.ids), bool)
+    if len(corrections):
+        tokens = list_tokens(vectorised, texts, corrections)
+        boilerplate = _boilerplate(vectorised, tokens, codes[corrections])
+        shared[tokens.feature_entries] = boilerplate[tokens.feature_tokens].any(axis=1)
     for text in corrections[: doubts.unproven].tolist():
         unproven[corpus.bounds[text] : corpus.bounds[text + 1]] = True
 
@@ -76,7 +82,10 @@ def withhold_footers(vectorised: Vectorised, texts: Sequence[str], codes: Ints, 
         values=(corpus.values * np.sqrt(scales).astype(np.float32)[owners])[kept],
         gaps=gaps.astype(np.float32),
     )
-    shown = _without(texts, corrections, tokens, kept[tokens.entries])
+    shown, cut = list(texts), np.unique(owners[withheld]).astype(np.int64)
+    if len(cut):
+        tokens = list_tokens(vectorised, texts, cut)
+        shown = _without(texts, cut, tokens, kept[tokens.entries])
     return Teachable(taught, shown, energy(withheld).astype(np.float32))
 
 

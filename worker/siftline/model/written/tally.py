@@ -24,7 +24,9 @@ class TermTable(NamedTuple):
     """By code: whether only written terms can give the label, while references speak for the others. Such a
     label wins a tie."""
     label_count: int
-    """The dictionary's labels, which share the softmax."""
+    """The dictionary's labels."""
+    absent_rivals: int
+    """So many of the labels that have no term in a text share its softmax, at most."""
     multi_label: bool
     """If so, each label is scored by itself, with a sigmoid in place of the softmax."""
 
@@ -74,7 +76,7 @@ def tally_terms(table: TermTable, hit_bounds: Longs, hit_terms: Ints) -> Tallies
             else:
                 second = max(second, score)
         if best - second > TIE:
-            softmax_total = (table.label_count - count) * math.exp(-best)
+            softmax_total = min(table.label_count - count, table.absent_rivals) * math.exp(-best)
             for index in range(count):
                 softmax_total += math.exp(sums[present[index]] - best)
             tally.leader, tally.lead = leader, best - second + TIE
