@@ -46,7 +46,7 @@ def check_command(line, expected, run):
     stdin = words[1].encode() if words[0] == "echo" else b""
     end = next((i for i, word in enumerate(words) if i > start and word in {"|", ">", "&"}), None)
     arguments = words[start + 1 : end]
-    if not run or {"--brokers", "--teacher"} & set(arguments) or arguments[0] in {"demo", "run"}:
+    if not run or {"--brokers", "--teacher"} & set(arguments) or arguments[0] in {"demo", "run", "teach"}:
         with mock.patch.object(options, "load_settings", side_effect=Parsed), pytest.raises(Parsed):
             pytest.fail(f"{line}\n{siftline(*arguments).err}")
         return

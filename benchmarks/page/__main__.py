@@ -74,7 +74,7 @@ def _answer(page, truth):
 
 
 def new_kinds_found(truth, asked):
-    """A held-out label is found if it has most of a group's texts. The weights were chosen on seeds 0 to 2."""
+    """A held-out label is found if it has half a group's texts. The weights were chosen on seeds 0 to 2."""
     counts, rows = (0, 150, 400, 2000), []
     for seed in range(3, 8):
         held_out = set(random.Random(seed).sample(sorted(set(truth.values())), HELD_OUT))

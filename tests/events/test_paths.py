@@ -161,4 +161,4 @@ def test_eval_and_terms_read_a_files_texts_by_text_fields_or_else_its_text_colum
         given = tmp_path / name, "--dictionary", terms, "--text-fields", fields, "--json"
         scores = siftline("eval", *given).json()
         assert (scores["rows"], scores["accuracy"]) == (2, 1), name
-        assert [term["hits"] for term in siftline("terms", *given).json()["written"]] == [1, 1]
+        assert [term["hits"] for term in siftline("terms", *given).json()] == [1, 1]
