@@ -67,6 +67,8 @@ _LEAST_SIZE = 0.2
 """Added to a label's share of the mean size, so that a new label is not voted down for being small."""
 _QUESTIONS_FOR_ONE_DRAWN = 10
 """If a file has no more rows than this for each that was drawn at random, the others were chosen as hard."""
+_REMNANT = 0.5
+"""A draft is beaten once the machine rows that still teach are no more than this share of a person's."""
 _OWN_LEAD_SAMPLE = 500
 """About so many of a model's own references are enough to find its median lead on them."""
 
@@ -76,6 +78,13 @@ def fit_fast(
 ) -> FastModel:
     """Fit the references, which are in key order. An earlier `decision` spares measuring a new one."""
     fitter = _Fitter(keyed, dictionary, learning=learning, guard_footers=True)
+    taught_guesses = (fitter.taught & ~fitter.human).sum()
+    if not fitter.taught.all() and taught_guesses <= _REMNANT * fitter.human.sum():
+        # The rows that are left out would still set the features' weights, so start again without them.
+        kept = np.sort(fitter.origins[fitter.taught])
+        model = fit_fast([keyed[index] for index in kept], dictionary, learning=learning, decision=decision)
+        calibrated = model.calibrated and not fitter.may_be_mistakes
+        return model._replace(origins=kept[model.origins], calibrated=calibrated)
     if decision and 1 / _MOST_GROWTH <= fitter.taught.sum() / decision.reference_count <= _MOST_GROWTH:
         calibrated = True
     else:
@@ -140,15 +149,15 @@ class _Fitter:
         if guard_footers:
             members = _without_surplus(members, keyed, groups)
         sizes = [len(indexes) for indexes in members.values()]
-        self._origins = np.concatenate(list(members.values()))
-        self.references = [keyed[index].reference for index in self._origins.tolist()]
+        self.origins = np.concatenate(list(members.values()))
+        self.references = [keyed[index].reference for index in self.origins.tolist()]
         self._texts = [reference.text for reference in self.references]
         self.human = np.array([not reference.machine for reference in self.references])
         self.everything = np.ones(len(self.references), bool)
         self._label_count = len(members)
         self.codes = np.repeat(np.arange(len(members), dtype=np.int32), sizes)
-        keys = [keyed[index].key for index in self._origins.tolist()]
-        self._units = fold_units(keys, groups[self._origins], self.codes)
+        keys = [keyed[index].key for index in self.origins.tolist()]
+        self._units = fold_units(keys, groups[self.origins], self.codes)
         self._distinct = places_in_group(2 * self._units + self.human) == 0
         self._drawn = np.array([row.random for row in self.references]) & self.human
 
@@ -170,7 +179,7 @@ class _Fitter:
         self._table = ReferenceTable(
             codes=self.codes,
             label_bounds=np.cumsum([0, *sizes], dtype=np.int32),
-            label_sizes=np.log(np.divide(sizes, np.mean(sizes)) + _LEAST_SIZE).astype(np.float32),
+            label_sizes=self._label_sizes(self.everything),
             snippets=snippets,
             snippet_bounds=np.r_[0, np.cumsum(lengths)],
             withheld=teachable.withheld,
@@ -213,15 +222,21 @@ class _Fitter:
             learned=learned,
             written_codes=self._reliability.codes,
             written_weights=self._reliability.weights(included * say.astype(float), learning=self._learning),
-            references=self._table,
+            references=self._table._replace(label_sizes=self._label_sizes(included | self.human)),
             postings=neighbour_index(self._teachable._replace(corpus=corpus), texts, codes, holders),
             corrections=no_paraphrases(),
             effort=self._effort,
             decision=self._default_decision(included),
             calibrated=False,
             human_references=int((included & self.human).sum()),
-            origins=self._origins,
+            origins=self.origins,
         )
+
+    def _label_sizes(self, counted: Flags) -> Floats:
+        """By code: the measure `SIZE`. Machine rows that are left out must not count towards it."""
+        sizes = np.bincount(self.codes, counted)
+        measures: Floats = np.log(sizes / sizes.mean() + _LEAST_SIZE).astype(np.float32)
+        return measures
 
     def paraphrases(self, texts: Longs) -> Paraphrases:
         return index_paraphrases(self._vectorised, self._texts, self.codes, texts)
@@ -271,6 +286,8 @@ class _Fitter:
         enough_held_out = (fair_enough & fair)[texts].sum() >= CALIBRATED_REFERENCES
         mostly_fair = fair_enough.sum() >= _FAIR_MAJORITY * self.human.sum()
         decision = discounted(carry_over(measured, default, wanted, share), share * guessed * echo)
+        if self.may_be_mistakes:
+            mostly_fair = np.False_
         return decision, bool(enough_held_out and (mostly_fair or self._were_asked) and guessed <= 1 / 2)
 
     @cached_property
@@ -279,6 +296,10 @@ class _Fitter:
         if self._contest is None:
             return self.everything
         return taught_rows(self._contest, self.human, self.codes, vouched=self._were_asked)
+
+    @property
+    def may_be_mistakes(self) -> bool:
+        return self._contest is not None and self._contest.may_be_mistakes and not self._were_asked
 
     @cached_property
     def _were_asked(self) -> bool:

@@ -27,6 +27,8 @@ judge the draft. The mistakes of a poor draft are like any other texts, and can.
 _SELDOM_RIGHT, _STANDARD_ERRORS = (0.1, 0.17), (2.0, 0.5)
 """By the draft's accuracy on the answers: how much is taken off their rank. Where it is seldom right they may
 be corrected mistakes, and a model of those alone would be far worse than the draft."""
+_RIGHT_BY_CHANCE = 0.3
+"""A model of the draft gets up to this share of another such model's mistakes right."""
 _DRAWN_WEIGHT = 4.0
 """An answer that was drawn at random counts as so many of the others."""
 _ECHO = 0.9, 1.02
@@ -68,6 +70,11 @@ class Contest(NamedTuple):
         caution = np.interp(self.draft_right.mean(), _SELDOM_RIGHT, _STANDARD_ERRORS)
         ranks = np.searchsorted(np.sort(self.own_leads), self.leads) / len(self.own_leads)
         return float(ranks.mean() - caution * ranks.std() / np.sqrt(len(ranks)))
+
+    @property
+    def may_be_mistakes(self) -> bool:
+        """Whether the draft is so seldom right on the answers that they could be its corrected mistakes."""
+        return bool(self.draft_right.mean() < _RIGHT_BY_CHANCE)
 
     @property
     def echo(self) -> float:
