@@ -34,8 +34,8 @@ application()(["terms", "--references", str(DATA / "references.csv"), "--top", "
 for module in walk_packages(siftline.__path__, "siftline."):
     if module.name not in {
         "siftline.__main__",
-        "siftline.teaching.onnx_teacher",
-        "siftline.teaching.teacher_files",
-        "siftline.teaching.vector_cache",
+        "siftline.teaching.teacher.onnx_encoder",
+        "siftline.teaching.teacher.model_files",
+        "siftline.teaching.teacher.vector_cache",
     }:
         import_module(module.name)

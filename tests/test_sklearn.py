@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from siftline import Classifier, Dictionary
-from siftline.files.references import read_references, read_texts
+from siftline.files.labelled.references import read_references, read_texts
 from siftline.model.options import ModelOptions
 from siftline.sklearn import SiftlineClassifier
 

@@ -17,7 +17,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from siftline import Classifier
-from siftline.files.references import read_references, read_texts
+from siftline.files.labelled.references import read_references, read_texts
 
 REFERENCES = 10_000
 API_BATCH = 1_000

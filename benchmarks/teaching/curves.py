@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.classifier.measure import accuracy, table
 from benchmarks.teaching.analyst import FOUR, ROUND, ROUNDS, both_ways
 from siftline import Classifier
-from siftline.teaching.teacher import Embedder
+from siftline.teaching.teacher.embedder import Embedder
 
 COUNTS = range(0, ROUND * ROUNDS + 1, ROUND)
 STYLES = {

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from siftline import Classifier, InputError, UsageError
-from siftline.files.references import read_references
+from siftline.files.labelled.references import read_references
 from tests.commands import siftline
 
 TEXTS = {

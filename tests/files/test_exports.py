@@ -3,7 +3,7 @@ import json
 import pytest
 
 from siftline import Classifier, InputError
-from siftline.files.references import read_references, read_texts
+from siftline.files.labelled.references import read_references, read_texts
 
 ROWS = [("card was declined", "payments"), ("parcel is late", "delivery")]
 TEXTS = [text for text, _ in ROWS] + ["not answered"]

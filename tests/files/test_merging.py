@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from siftline import Classifier, InputError, Reference
-from siftline.files import merging
+from siftline.files.labelled import merging
+from siftline.files.labelled.references import read_references
 from siftline.files.output import write_rows
-from siftline.files.references import read_references
 from siftline.settings.load import load_settings
 from tests.commands import siftline
 

@@ -7,8 +7,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from siftline import UsageError
+from siftline.files.labelled.references import read_references
 from siftline.files.output import write_rows
-from siftline.files.references import read_references
 from siftline.model.text.labels import tidy_label
 
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "{=1}", "<r><t>x</t></r>", "http://localhost/"]

@@ -8,7 +8,7 @@ import xlsxwriter
 
 from siftline import InputError
 from siftline.files import storage
-from siftline.files.references import read_labelled, read_references, read_texts
+from siftline.files.labelled.references import read_labelled, read_references, read_texts
 from siftline.model.inputs import Reference
 
 ROWS = [("café’s card, declined", "007"), ('two\nlines; one "quote"', "no"), ("null", "1.10"), ("NA", "NA")]

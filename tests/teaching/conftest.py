@@ -5,7 +5,7 @@ import os
 import pytest
 
 from siftline import UsageError
-from siftline.teaching.teacher import Embedder
+from siftline.teaching.teacher.embedder import Embedder
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 

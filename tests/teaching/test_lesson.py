@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from siftline import Answer, Classifier, InputError, Lesson, Reference, UsageError
 from siftline.model.text.normalising import text_key
 from siftline.teaching.choosing import _NOISE, _greedy
-from siftline.teaching.pool import sample
+from siftline.teaching.scoring.pool import sample
 from tests.model.samples import Topics, accuracy, awkward_text, quick
 
 TOPICS = Topics(labels=8)

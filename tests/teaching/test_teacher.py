@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from siftline import InputError, Lesson, UsageError
-from siftline.teaching.teacher import Embedder
+from siftline.teaching.teacher.embedder import Embedder
 
 TICKETS = {
     "delivery": ["The courier never came", "Where is my parcel?", "My package has not been shipped"],
@@ -17,7 +17,7 @@ TEXTS = [text for texts in TICKETS.values() for text in texts]
 
 @pytest.fixture
 def folder(minilm, tmp_path):
-    from siftline.teaching.teacher_files import locate
+    from siftline.teaching.teacher.model_files import locate
 
     files, folder = locate(minilm), tmp_path / "model"
     (folder / "1_Pooling").mkdir(parents=True)
@@ -29,7 +29,7 @@ def folder(minilm, tmp_path):
 @pytest.fixture
 def encoded(minilm, monkeypatch):
     """The texts that the model is run on."""
-    from siftline.teaching.onnx_teacher import OnnxTeacher
+    from siftline.teaching.teacher.onnx_encoder import OnnxTeacher
 
     texts, run = [], OnnxTeacher._encode_all
     monkeypatch.setattr(OnnxTeacher, "_encode_all", lambda self, more: texts.extend(more) or run(self, more))
@@ -54,7 +54,7 @@ def test_a_text_is_embedded_once_across_runs_and_is_not_kept(minilm, encoded, ve
 
 
 def test_the_cache_is_bounded(minilm, vector_folder, monkeypatch):
-    from siftline.teaching import vector_cache
+    from siftline.teaching.teacher import vector_cache
 
     monkeypatch.setattr(vector_cache, "MOST_BYTES", 2**20)
     for start in range(0, 3_000, 250):
@@ -124,7 +124,7 @@ def test_a_missing_or_broken_model_is_named_with_the_cure(folder):
 
 
 def test_a_missing_extra_is_named_with_the_cure(monkeypatch):
-    monkeypatch.delitem(sys.modules, "siftline.teaching.onnx_teacher", raising=False)
+    monkeypatch.delitem(sys.modules, "siftline.teaching.teacher.onnx_encoder", raising=False)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(UsageError, match=r"pip install 'siftline\[teacher\]'"):
         Lesson(TEXTS, teacher="any/model")

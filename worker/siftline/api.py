@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from siftline.errors import InputError, UsageError
 from siftline.files import saved
 from siftline.files.dictionaries import read_dictionary
-from siftline.files.exports import AT_RANDOM, PICKED
-from siftline.files.label_cells import only_label
-from siftline.files.references import names_files, read_references
+from siftline.files.labelled.exports import AT_RANDOM, PICKED
+from siftline.files.labelled.label_cells import only_label
+from siftline.files.labelled.references import names_files, read_references
 from siftline.files.storage import Uri, display_names
 from siftline.model import assembly, explain
 from siftline.model.answers import STEPS

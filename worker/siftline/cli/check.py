@@ -21,7 +21,7 @@ def command(settings: Settings) -> None:
     warnings = 0
     if has_model:
         from siftline.analysis.check import describe, doubts
-        from siftline.files.references import read_labelled, reference_files
+        from siftline.files.labelled.references import read_labelled, reference_files
         from siftline.files.storage import can_be_read_again
 
         model = load_model(settings)

@@ -23,7 +23,7 @@ def load_model(settings: Settings, *shared: str) -> "Classifier":
 
 def for_references(settings: Settings, *shared: str) -> Settings:
     """A `shared` column that the references lack was meant for FILE alone, so they keep the usual one."""
-    from siftline.files.references import lacks_column
+    from siftline.files.labelled.references import lacks_column
 
     usual = {
         name: Settings.model_fields[name].default
@@ -38,7 +38,7 @@ def labelled_rows(
     file: str, settings: Settings, *, unlabelled: bool = False
 ) -> "Iterator[tuple[str, Reference]]":
     """The rows of a command's own FILE, each with its place in it."""
-    from siftline.files.references import read_labelled
+    from siftline.files.labelled.references import read_labelled
 
     columns = settings.text_column, settings.label_column
     fields = settings.chosen_text_fields

@@ -103,7 +103,7 @@ def remove(
     A removal stores its text, so a text must be found first: in the topic, or in the workers' --references or
     --model.
     """
-    from siftline.files.references import read_texts
+    from siftline.files.labelled.references import read_texts
     from siftline.files.storage import display_name
     from siftline.live.references.edits import edit, records_for
     from siftline.live.references.topic import open_references_topic, read_store
@@ -167,7 +167,7 @@ def list_references(
 def _workers_files(settings: Settings, has_file: bool) -> "tuple[Dictionary | None, Iterable[Reference]]":
     """The terms and the rows of the files that were given, those beyond the bounds too."""
     from siftline.cli.loading import for_references
-    from siftline.files.references import read_references
+    from siftline.files.labelled.references import read_references
     from siftline.loading import load_classifier
 
     if settings.model:

@@ -57,7 +57,7 @@ def command(
 
 def _ask(lesson: "Lesson", count: int, teacher: str | None, to: str | None, *, fair: bool) -> None:
     from siftline.cli.display import waiting
-    from siftline.files.exports import AT_RANDOM, PICKED
+    from siftline.files.labelled.exports import AT_RANDOM, PICKED
     from siftline.teaching.worksheet import listed_candidates
 
     with waiting("Choosing"):

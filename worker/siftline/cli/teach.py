@@ -112,8 +112,8 @@ def _open_book(stack: ExitStack, settings: Settings, to: str | None, create: boo
 def _sample(folder: Path) -> tuple[Settings, str]:
     """Settings and a file of texts for the demo. Nothing is taken from the user's own settings."""
     from siftline.demo.show import DATA
+    from siftline.files.labelled.references import read_texts
     from siftline.files.output import write_rows
-    from siftline.files.references import read_texts
 
     texts = [*read_texts(DATA / "events.jsonl"), *read_texts(DATA / "references.csv")]
     write_rows(folder / "tickets.jsonl", ["text"], ([text] for text in texts))

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from siftline.errors import InputError
 from siftline.files.rows import as_text, is_json_array, parse_json, read_rows, text_cell, verbatim_json
 from siftline.files.storage import Source, Uri, display_name, is_folder, open_source
-from siftline.files.tables import column_key
+from siftline.files.tables.reading import column_key
 from siftline.model.inputs import Term
 from siftline.model.options import Mode
 from siftline.model.text.labels import label_fault, tidy_label

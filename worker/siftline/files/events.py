@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from siftline.errors import InputError
+from siftline.files.labelled.references import is_plain_text
 from siftline.files.output import write_rows
-from siftline.files.references import is_plain_text
 from siftline.files.rows import TABLES, is_json_array, parse_json
 from siftline.files.storage import SPREADSHEET, UNICODE, Source, Uri
-from siftline.files.tables import BLOCK_ROWS, column_key, read_blocks, starts_with_header
+from siftline.files.tables.reading import BLOCK_ROWS, column_key, read_blocks, starts_with_header
 from siftline.paths import Steps, parse_path, quoted
 
 # About BLOCK_ROWS short events, for the same reason.

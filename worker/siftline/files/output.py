@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from siftline.errors import SiftlineError, UsageError
-from siftline.files.formulas import escaped
 from siftline.files.storage import Uri, display_name, replacing, suffix_of
+from siftline.files.tables.formulas import escaped
 
 Cells = Sequence[Any]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from siftline.errors import InputError
 from siftline.files.storage import Source
-from siftline.files.tables import WORKBOOKS, MissingColumn, Row, column_key, read_table
+from siftline.files.tables.reading import WORKBOOKS, MissingColumn, Row, column_key, read_table
 from siftline.wording import shorten
 
 TABLES = (".csv", ".tsv", *WORKBOOKS)

@@ -9,7 +9,7 @@ import structlog
 from siftline.api import Classifier
 from siftline.errors import UsageError
 from siftline.files.dictionaries import read_dictionary
-from siftline.files.references import read_references
+from siftline.files.labelled.references import read_references
 from siftline.files.storage import display_names
 from siftline.live.references.store import ReferenceStore
 from siftline.live.reserve import Reserve

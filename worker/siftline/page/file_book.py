@@ -7,10 +7,10 @@ from pathlib import Path
 from siftline.errors import InputError, SiftlineError
 from siftline.files.editing.edited_file import EditedFile, Overtaken, Stamp
 from siftline.files.editing.sheet import Sheet
-from siftline.files.exports import AT_RANDOM, PICKED
-from siftline.files.references import lacks_column, read_labelled
+from siftline.files.labelled.exports import AT_RANDOM, PICKED
+from siftline.files.labelled.references import lacks_column, read_labelled
 from siftline.files.storage import is_remote
-from siftline.files.tables import column_key
+from siftline.files.tables.reading import column_key
 from siftline.model.text.normalising import text_key
 from siftline.page.books import Answers, Change, apply
 from siftline.settings import Settings

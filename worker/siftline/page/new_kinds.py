@@ -7,9 +7,9 @@ import regex
 from sklearn.feature_extraction.text import CountVectorizer
 
 from siftline.model.text.normalising import text_key
-from siftline.teaching.arrays import ROWS_AT_ONCE, Flags, Indices, Matrix, Sparse, nearest
 from siftline.teaching.lesson import Lesson
-from siftline.teaching.words import MOST_CHARACTERS
+from siftline.teaching.scoring.arrays import ROWS_AT_ONCE, Flags, Indices, Matrix, Sparse, nearest
+from siftline.teaching.scoring.words import MOST_CHARACTERS
 
 # Texts in a group, where there are thousands. More would join a small kind to its neighbours.
 _GROUP = 30

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from siftline.files.exports import AT_RANDOM
+from siftline.files.labelled.exports import AT_RANDOM
 from siftline.live.references.edits import edit, records_for
 from siftline.live.references.records import ReferenceRecord
 from siftline.model.text.normalising import text_key

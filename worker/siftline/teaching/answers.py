@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from siftline.errors import InputError
-from siftline.files.exports import AT_RANDOM, PICKED
-from siftline.files.references import NoRows, lacks_column, read_marked
+from siftline.files.labelled.exports import AT_RANDOM, PICKED
+from siftline.files.labelled.references import NoRows, lacks_column, read_marked
 from siftline.files.storage import Uri, display_name, is_remote
 from siftline.model.inputs import Reference
 from siftline.model.text.labels import label_text

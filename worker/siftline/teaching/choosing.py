@@ -4,8 +4,8 @@ import numpy as np
 from scipy import linalg
 from scipy.stats import rankdata
 
-from siftline.teaching.arrays import Flags, Indices, Matrix
-from siftline.teaching.space import Space
+from siftline.teaching.scoring.arrays import Flags, Indices, Matrix
+from siftline.teaching.scoring.space import Space
 
 _CANDIDATES = 2_000
 """Texts that are weighed against each other. Time and memory grow with the square of it."""

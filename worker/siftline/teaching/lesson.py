@@ -20,13 +20,13 @@ from siftline.model.text.labels import spellings
 from siftline.model.text.normalising import label_key, text_key
 from siftline.model.written.dictionary import Dictionary, Written
 from siftline.teaching.answers import Answer, Answers, read_answers
-from siftline.teaching.arrays import Indices, Matrix, margins, softmax
 from siftline.teaching.choosing import choose, draw
-from siftline.teaching.drafting import Drafter, Scored, surest_first
 from siftline.teaching.estimate import Estimate, estimate
-from siftline.teaching.pool import Pool, sample
-from siftline.teaching.space import Space
-from siftline.teaching.teacher import Embedder, Progress, Teacher
+from siftline.teaching.scoring.arrays import Indices, Matrix, margins, softmax
+from siftline.teaching.scoring.drafting import Drafter, Scored, surest_first
+from siftline.teaching.scoring.pool import Pool, sample
+from siftline.teaching.scoring.space import Space
+from siftline.teaching.teacher.embedder import Embedder, Progress, Teacher
 
 _SHARPNESS = 1.5
 """Turns scores into shares of 1. Those rank labels and texts, and promise no rate."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from siftline.errors import InputError
 from siftline.events.formats import file_as_events, open_codec
-from siftline.files.references import read_texts
+from siftline.files.labelled.references import read_texts
 from siftline.files.storage import Uri, open_source
 from siftline.settings import Settings
 from siftline.stream.kafka.clients import Cluster

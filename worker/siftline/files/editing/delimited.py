@@ -4,8 +4,8 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 
-from siftline.files.formulas import escaped, unescaped
-from siftline.files.tables import HEADER_ROWS, column_key, find_header
+from siftline.files.tables.formulas import escaped, unescaped
+from siftline.files.tables.reading import HEADER_ROWS, column_key, find_header
 
 
 class DelimitedSheet:

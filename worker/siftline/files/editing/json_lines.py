@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import msgspec
 
 from siftline.errors import InputError
-from siftline.files.tables import column_key
+from siftline.files.tables.reading import column_key
 
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 

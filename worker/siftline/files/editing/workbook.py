@@ -11,7 +11,7 @@ from openpyxl.utils.escape import unescape
 
 from siftline.errors import InputError
 from siftline.files.output import CELL_CHARACTERS
-from siftline.files.tables import HEADER_ROWS, column_key, header_index
+from siftline.files.tables.reading import HEADER_ROWS, column_key, header_index
 
 # openpyxl would write the workbook without these.
 _NOT_KEPT = re.compile(r"xl/(charts|media|drawings/drawing|slicer|threadedComments)")

@@ -6,10 +6,10 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from siftline.errors import InputError
-from siftline.files.label_cells import JoinedLabels, labels_in
+from siftline.files.labelled.label_cells import JoinedLabels, labels_in
 from siftline.files.rows import is_json, json_objects, read_rows, text_cell, with_columns
 from siftline.files.storage import SPREADSHEET, Source
-from siftline.files.tables import WORKBOOKS, MissingColumn, Row, column_key, starts_with_header
+from siftline.files.tables.reading import WORKBOOKS, MissingColumn, Row, column_key, starts_with_header
 from siftline.model.text.normalising import label_key
 from siftline.paths import NotText, find_text, parse_path, quoted
 from siftline.wording import listed

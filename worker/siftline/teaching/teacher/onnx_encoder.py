@@ -10,9 +10,9 @@ import regex
 from tokenizers import Tokenizer, Truncation, get_max_threads
 
 from siftline.errors import InputError
-from siftline.teaching.arrays import Matrix
-from siftline.teaching.teacher_files import SUGGESTED, locate
-from siftline.teaching.vector_cache import cached_vectors
+from siftline.teaching.scoring.arrays import Matrix
+from siftline.teaching.teacher.model_files import SUGGESTED, locate
+from siftline.teaching.teacher.vector_cache import cached_vectors
 
 _MOST_TOKENS = 128
 """Time grows with it. Most sentence encoders were trained on texts no longer than this."""

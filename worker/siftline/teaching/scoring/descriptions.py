@@ -7,8 +7,8 @@ import numpy as np
 import regex
 
 from siftline.model.written.dictionary import Dictionary
-from siftline.teaching.arrays import Indices, Matrix, Sparse, standardised, unit_rows
-from siftline.teaching.pool import Pool, Taught, joined
+from siftline.teaching.scoring.arrays import Indices, Matrix, Sparse, standardised, unit_rows
+from siftline.teaching.scoring.pool import Pool, Taught, joined
 
 _JOINTS = regex.compile(r"[_\-/.:\s]+|(?<=\p{Ll})(?=\p{Lu})")
 _CATCH_ALLS = {"other", "others", "misc", "miscellaneous", "none", "unknown"}

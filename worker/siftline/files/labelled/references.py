@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeGuard
 
 from siftline.errors import InputError, UsageError
-from siftline.files.exports import Annotated, has_column, is_fasttext, read_annotated, read_at_paths
-from siftline.files.label_cells import only_label
-from siftline.files.merging import merged
+from siftline.files.labelled.exports import Annotated, has_column, is_fasttext, read_annotated, read_at_paths
+from siftline.files.labelled.label_cells import only_label
+from siftline.files.labelled.merging import merged
 from siftline.files.rows import TABLES, is_json
 from siftline.files.storage import SPREADSHEET, Source, Uri, can_be_read_again, display_name, open_source
-from siftline.files.tables import column_key, starts_with_header
+from siftline.files.tables.reading import column_key, starts_with_header
 from siftline.model.inputs import Reference
 from siftline.model.references.column_check import vetted
 from siftline.model.text.labels import label_fault, tidy_label

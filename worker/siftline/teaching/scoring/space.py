@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from siftline.teaching.arrays import Matrix, nearest, unit_rows
+from siftline.teaching.scoring.arrays import Matrix, nearest, unit_rows
 
 _NEIGHBOURS = 10
 """More join labels that lie close together; fewer leave a label in pieces."""

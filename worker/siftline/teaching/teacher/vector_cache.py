@@ -10,7 +10,7 @@ import numpy as np
 from diskcache import Cache, Timeout
 from platformdirs import user_cache_path
 
-from siftline.teaching.arrays import Matrix
+from siftline.teaching.scoring.arrays import Matrix
 
 log = logging.getLogger(__name__)
 

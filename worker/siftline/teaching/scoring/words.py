@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from siftline.model.text.normalising import normalise
-from siftline.teaching.arrays import Matrix, Sparse, unit_rows
+from siftline.teaching.scoring.arrays import Matrix, Sparse, unit_rows
 
 MOST_CHARACTERS = 1_500
 """How much of a text is read. More is slower, and seldom changes what the text is about."""

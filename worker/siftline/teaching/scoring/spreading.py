@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.teaching.arrays import Indices, Matrix, Sparse, rank_in_label, softmax, standardised
-from siftline.teaching.space import Space
+from siftline.teaching.scoring.arrays import Indices, Matrix, Sparse, rank_in_label, softmax, standardised
+from siftline.teaching.scoring.space import Space
 
 _ANSWER_WEIGHT = 3
 """In guessed texts."""

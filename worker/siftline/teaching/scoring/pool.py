@@ -11,10 +11,10 @@ from siftline.errors import InputError
 from siftline.model.references.bounds import BLANK_KEY
 from siftline.model.text.cleaning.reduce import clean_texts
 from siftline.model.text.normalising import text_key
-from siftline.teaching.arrays import Matrix, nearest, unit_rows
-from siftline.teaching.space import Space
-from siftline.teaching.teacher import Embedder, Progress
-from siftline.teaching.words import Words
+from siftline.teaching.scoring.arrays import Matrix, nearest, unit_rows
+from siftline.teaching.scoring.space import Space
+from siftline.teaching.scoring.words import Words
+from siftline.teaching.teacher.embedder import Embedder, Progress
 
 MOST_TEXTS = 20_000
 """Of more unlabelled texts, a fair sample is taken. Finding neighbours takes the square of this in time."""

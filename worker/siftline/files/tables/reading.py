@@ -8,9 +8,9 @@ from itertools import chain, compress, islice
 from typing import Any, NamedTuple
 
 from siftline.errors import InputError
-from siftline.files.formulas import may_be_escaped, unescaped
 from siftline.files.storage import SPREADSHEET, Source
-from siftline.files.workbooks import Workbook, open_workbook
+from siftline.files.tables.formulas import may_be_escaped, unescaped
+from siftline.files.tables.workbooks import Workbook, open_workbook
 from siftline.wording import shorten
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
-from siftline.teaching.arrays import ROWS_AT_ONCE, Indices, Matrix, Sparse
-from siftline.teaching.descriptions import Descriptions
-from siftline.teaching.space import Space
+from siftline.teaching.scoring.arrays import ROWS_AT_ONCE, Indices, Matrix, Sparse
+from siftline.teaching.scoring.descriptions import Descriptions
+from siftline.teaching.scoring.space import Space
 
 _VECTORS, _REGIONS, _TERMS, _WRITTEN = 1.8, 1.5, 2.0, 1.0
 """How much each kind of likeness counts between two texts."""

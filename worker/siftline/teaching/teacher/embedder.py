@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from siftline.errors import UsageError
-from siftline.teaching.arrays import Matrix, unit_rows
-from siftline.teaching.words import MOST_CHARACTERS
+from siftline.teaching.scoring.arrays import Matrix, unit_rows
+from siftline.teaching.scoring.words import MOST_CHARACTERS
 
 Progress = Callable[[float, float | None], None]
 """Is told how many texts are done, and of how many."""
@@ -83,7 +83,7 @@ def _beginning(text: str) -> str:
 
 def _load(name: str) -> Teacher:
     try:
-        from siftline.teaching.onnx_teacher import OnnxTeacher
+        from siftline.teaching.teacher.onnx_encoder import OnnxTeacher
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] not in _EXTRA:
             raise

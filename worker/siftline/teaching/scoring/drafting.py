@@ -9,11 +9,19 @@ from scipy.stats import rankdata
 
 from siftline.api import Classifier
 from siftline.model.written.dictionary import Dictionary
-from siftline.teaching import descriptions, regression, spreading
-from siftline.teaching.arrays import Flags, Indices, Matrix, margins, rank_in_label, softmax, standardised
-from siftline.teaching.descriptions import Descriptions
-from siftline.teaching.pool import Pool
-from siftline.teaching.space import Space
+from siftline.teaching.scoring import descriptions, regression, spreading
+from siftline.teaching.scoring.arrays import (
+    Flags,
+    Indices,
+    Matrix,
+    margins,
+    rank_in_label,
+    softmax,
+    standardised,
+)
+from siftline.teaching.scoring.descriptions import Descriptions
+from siftline.teaching.scoring.pool import Pool
+from siftline.teaching.scoring.space import Space
 
 _NAMES_WORTH = 0.5
 """With so many answers for each label, the guess from the descriptions alone still has half the say."""

@@ -14,8 +14,8 @@ from itertools import chain
 from typing import Any
 
 from siftline.errors import InputError
-from siftline.files import workbook_reader
 from siftline.files.storage import Source
+from siftline.files.tables import workbook_reader
 
 # The memory that a workbook may unpack to: the first figure, or the second for each byte of a larger file.
 LEAST_ALLOWANCE, ALLOWANCE_PER_BYTE = 320 * 2**20, 40

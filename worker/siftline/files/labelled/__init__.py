@@ -1,0 +1,1 @@
+"""Texts with their labels: references files, and the exports of annotation tools."""

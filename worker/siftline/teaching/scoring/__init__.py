@@ -1,0 +1,1 @@
+"""Score every unlabelled text for every label, from names, terms and answers."""

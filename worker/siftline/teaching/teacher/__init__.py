@@ -1,0 +1,1 @@
+"""The optional sentence encoder: loading one, running it, and keeping its vectors."""
