@@ -39,6 +39,14 @@ def test_each_written_term_gets_its_hits_precision_and_verdict():
     assert "matches 2 rows of 'payments'" in siftline("terms", "a.csv", "--dictionary", "a.yaml").out
 
 
+@pytest.mark.parametrize(("flags", "hits"), [([], 0), (["--no-clean"], 1), (["--knn", "exact"], 1)])
+def test_a_term_in_a_quote_is_a_hit_only_where_the_model_reads_it(flags, hits):
+    Path("a.yaml").write_text("refunds: [refund]")
+    write_rows("a.csv", ["text", "label"], [("Where is my parcel?\n\n> Here is your refund.", "delivery")])
+    [found] = siftline("terms", "a.csv", "--dictionary", "a.yaml", "--json", *flags).json()
+    assert found["hits"] == hits
+
+
 def test_the_exported_written_terms_are_the_same_dictionary():
     assert siftline("terms", "--dictionary", "terms.yaml", "--to", "terms.xlsx").status == 0
     assert read_dictionary("terms.xlsx").terms == read_dictionary("terms.yaml").terms

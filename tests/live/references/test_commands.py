@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+from siftline import Classifier
 from siftline.cli import main
 
 
@@ -65,6 +66,25 @@ def test_add_says_when_a_pin_will_override_the_reference(siftline, tmp_path):
     add = ("references", "add", "--create-topics", "--dictionary", terms, "--text", "Ask Sue", "--label")
     assert "pinned term 'sue' overrides" in siftline(*add, "people")[1]
     assert "overrides" not in siftline(*add, "Legal")[1]
+
+
+def test_a_pin_in_a_quote_overrides_only_where_the_model_does_not_clean(siftline, tmp_path):
+    mail = "Where is my parcel?\n\n> We will not sue."
+    for clean in (True, False):
+        model = Classifier.build({"legal": [{"term": "sue", "pin": True}]}, clean=clean)
+        model.to_disk(folder := tmp_path / str(clean))
+        add = (
+            "references",
+            "add",
+            "--create-topics",
+            "--model",
+            folder,
+            "--text",
+            mail,
+            "--label",
+            "parcels",
+        )
+        assert ("pinned term 'sue' overrides" in siftline(*add)[1]) != clean
 
 
 def test_only_the_corrected_rows_of_a_review_table_become_references(siftline, kafka, tmp_path):

@@ -50,8 +50,8 @@ class _Hits:
         return share if term.weight >= 0 else 1 - share
 
 
-def score_terms(dictionary: Dictionary, rows: Sequence[Reference]) -> list[TermScore]:
-    """Every written term, in the dictionary's order."""
+def score_terms(dictionary: Dictionary, rows: Sequence[Reference], *, clean: bool = True) -> list[TermScore]:
+    """Every written term, in the dictionary's order. `clean` says whether the model cleans its texts."""
     spellings = {label_key(label): label for label in dictionary.labels}
     rows = [row._replace(label=spellings.get(label_key(row.label), row.label)) for row in rows]
     judged = {row.label for row in rows if not row.machine}
@@ -64,8 +64,9 @@ def score_terms(dictionary: Dictionary, rows: Sequence[Reference]) -> list[TermS
         ]
         for label, terms in dictionary.terms.items()
     }
-    hits = _count(dictionary, rows)
-    wider = _count(Dictionary(as_prefixes, dictionary.mode, dictionary.match, dictionary.lowercase), rows)
+    hits = _count(dictionary, rows, clean)
+    widened = Dictionary(as_prefixes, dictionary.mode, dictionary.match, dictionary.lowercase)
+    wider = _count(widened, rows, clean)
     scores, distinct = [], set(dictionary.entries)
     for label, terms in dictionary.terms.items():
         for term in terms:
@@ -80,10 +81,10 @@ def score_terms(dictionary: Dictionary, rows: Sequence[Reference]) -> list[TermS
     return scores
 
 
-def _count(dictionary: Dictionary, rows: Sequence[Reference]) -> dict[tuple[str, str], _Hits]:
+def _count(dictionary: Dictionary, rows: Sequence[Reference], clean: bool) -> dict[tuple[str, str], _Hits]:
     hits: dict[tuple[str, str], _Hits] = defaultdict(_Hits)
     for row in rows:
-        for key in {(label, term.term) for label, term in dictionary.terms_in(row.text)}:
+        for key in {(label, term.term) for label, term in dictionary.terms_in(row.text, clean=clean)}:
             hits[key].rows += 1
             if not row.machine:
                 hits[key].labels[row.label] += 1

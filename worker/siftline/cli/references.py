@@ -17,8 +17,8 @@ from siftline.settings.stream import ConnectionSettings, TextSettings
 from siftline.wording import counted
 
 if TYPE_CHECKING:
+    from siftline.api import Classifier
     from siftline.model.inputs import Reference
-    from siftline.model.written.dictionary import Dictionary
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,8 @@ def add(
         edits, skipped = [edit("--text", text, label.strip())], 0
     else:
         raise UsageError("give either a FILE, or --text with --label")
-    dictionary, rows = _workers_files(settings, file is not None)
+    model, rows = _workers_files(settings, file is not None)
+    dictionary = model.dictionary if model else None
     known = {row.label for row in rows}.union(dictionary.labels if dictionary else ())
     with closing(connect(settings)) as cluster:
         topic = open_references_topic(
@@ -81,10 +82,10 @@ def add(
     print(f"Added {counted(len(edits), 'reference')} under {labels} to {settings.references_topic}.")
     if skipped:
         print(f"Skipped {counted(skipped, 'row')} without a label or a text.")
-    if dictionary is None:
+    if model is None or dictionary is None:
         print("A pinned term overrides a reference: give --dictionary to check for that.")
     else:
-        for line in overridden(edits, dictionary):
+        for line in overridden(edits, dictionary, clean=model.options.cleans):
             log.warning("%s", line)
 
 
@@ -164,20 +165,20 @@ def list_references(
     put_rows(to, ("text", "label", "source"), rows)
 
 
-def _workers_files(settings: Settings, has_file: bool) -> "tuple[Dictionary | None, Iterable[Reference]]":
-    """The terms and the rows of the files that were given, those beyond the bounds too."""
+def _workers_files(settings: Settings, has_file: bool) -> "tuple[Classifier | None, Iterable[Reference]]":
+    """A model with the given files' terms, and those files' rows, those beyond the bounds too."""
     from siftline.cli.loading import for_references
     from siftline.files.labelled.references import read_references
     from siftline.loading import load_classifier
 
     if settings.model:
         model = load_classifier(settings)
-        return model.dictionary, chain(model.references, *model.lineage.corrections)
-    dictionary = None
+        return model, chain(model.references, *model.lineage.corrections)
+    terms_only = None
     if settings.dictionary:
         # Through a model, so that settings such as `match` apply as they do in a worker.
-        dictionary = load_classifier(settings.model_copy(update={"references": []})).dictionary
+        terms_only = load_classifier(settings.model_copy(update={"references": []}))
     if not settings.references:
-        return dictionary, ()
+        return terms_only, ()
     own = for_references(settings, "text_column", "label_column") if has_file else settings
-    return dictionary, read_references(own.references, own.text_column, own.label_column, own.encoding)
+    return terms_only, read_references(own.references, own.text_column, own.label_column, own.encoding)

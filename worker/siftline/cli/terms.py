@@ -57,7 +57,9 @@ def command(
     given = [row for _, row in labelled_rows(file, settings) if row.text.strip()] if file else None
     model = load_model(settings, "text_column", "label_column") if file else load_model(settings)
     rows = given or model.references
-    written = score_terms(model.dictionary, rows) if model.dictionary and only != "learned" else []
+    written = []
+    if model.dictionary and only != "learned":
+        written = score_terms(model.dictionary, rows, clean=model.options.cleans)
     learned = model.learned_terms(top) if only != "written" else []
     if to:
         # ^ stands for the start of a text, which a written term cannot ask for.

@@ -184,7 +184,7 @@ def with_known(cascade: Cascade, references: Sequence[Reference]) -> Cascade:
 
 def _cleaner(options: ModelOptions, with_quoted: bool | None) -> Cleaner:
     """Exact mode is the published method, which reads texts as they are."""
-    return Cleaner(enabled=options.clean and options.knn != "exact", with_quoted=bool(with_quoted))
+    return Cleaner(enabled=options.cleans, with_quoted=bool(with_quoted))
 
 
 def _codes(references: Iterable[Reference], names: Sequence[str]) -> list[int]:

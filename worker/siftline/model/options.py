@@ -43,3 +43,8 @@ class ModelOptions(BaseModel):
     max_references: int = Field(default=20_000, ge=1, description="Most references kept.")
     max_reference_bytes: int = Field(default=16 * 2**20, ge=1, description="Most reference text kept.")
     max_labels: int = Field(default=1_000, ge=1, description="More labels than this are refused.")
+
+    @property
+    def cleans(self) -> bool:
+        """Whether texts are cleaned. Exact mode always reads the raw text."""
+        return self.clean and self.knn != "exact"

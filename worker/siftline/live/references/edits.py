@@ -72,10 +72,10 @@ def refuse_slips(edits: Sequence[Edit], known: Iterable[str], max_labels: int) -
         raise InputError("\n".join([*found, "Mend the label, or insist with --force. Nothing was written."]))
 
 
-def overridden(edits: Iterable[Edit], dictionary: Dictionary) -> Iterator[str]:
+def overridden(edits: Iterable[Edit], dictionary: Dictionary, *, clean: bool) -> Iterator[str]:
     """A line for each reference whose text a pinned term will give another label."""
     for place, record in edits:
-        pins = {label: term.term for label, term in dictionary.terms_in(record.text) if term.pin}
+        pins = {label: term.term for label, term in dictionary.terms_in(record.text, clean=clean) if term.pin}
         if len(pins) == 1:
             ((label, term),) = pins.items()
             if label_key(label) != label_key(str(record.label)):

@@ -106,9 +106,9 @@ class Dictionary:
                 found.append(Match(label, term.term, start, end, term.weight, term.pin))
         return sorted(found, key=lambda match: match.start)
 
-    def terms_in(self, text: str) -> list[tuple[str, Term]]:
-        """The `entries` that count in a cleaned text, each once, however often they occur."""
-        said = [text] if self._verbatim else clean_texts([text])
+    def terms_in(self, text: str, *, clean: bool = True) -> list[tuple[str, Term]]:
+        """The `entries` that count in a text, each once. With `clean`, only in what its writer just said."""
+        said = clean_texts([text]) if clean and not self._verbatim else [text]
         return [self.entries[entry] for entry in dict.fromkeys(self.hits(said).terms.tolist())]
 
     def sums(self, entries: Iterable[int]) -> dict[str, float]:
