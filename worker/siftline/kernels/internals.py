@@ -6,11 +6,13 @@ folder, and does so for the whole process.
 """
 
 import pickle
+from collections.abc import Callable
 from typing import Any
 
 import llvmlite
 import numba
 from numba.core import compiler, serialize
+from numba.cpython.unsafe import numbers
 
 from siftline.errors import SiftlineError
 
@@ -20,6 +22,9 @@ PINNED = {"numba": "0.68.1", "llvmlite": "0.50.0"}
 HELPER_OPTIONS = {"_nrt": False, "no_cpython_wrapper": True}
 """For a function that allocates nothing and that Python never calls. The first spares it counting references
 to its arrays, and the second spares compiling a way in from Python."""
+
+trailing_zeros: Callable[[Any], Any] = numbers.trailing_zeros
+"""In compiled code: the number of an integer's lowest set bit, in one instruction."""
 
 
 def check_versions() -> None:

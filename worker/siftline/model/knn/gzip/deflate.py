@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from siftline.kernels.internals import trailing_zeros
 from siftline.kernels.jit import Bytes, Keys, Shorts, helper, i64, kernel, u64
 
 END_OF_BLOCK, DISTANCES, SYMBOLS = 256, 286, 316
 """Symbols are bytes, the end of the block, then match lengths, and from `DISTANCES` on match distances."""
 _SHORTEST, _LONGEST = 3, 258
-_ONE_IN_EACH_BYTE = np.uint64(0x0101010101010101)
 _TOO_FAR = 4096
 """gzip drops a three-byte match from further back than this."""
 
@@ -60,14 +60,6 @@ def _eight_bytes(data: Bytes, position: int) -> Any:
 
 
 @helper
-def _low_zero_bytes(word: Any) -> int:
-    """How many of a word's lowest bytes are 0, without a branch."""
-    low_zeros = (word - u64(1)) & ~word  # Ones in place of the zero bits at the low end.
-    whole_bytes = low_zeros >> u64(7) & _ONE_IN_EACH_BYTE
-    return i64(whole_bytes * _ONE_IN_EACH_BYTE >> u64(56))  # The product adds them up in the top byte.
-
-
-@helper
 def _bucket(window: Window, position: int) -> Any:
     """A 16-bit hash of the three bytes at a position, scaled to the number of buckets."""
     three = _eight_bytes(window.data, position) << u64(40)
@@ -99,7 +91,7 @@ def longest_match(window: Window, position: int, end: int, candidate: int, best:
         while not differs and length < limit:
             length += 8
             differs = _eight_bytes(data, candidate + length) ^ _eight_bytes(data, position + length)
-        length = min(length + _low_zero_bytes(differs), limit)
+        length = min(length + i64(trailing_zeros(differs) >> u64(3)), limit)
         best = length << 16 | position - candidate if length > best >> 16 else best
         candidate = i64(window.links[u64(candidate)])
     return best
