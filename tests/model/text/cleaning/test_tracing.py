@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.mail.wrappers import LANGUAGES, PROGRAMS, wrap
+from siftline.model.text.cleaning.markup import ENTITY, decode_entities
 from siftline.model.text.cleaning.reduce import clean_chunk, clean_texts
 from siftline.model.text.cleaning.screen import DECODING, NOTHING, READING, screen
 from siftline.model.text.cleaning.tracing import trace_cleaning
@@ -112,6 +113,13 @@ def test_a_text_is_cleaned_the_same_in_any_batch(texts):
     assert np.array_equal(chunk.points, fresh.points)
     assert np.array_equal(chunk.bounds, fresh.bounds)
     assert chunk.longest >= fresh.longest
+
+
+@seeded
+@given(st.lists(st.sampled_from(["&", "&amp;", "&lt;", "&gt;", "&#38;", "&nbsp;", "amp;", "lt;", "a", ";"])))
+def test_each_entity_is_decoded_once(pieces):
+    text = "".join(pieces)
+    assert decode_entities(text) == ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
 def test_clean_text_takes_the_fast_path():

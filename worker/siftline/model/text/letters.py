@@ -105,7 +105,10 @@ class Alphabet:
 
 
 def code_points(text: str) -> Keys:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    """As a read-only array. Beyond ASCII, numpy copies them several times faster than a UTF-32 codec does."""
+    points: Keys = np.ndarray(len(text), np.uint32, np.array(text))
+    points.setflags(write=False)
+    return points
 
 
 def _kind(character: str) -> int:

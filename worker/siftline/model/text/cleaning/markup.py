@@ -64,6 +64,10 @@ def is_html(text: str) -> bool:
 
 
 def decode_entities(text: str) -> str:
+    # Most texts have only these three, and replacing them takes half the time of the pattern.
+    text = text.replace("&lt;", "<").replace("&gt;", ">")
+    if text.count("&") == text.count("&amp;"):
+        return text.replace("&amp;", "&")
     pieces = ENTITY.split(text)
     pieces[1::2] = map(_decoded, pieces[1::2])
     return "".join(pieces)

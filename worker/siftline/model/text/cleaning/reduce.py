@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from siftline.kernels.jit import Keys, Longs, kernel
+from siftline.kernels.jit import Keys, Longs, helper, i64, kernel
 from siftline.model.text.cleaning.markup import Page, decode_entities, is_html, render
 from siftline.model.text.cleaning.message import read_message
 from siftline.model.text.cleaning.screen import DECODING, screen
@@ -50,10 +50,9 @@ def with_plain_breaks(text: str) -> str:
 def _changed(texts: Sequence[str], packed: PackedTexts, with_quoted: bool) -> dict[int, str]:
     """By place in the chunk: the texts that cleaning changes."""
     needs, changed = screen(packed), {}
-    places = needs.nonzero()[0]
-    for place, need in zip(places.tolist(), needs[places].tolist(), strict=True):
+    for place in needs.nonzero()[0].tolist():
         text = texts[place]
-        cleaned = decode_entities(text) if need == DECODING else _read(text, with_quoted)
+        cleaned = decode_entities(text) if needs.item(place) == DECODING else _read(text, with_quoted)
         # Where nothing shows, the markup is all that there is to go by.
         if cleaned != text and cleaned.strip(BLANKS):
             changed[place] = cleaned
@@ -71,14 +70,23 @@ def _read(text: str, with_quoted: bool) -> str:
 @kernel
 def _splice(points: Keys, bounds: Longs, places: Longs, new: Keys, new_bounds: Longs) -> tuple[Keys, Longs]:
     """A chunk's points and bounds, with the `new` texts at these ascending places."""
-    spliced, spliced_bounds = np.empty(len(points) + len(new), np.uint32), np.zeros_like(bounds)
-    size, taken = 0, 0
-    for text in range(len(bounds) - 1):
-        source = points[bounds[text] : bounds[text + 1]]
-        if taken < len(places) and places[taken] == text:
-            source, taken = new[new_bounds[taken] : new_bounds[taken + 1]], taken + 1
-        target = spliced[size : size + len(source)]
-        for offset in range(len(source)):
-            target[offset] = source[offset]
-        spliced_bounds[text + 1] = size = size + len(source)
+    lengths = bounds[1:] - bounds[:-1]
+    spliced, size, copied = np.empty(len(points) + len(new), np.uint32), i64(0), 0
+    for taken, text in enumerate(places):
+        size = _append(points[copied : bounds[text]], spliced, size)
+        size = _append(new[new_bounds[taken] : new_bounds[taken + 1]], spliced, size)
+        copied, lengths[text] = bounds[text + 1], new_bounds[taken + 1] - new_bounds[taken]
+    size = _append(points[copied:], spliced, size)
+    spliced_bounds = np.zeros_like(bounds)
+    for text in range(len(lengths)):
+        spliced_bounds[text + 1] = spliced_bounds[text] + lengths[text]
     return spliced[:size], spliced_bounds
+
+
+@helper
+def _append(source: Keys, target: Keys, size: int) -> int:
+    """Copy `source` to the end of `target[:size]`, and give the new size."""
+    free = target[size:]
+    for offset in range(len(source)):
+        free[offset] = source[offset]
+    return size + len(source)

@@ -4,14 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Bytes, Keys, Longs, Shorts, helper, i64, kernel, u8, u32, u64
+from siftline.kernels.internals import trailing_zeros
+from siftline.kernels.jit import Bytes, Hashes, Keys, Longs, Shorts, helper, i64, kernel, u8, u32, u64
 from siftline.model.text.cleaning import phrases
 from siftline.model.text.letters import PackedTexts
 
 NOTHING, DECODING, READING = range(3)
 """What a text needs. Decoding its entities takes a tenth of the time of reading it as mail."""
 
-_BLOCK = 32
+_BLOCK = 64
 """Characters that are tested at once, with one bit for each."""
 _STRETCH = 4096
 """Characters that are flagged at a time, few enough to stay in the fastest cache."""
@@ -24,9 +25,6 @@ _CUE_REACH = 600
 """A cue in the middle of a line counts this close to the end of its text."""
 _CASE_BIT = 0x20
 _NOT_ASCII = 0x80
-_DE_BRUIJN = 0x077CB531
-_BIT_NUMBERS = np.argsort([(_DE_BRUIJN << bit) % 2**32 >> 27 for bit in range(_BLOCK)])
-"""The number of a word's one set bit, by the top five bits of its product with the constant above."""
 
 
 class _Cues(NamedTuple):
@@ -42,7 +40,7 @@ class _Cues(NamedTuple):
 
 def screen(packed: PackedTexts) -> Bytes:
     """By text: what it needs."""
-    return _screen(packed.points, packed.bounds, *_CUES)
+    return _screen(packed.points, packed.bounds)
 
 
 def _slot(first: int, second: int, third: int) -> int:
@@ -69,19 +67,18 @@ _CUES = _cue_table(
 
 
 @kernel
-def _screen(points: Keys, bounds: Longs, first: Shorts, following: Shorts, ends: Longs, cues: Keys) -> Bytes:
-    """`points` and `bounds` are a chunk's, and the rest are the fields of `_Cues`."""
-    needs, table = np.zeros(len(bounds) - 1, np.uint8), _Cues(first, following, ends, cues)
+def _screen(points: Keys, bounds: Longs) -> Bytes:
+    needs = np.zeros(len(bounds) - 1, np.uint8)
     narrow, flags = np.zeros(_STRETCH + 2, np.uint8), np.empty(_STRETCH, np.uint8)
     marks, openers = np.empty(_STRETCH // 8, np.uint8), np.empty(_STRETCH // 8, np.uint8)
-    eights, mark_blocks, opener_blocks = flags.view(np.uint64), marks.view(np.uint32), openers.view(np.uint32)
+    eights, mark_blocks, opener_blocks = flags.view(np.uint64), marks.view(np.uint64), openers.view(np.uint64)
     text = i64(0)
     for start in range(0, len(points), _STRETCH):
         blocks = _flag(points, start, narrow, flags)
         for place in range(blocks * _BLOCK // 8):
             marks[u64(place)] = _gather(eights[u64(place)])
             openers[u64(place)] = _gather(eights[u64(place)] >> u64(1))
-        text = _visit(points, bounds, start, text, mark_blocks[:blocks], opener_blocks, table, needs)
+        text = _visit(points, bounds, start, text, mark_blocks[:blocks], opener_blocks, needs)
     return needs
 
 
@@ -113,27 +110,26 @@ def _gather(eight: int) -> Any:
 
 @helper
 def _visit(
-    points: Keys, bounds: Longs, first: int, text: int, marks: Keys, openers: Keys, cues: _Cues, needs: Bytes
+    points: Keys, bounds: Longs, first: int, text: int, marks: Hashes, openers: Hashes, needs: Bytes
 ) -> int:
     """Look at the flagged places of a stretch that starts at `first`, in `text`. Give its last text."""
     for block in range(len(marks)):
-        block_start, places = first + block * _BLOCK, i64(marks[u64(block)])
+        block_start, places = first + block * _BLOCK, marks[u64(block)]
         while bounds[u64(text + 1)] <= block_start:
             text += 1
         if bounds[u64(text + 1)] - block_start < _CUE_REACH + _BLOCK:
-            places |= i64(openers[u64(block)])
+            places |= openers[u64(block)]
         while places:
-            lowest = places & -places
-            places ^= lowest
-            place = block_start + _BIT_NUMBERS[u64((lowest * _DE_BRUIJN & 0xFFFFFFFF) >> 27)]
+            place = block_start + i64(trailing_zeros(places))
+            places &= places - u64(1)
             while bounds[u64(text + 1)] <= place:
                 text += 1
             start, end = bounds[u64(text)], bounds[u64(text + 1)]
             if points[u64(place)] == ord(" "):
-                if _WINDOW < end - place < _CUE_REACH and _is_cue(points, place + 1, end, cues):
+                if _WINDOW < end - place < _CUE_REACH and _is_cue(points, place + 1, end):
                     needs[text] = READING
             elif _is_break(points[u64(place)]):
-                if not _breaks_prose(points, start, place, end, cues):
+                if not _breaks_prose(points, start, place, end):
                     needs[text] = READING
             elif needs[text] != READING:
                 needs[text] = max(needs[text], _need_at(points[start:end], place - start))
@@ -181,7 +177,7 @@ def _need_at(text: Keys, place: int) -> int:
 
 
 @helper
-def _breaks_prose(points: Keys, start: int, place: int, end: int, cues: _Cues) -> bool:
+def _breaks_prose(points: Keys, start: int, place: int, end: int) -> bool:
     """Whether a line break stands inside running prose, as in an abstract with a sentence on each line.
 
     Mail has a blank line, a short line that is no sentence, or a short one at either end.
@@ -208,7 +204,7 @@ def _breaks_prose(points: Keys, start: int, place: int, end: int, cues: _Cues) -
     is_word = _is_letter(first) or ord("0") <= first <= ord("9") or is_opening
     if end - place < _SHORTEST_PROSE:
         return is_word and not ord("A") <= first <= ord("Z")
-    return is_word and not _is_cue(points, after, end, cues)
+    return is_word and not _is_cue(points, after, end)
 
 
 @helper
@@ -217,8 +213,9 @@ def _is_letter(point: int) -> bool:
 
 
 @helper
-def _is_cue(points: Keys, start: int, end: int, cues: _Cues) -> bool:
+def _is_cue(points: Keys, start: int, end: int) -> bool:
     """Whether a cue starts here. At least `_WINDOW` characters must follow."""
+    cues = _CUES  # Compiled in as a constant, since passing its arrays costs more than the look-up.
     cue = cues.first[u64(_compiled_slot(points[u64(start)], points[u64(start + 1)], points[u64(start + 2)]))]
     while cue:
         first, length, matched = cues.bounds[cue], cues.bounds[cue + 1] - cues.bounds[cue], 0
