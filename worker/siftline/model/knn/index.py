@@ -7,6 +7,7 @@ import numpy as np
 
 from siftline.kernels.binary_search import first_at_least
 from siftline.kernels.jit import Doubles, Floats, Ints, Longs, f32, helper, i64, inlined, kernel, u64
+from siftline.kernels.lanes import prefetch
 from siftline.model.features.corpus import Corpus, Vectorised
 from siftline.model.features.tokens import KINDS, PAIR, PART, TextFeatures
 
@@ -181,6 +182,8 @@ def search_index(
         )
         urgency = weight * weight / math.sqrt(f32(size)) if size else f32(0)
         search.unread[u64(listed)], search.urgencies[u64(listed)] = feature, urgency
+        prefetch(index.texts, index.bounds[feature_id])
+        prefetch(index.values, index.bounds[feature_id])
         energy, listed, level = energy + weight * weight, listed + (size > 0), max(level, urgency)
     reached, scale = 0, f32(1 / math.sqrt(energy))
     while listed and budget > 0:
