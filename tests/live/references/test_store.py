@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
+from siftline.live.references.edits import additions
 from siftline.live.references.records import ReferenceRecord
 from siftline.live.references.store import ReferenceStore
 from siftline.model.inputs import Reference
@@ -138,3 +139,11 @@ def test_the_records_of_the_first_release_open_whole_and_keep_their_keys():
     # Under another key, a new record of a text would never compact the old one away.
     for key, value, *_ in records:
         assert value is None or ReferenceRecord.model_validate_json(value).to_record().key == key
+
+
+def test_the_mark_of_a_random_question_survives_the_topic():
+    rows = [("row 1", Reference("one", "a", random=True)), ("row 2", Reference("two", "a"))]
+    records = [each.record.to_record()._replace(offset=at) for at, each in enumerate(additions(rows)[0])]
+    store = ReferenceStore()
+    store.apply(Batch.of("references", records))
+    assert [row.random for row in store.select(ModelOptions(), ())[0]] == [True, False]

@@ -64,8 +64,7 @@ class TopicBook:
         if change.label is None:
             # A tombstone leaves no text behind, and lets a file's row count again.
             return Record(key.encode(), None)
-        new = edit("This answer", change.text, change.label)
-        new.record.picked = AT_RANDOM if change.random else None
+        new = edit("This answer", change.text, change.label, random=change.random)
         return records_for(self._topic, [new])[0]
 
     def _take(self, batch: Batch) -> None:

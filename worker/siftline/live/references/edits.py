@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from siftline.errors import InputError
+from siftline.files.labelled.exports import AT_RANDOM
 from siftline.live.references.records import ReferenceRecord, fault
 from siftline.live.references.slips import slips
 from siftline.model.inputs import Reference
@@ -28,9 +29,10 @@ class Edit(NamedTuple):
     record: ReferenceRecord
 
 
-def edit(place: str, text: str, label: str | None, machine: bool = False) -> Edit:
+def edit(place: str, text: str, label: str | None, machine: bool = False, random: bool = False) -> Edit:
+    source, picked = "machine" if machine else None, AT_RANDOM if random else None
     try:
-        return Edit(place, ReferenceRecord(text=text, label=label, source="machine" if machine else None))
+        return Edit(place, ReferenceRecord(text=text, label=label, source=source, picked=picked))
     except ValidationError as error:
         raise InputError(f"{place}: {fault(error)}. Nothing was written.") from None
 
@@ -43,7 +45,7 @@ def additions(rows: Iterable[tuple[str, Reference]]) -> tuple[list[Edit], int]:
         if not (row.text.strip() and row.label.strip()):
             skipped += 1
             continue
-        key, new = text_key(row.text), edit(place, row.text, row.label.strip(), row.machine)
+        key, new = text_key(row.text), edit(place, row.text, row.label.strip(), row.machine, row.random)
         earlier = edits.setdefault(key, new).record
         if earlier.source != new.record.source:
             # A person's word counts over a machine's, in whichever order they stand.

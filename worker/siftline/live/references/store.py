@@ -15,6 +15,7 @@ from operator import itemgetter
 import structlog
 from pydantic import ValidationError
 
+from siftline.files.labelled.exports import AT_RANDOM
 from siftline.files.scratch import Rows, Scratch
 from siftline.live.references.records import ReferenceRecord, fault
 from siftline.model.inputs import Reference
@@ -28,7 +29,7 @@ log = structlog.get_logger(__name__)
 _SCHEMA = """
     CREATE TABLE records (
         arrival INTEGER PRIMARY KEY, key BLOB UNIQUE, identity TEXT, place INTEGER, size INTEGER,
-        label_key TEXT, label TEXT, machine INTEGER, text TEXT
+        label_key TEXT, label TEXT, machine INTEGER, drawn INTEGER, text TEXT
     );
     CREATE INDEX by_identity ON records (identity, place);
     CREATE INDEX by_label ON records (label_key, place);
@@ -67,7 +68,8 @@ class ReferenceStore:
             identity, label = text_key(record.text), record.label
             key = identity.encode() if key is None else key
             place = offset * self._partitions + partition
-            columns = (label and label_key(label), label, record.source == "machine", record.text)
+            marks = record.source == "machine", record.picked == AT_RANDOM
+            columns = (label and label_key(label), label, *marks, record.text)
             rows[key] = (next(self._arrivals), key, identity, place, len(record.text.encode()), *columns)
         if bad > 1:
             log.error("more bad reference records follow that one", topic=batch.topic, count=bad - 1)
@@ -77,7 +79,7 @@ class ReferenceStore:
             database.executemany(
                 "DELETE FROM records WHERE key = ?", [(key,) for key in rows if not rows[key]]
             )
-            self._scratch.put("records", standing, 9)
+            self._scratch.put("records", standing, 10)
             self.arrival = next(self._arrivals)
         return bad
 
@@ -146,8 +148,11 @@ class ReferenceStore:
         fitting = share_bytes(newest_first, most_bytes, size=itemgetter(1), tie_break=itemgetter(0))
         wanted = [arrival for _, _, arrival in fitting]
         chosen = "FROM records WHERE arrival IN (SELECT value FROM json_each(?))"
-        rows = sorted(self._scratch.rows("place, text, label, machine", chosen, json.dumps(wanted)))
-        return [Reference(text, label, bool(machine), place) for place, text, label, machine in rows]
+        rows = sorted(self._scratch.rows("place, text, label, machine, drawn", chosen, json.dumps(wanted)))
+        return [
+            Reference(text, label, bool(machine), place, bool(drawn))
+            for place, text, label, machine, drawn in rows
+        ]
 
 
 def _parse(value: bytes) -> ReferenceRecord:
