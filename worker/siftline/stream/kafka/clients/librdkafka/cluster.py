@@ -3,8 +3,7 @@
 import struct
 import time
 from collections.abc import Collection, Mapping
-from contextlib import suppress
-from typing import Any
+from contextlib import closing, suppress
 
 from confluent_kafka import (
     ConsumerGroupTopicPartitions,
@@ -34,7 +33,7 @@ from siftline.stream.kafka.clients.interface import (
     Topic,
     Writer,
 )
-from siftline.stream.kafka.clients.librdkafka.common import Opener, translate, translated
+from siftline.stream.kafka.clients.librdkafka.common import Opener, raise_any_error, translate, translated
 from siftline.stream.kafka.clients.librdkafka.reading import LibrdkafkaMember, LibrdkafkaReader
 from siftline.stream.kafka.clients.librdkafka.writing import LibrdkafkaWriter
 
@@ -138,29 +137,24 @@ class LibrdkafkaCluster:
         return {partition: range(first[partition], end[partition]) for partition in first}
 
     def group_offsets(self, group: str, topic: Topic) -> Offsets:
-        partitions = [TopicPartition(topic.name, partition) for partition in range(topic.partitions)]
-        with translated(f"read the offsets of group {group!r}"):
-            found = self._ask_group(self._admin.list_consumer_group_offsets, group, partitions)
-        return {each.partition: each.offset for each in found if each.offset >= 0}
+        # The admin client has a call for this, which crashes the process if the coordinator has just moved.
+        # A consumer that does not subscribe stays out of the group. Uncommitted, it waits for no transaction.
+        config = {"group.id": group, "isolation.level": "read_uncommitted"}
+        with closing(LibrdkafkaReader(self._opener, topic.name, config)) as reader:
+            return reader.stored_offsets(group, range(topic.partitions))
 
     def set_group_offsets(self, group: str, topic: str, offsets: Offsets) -> bool:
         partitions = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
         try:
-            self._ask_group(self._admin.alter_consumer_group_offsets, group, partitions)
+            answers = self._admin.alter_consumer_group_offsets(
+                [ConsumerGroupTopicPartitions(group, partitions)], request_timeout=REQUEST_TIMEOUT
+            )
+            raise_any_error(answers[group].result().topic_partitions)
         except KafkaException as error:
             if error.args[0].code() == KafkaError.UNKNOWN_MEMBER_ID:
                 return False
             raise translate(f"commit to group {group!r}", error.args[0]) from None
         return True
-
-    @staticmethod
-    def _ask_group(request: Any, group: str, partitions: list[TopicPartition]) -> list[TopicPartition]:
-        answers = request([ConsumerGroupTopicPartitions(group, partitions)], request_timeout=REQUEST_TIMEOUT)
-        found: list[TopicPartition] = answers[group].result().topic_partitions
-        for each in found:
-            if each.error:
-                raise KafkaException(each.error)
-        return found
 
     def reader(self, topic: str, start: Offsets) -> Reader:
         # The binding insists on a group, though an assigned consumer that never commits does not join it.

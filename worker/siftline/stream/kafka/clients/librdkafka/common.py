@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from threading import Thread
 from typing import Any, TypeVar
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from siftline.errors import SiftlineError, UsageError
 from siftline.settings.stream import ConnectionSettings
@@ -101,6 +101,12 @@ def translated(action: str) -> Iterator[None]:
         yield
     except (KafkaException, SystemError) as error:
         raise translate(action, kafka_error(error)) from None
+
+
+def raise_any_error(partitions: list[TopicPartition]) -> None:
+    for each in partitions:
+        if each.error:
+            raise KafkaException(each.error)
 
 
 def kafka_error(error: Exception) -> KafkaError:

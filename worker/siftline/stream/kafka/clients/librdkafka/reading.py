@@ -9,7 +9,13 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from siftline.settings.stream import StreamSettings
 from siftline.stream.kafka.clients import properties
 from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT, Commit, Interrupted, Listener, Offsets
-from siftline.stream.kafka.clients.librdkafka.common import Opener, translate, translated, within
+from siftline.stream.kafka.clients.librdkafka.common import (
+    Opener,
+    raise_any_error,
+    translate,
+    translated,
+    within,
+)
 from siftline.stream.kafka.records import UNREADABLE_HEADERS, Batch
 
 # The library expands all of a fetch at once, and repetitive events shrink a thousandfold. So it fetches less
@@ -106,6 +112,13 @@ class LibrdkafkaReader:
     def positions(self) -> Offsets:
         with translated(f"read topic {self.topic!r}"):
             found = self._consumer.position(self._named(self._partitions))
+        return {each.partition: each.offset for each in found if each.offset >= 0}
+
+    def stored_offsets(self, group: str, partitions: Collection[int]) -> Offsets:
+        """What `group`, whose id this reader was opened with, has committed."""
+        with translated(f"read the offsets of group {group!r}"):
+            found = self._consumer.committed(self._named(partitions), REQUEST_TIMEOUT)
+            raise_any_error(found)
         return {each.partition: each.offset for each in found if each.offset >= 0}
 
     def native(self, offsets: Offsets) -> list[TopicPartition]:
