@@ -5,6 +5,7 @@ of a real broker fails instead.
 """
 
 import os
+import signal
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
@@ -19,6 +20,9 @@ from tests.brokers.witness import Witness
 
 pytest.register_assert_rewrite("tests.stream.harness")
 pytest_plugins = ["tests.stream.fixtures"]
+
+# A shell's background job ignores SIGINT, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _allowed(kind):
