@@ -212,9 +212,7 @@ class LibrdkafkaMember(LibrdkafkaReader):
 
     def commit(self, offsets: Offsets) -> None:
         with translated(f"commit to group {self._group!r}"):
-            for each in self._consumer.commit(offsets=self.native(offsets), asynchronous=False):
-                if each.error:
-                    raise KafkaException(each.error)
+            raise_any_error(self._consumer.commit(offsets=self.native(offsets), asynchronous=False))
 
     def close(self) -> None:
         # Closing revokes every partition, and the listener must not commit then.
