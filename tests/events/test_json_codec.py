@@ -10,7 +10,7 @@ from siftline.events.codec import Answers
 from siftline.events.contract import Failure, LabelledEvent, ReviewEvent
 from siftline.events.formats import open_codec
 from siftline.model.results import Candidate, Predictions
-from siftline.settings.stream import EventSettings
+from siftline.settings.events import EventSettings
 
 LABEL = 'say "é"'
 ADDED = {"label": LABEL, "confidence": 0.9375, "stage": "dictionary", "model": "abc"}

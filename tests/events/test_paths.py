@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from siftline.events.contract import classification_reader
+from siftline.settings.events import EventSettings
 from siftline.settings.load import load_settings
-from siftline.settings.stream import EventSettings
 from tests.commands import siftline
 from tests.events.test_json_codec import ADDED, JSON, through
 

@@ -8,7 +8,7 @@ import typer
 from siftline.cli.loading import labelled_rows, load_model
 from siftline.cli.options import Json, To, with_settings
 from siftline.settings import ModelOptions, Settings, SourceSettings
-from siftline.settings.stream import TextSettings
+from siftline.settings.events import TextSettings
 from siftline.wording import counted, percent
 
 if TYPE_CHECKING:

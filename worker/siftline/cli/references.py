@@ -12,8 +12,9 @@ from siftline.cli.loading import labelled_rows
 from siftline.cli.options import To, with_settings
 from siftline.errors import InputError, UsageError
 from siftline.settings import Settings, SourceSettings
+from siftline.settings.connection import ConnectionSettings
+from siftline.settings.events import TextSettings
 from siftline.settings.live import ReferencesTopicSettings
-from siftline.settings.stream import ConnectionSettings, TextSettings
 from siftline.wording import counted
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ import typer
 from siftline.cli.options import Json, with_settings
 from siftline.errors import UsageError
 from siftline.settings import EventSettings, ModelOptions, Settings, SourceSettings
+from siftline.settings.connection import ConnectionSettings
 from siftline.settings.live import ReferencesTopicSettings
-from siftline.settings.stream import ConnectionSettings, OutputSettings
+from siftline.settings.stream import OutputSettings
 from siftline.wording import counted
 
 

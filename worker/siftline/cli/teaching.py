@@ -12,8 +12,8 @@ import typer
 
 from siftline.errors import InputError, UsageError
 from siftline.settings import EventSettings, ModelOptions, Settings, SourceSettings
+from siftline.settings.connection import ConnectionSettings
 from siftline.settings.live import ReferencesTopicSettings
-from siftline.settings.stream import ConnectionSettings
 from siftline.wording import counted, printable
 
 if TYPE_CHECKING:

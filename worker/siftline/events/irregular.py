@@ -9,7 +9,7 @@ from siftline.events.contract import Failure, Reason
 from siftline.events.json_output import OpenEvent
 from siftline.events.splicing import JSON, Taken, new_keys, open_gap
 from siftline.paths import NotText, find_text, kind_of, parse_path
-from siftline.settings.stream import EventSettings
+from siftline.settings.events import EventSettings
 
 # Far beyond real events, and well within the recursion that the parsers here and downstream allow.
 MAX_DEPTH = 200

@@ -19,7 +19,7 @@ from siftline.events.json_output import OpenEvent, OpenObjects
 from siftline.events.splicing import new_keys
 from siftline.kernels.jit import Bytes, Flags, Longs, kernel
 from siftline.paths import Steps, parse_path
-from siftline.settings.stream import EventSettings
+from siftline.settings.events import EventSettings
 
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 

@@ -8,7 +8,7 @@ from siftline.events import irregular
 from siftline.events.contract import Failure
 from siftline.events.json_output import OpenEvent, OpenObjects
 from siftline.events.splicing import new_keys
-from siftline.settings.stream import EventSettings
+from siftline.settings.events import EventSettings
 
 TEXT_FIELD = "text"
 

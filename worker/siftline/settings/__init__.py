@@ -1,9 +1,10 @@
 """Every setting, as one flat model: a flag over a `SIFTLINE_*` variable over a TOML file over the default."""
 
 from siftline.model.options import ModelOptions
+from siftline.settings.events import EventSettings
 from siftline.settings.live import LiveSettings
 from siftline.settings.sources import SourceSettings
-from siftline.settings.stream import EventSettings, StreamSettings
+from siftline.settings.stream import StreamSettings
 
 __all__ = ["EventSettings", "LiveSettings", "ModelOptions", "Settings", "SourceSettings", "StreamSettings"]
 

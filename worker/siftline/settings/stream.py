@@ -1,13 +1,11 @@
-"""Settings of the event codec, the connection to Kafka and the worker."""
+"""Settings of the worker: its topics, its group and its delivery."""
 
 import re
-from itertools import permutations
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from siftline.paths import Steps, parse_path
+from siftline.settings.connection import ConnectionSettings
 
 
 def _topic_name(name: str) -> str:
@@ -16,106 +14,7 @@ def _topic_name(name: str) -> str:
     return name
 
 
-def _path(written: str) -> str:
-    return parse_path(written).written
-
-
-FieldPath = Annotated[str, AfterValidator(_path)]
 TopicName = Annotated[str, AfterValidator(_topic_name)]
-
-
-class TextSettings(BaseModel):
-    """Where an event's text is."""
-
-    text_fields: list[FieldPath] = Field(
-        default=["text"],
-        min_length=1,
-        description="Where the text is: dotted paths, or JMESPath expressions.",
-    )
-
-    @property
-    def chosen_text_fields(self) -> list[str]:
-        """`text_fields` if the user has set it. A file's text is otherwise in its text column."""
-        return self.text_fields if "text_fields" in self.model_fields_set else []
-
-    @field_validator("text_fields")
-    @classmethod
-    def _no_text_inside_another(cls, paths: list[str]) -> list[str]:
-        for outer, inner in permutations(map(parse_path, paths), 2):
-            if outer.steps != inner.steps and _leads_to(outer.steps, inner.steps):
-                raise ValueError(
-                    f"{inner.written!r} lies inside {outer.written!r}, which then cannot be a text: keep one"
-                )
-        return paths
-
-
-class EventSettings(TextSettings):
-    """The format of the events, and where their label goes."""
-
-    format: Literal["json", "text"] = Field(
-        default="json", description="json reads an object; text takes the whole value as the text."
-    )
-    missing_text: Literal["dead-letter", "pass"] = Field(
-        default="dead-letter", description="pass sends an event without text on, with the label null."
-    )
-    output_field: FieldPath = Field(
-        default="classification", description="The dotted path of the field that receives the label."
-    )
-    overwrite: bool = Field(
-        default=False, description="Replace a value already in output_field instead of refusing the event."
-    )
-    max_event_bytes: int = Field(default=8 * 2**20, ge=1, description="Larger events are dead letters.")
-
-    @property
-    def output_steps(self) -> Steps:
-        return parse_path(self.output_field).steps or (self.output_field,)
-
-    @model_validator(mode="after")
-    def _label_spares_the_text(self) -> Self:
-        for text in map(parse_path, ["text"] if self.format == "text" else self.text_fields):
-            if _leads_to(self.output_steps, text.steps) or _leads_to(text.steps, self.output_steps):
-                raise ValueError(f"output_field {self.output_field!r} holds the text: choose another name")
-        return self
-
-
-def _leads_to(outer: Steps | None, inner: Steps | None) -> bool:
-    return outer is not None and inner is not None and inner[: len(outer)] == outer
-
-
-class ConnectionSettings(BaseModel):
-    """How to reach Kafka."""
-
-    brokers: str | None = Field(default=None, description="Bootstrap brokers: host:port, comma-separated.")
-    client: Literal["kafka-python", "librdkafka"] = Field(
-        default="kafka-python", description="The Kafka client library."
-    )
-    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None = Field(
-        default=None,
-        description="Unset: SASL_SSL with a SASL user, SSL with a certificate file, else PLAINTEXT.",
-    )
-    ssl_cafile: Path | None = Field(
-        default=None, description="PEM file of the authorities to trust. Unset: the system's."
-    )
-    ssl_certfile: Path | None = Field(default=None, description="PEM client certificate, for mutual TLS.")
-    ssl_keyfile: Path | None = Field(default=None, description="PEM key of the client certificate.")
-    ssl_key_password: SecretStr | None = Field(default=None, description="Password of that key.")
-    ssl_key_password_file: Path | None = Field(default=None, description="File that holds ssl_key_password.")
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field(
-        default="PLAIN", description="How the SASL user logs in."
-    )
-    sasl_username: str | None = Field(default=None, description="The SASL user.")
-    sasl_password: SecretStr | None = Field(default=None, description="The SASL user's password.")
-    sasl_password_file: Path | None = Field(default=None, description="File that holds sasl_password.")
-    client_properties: dict[str, str | int | float | bool] = Field(
-        default={},
-        repr=False,
-        description="Further properties of the chosen client. Those that delivery rests on are refused.",
-    )
-
-    @field_validator("security_protocol", "sasl_mechanism", mode="before")
-    @classmethod
-    def _any_letter_case(cls, value: object) -> object:
-        return value.upper() if isinstance(value, str) else value
 
 
 class OutputSettings(BaseModel):

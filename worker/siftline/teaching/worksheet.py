@@ -8,7 +8,7 @@ from siftline.events.formats import open_review_codec
 from siftline.live.references.store import ReferenceStore
 from siftline.model.results import Candidate
 from siftline.model.text.normalising import text_key
-from siftline.settings.stream import EventSettings
+from siftline.settings.events import EventSettings
 from siftline.stream.kafka.records import Batch
 
 # `label` is left blank. Filled with the prediction, rows that nobody read would return as a person's word.

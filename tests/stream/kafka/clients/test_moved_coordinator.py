@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from confluent_kafka import KafkaError, cimpl
 
-from siftline.settings.stream import ConnectionSettings
+from siftline.settings.connection import ConnectionSettings
 from siftline.stream.kafka import topics
 from siftline.stream.kafka.clients.librdkafka.cluster import LibrdkafkaCluster
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from siftline.errors import SiftlineError, UsageError
-from siftline.settings.stream import ConnectionSettings
+from siftline.settings.connection import ConnectionSettings
 from siftline.stream.kafka import topics
 from siftline.stream.kafka.clients import connect
 from siftline.stream.kafka.records import Record

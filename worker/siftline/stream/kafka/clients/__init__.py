@@ -1,7 +1,7 @@
 """The only package that imports a Kafka client."""
 
 from siftline.errors import UsageError
-from siftline.settings.stream import ConnectionSettings
+from siftline.settings.connection import ConnectionSettings
 from siftline.stream.kafka.clients.interface import (
     Cluster,
     Commit,

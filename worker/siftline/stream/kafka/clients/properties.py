@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from siftline.errors import UsageError
-from siftline.settings.stream import ConnectionSettings
+from siftline.settings.connection import ConnectionSettings
 from siftline.stream.kafka.clients.interface import Denied, Interrupted
 
 # The longest pause between attempts to reach a broker: how soon work resumes, against load on a sick one.

@@ -9,7 +9,8 @@ from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition, errors
 from kafka.admin import ConfigResource
 from kafka.protocol.consumer import OffsetSpec
 
-from siftline.settings.stream import ConnectionSettings, StreamSettings
+from siftline.settings.connection import ConnectionSettings
+from siftline.settings.stream import StreamSettings
 from siftline.stream.kafka.clients import properties
 from siftline.stream.kafka.clients.interface import (
     REQUEST_TIMEOUT,

@@ -12,7 +12,7 @@ from kafka import KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
 
 from siftline.errors import SiftlineError, UsageError
-from siftline.settings.stream import ConnectionSettings
+from siftline.settings.connection import ConnectionSettings
 from siftline.stream.kafka.clients import properties
 from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT, Denied, Interrupted
 

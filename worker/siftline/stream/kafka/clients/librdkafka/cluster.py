@@ -21,7 +21,8 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
     ResourceType,
 )
 
-from siftline.settings.stream import ConnectionSettings, StreamSettings
+from siftline.settings.connection import ConnectionSettings
+from siftline.settings.stream import StreamSettings
 from siftline.stream.kafka.clients import properties
 from siftline.stream.kafka.clients.interface import (
     REQUEST_TIMEOUT,

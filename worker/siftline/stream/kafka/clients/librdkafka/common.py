@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from siftline.errors import SiftlineError, UsageError
-from siftline.settings.stream import ConnectionSettings
+from siftline.settings.connection import ConnectionSettings
 from siftline.stream.kafka.clients import properties
 from siftline.stream.kafka.clients.interface import Denied, Interrupted, Rebalancing
 
