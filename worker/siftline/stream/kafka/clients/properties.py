@@ -3,12 +3,10 @@
 import base64
 import ssl
 from dataclasses import dataclass, field
-from pathlib import Path
-
-from pydantic import SecretStr
 
 from siftline.errors import UsageError
 from siftline.settings.connection import ConnectionSettings
+from siftline.settings.secrets import read_secret
 from siftline.stream.kafka.clients.interface import Denied, Interrupted
 
 # The longest pause between attempts to reach a broker: how soon work resumes, against load on a sick one.
@@ -76,8 +74,8 @@ class Security:
         implied = "SASL_SSL" if settings.sasl_username else "SSL" if certificates else "PLAINTEXT"
         security = cls(
             settings.security_protocol or implied,
-            _secret("sasl_password", settings.sasl_password, settings.sasl_password_file),
-            _secret("ssl_key_password", settings.ssl_key_password, settings.ssl_key_password_file),
+            read_secret("sasl_password", settings.sasl_password, settings.sasl_password_file),
+            read_secret("ssl_key_password", settings.ssl_key_password, settings.ssl_key_password_file),
         )
         if bool(settings.sasl_username) != bool(security.sasl_password):
             raise UsageError(
@@ -90,19 +88,6 @@ class Security:
         if certificates:
             _check_certificates(settings, security.key_password)
         return security
-
-
-def _secret(name: str, value: SecretStr | None, file: Path | None) -> str | None:
-    if value and file:
-        raise UsageError(f"both {name} and {name}_file are set: keep one")
-    if file is None:
-        return value.get_secret_value() if value else None
-    try:
-        return file.read_text("utf-8-sig").rstrip("\r\n")
-    except OSError as error:
-        raise UsageError(f"cannot read {name}_file {file}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{name}_file {file} is not UTF-8 text") from None
 
 
 def _check_certificates(settings: ConnectionSettings, password: str | None) -> None:
