@@ -29,6 +29,7 @@ SECTIONS = {
     "ModelOptions": "Model",
     "TextSettings": "Events",
     "EventSettings": "Events",
+    "RegistrySettings": "Schema Registry",
     "ConnectionSettings": "Connection",
     "OutputSettings": "Output",
     "StreamSettings": "Worker",

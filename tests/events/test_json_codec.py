@@ -1,4 +1,5 @@
 import json
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -9,8 +10,10 @@ from siftline.events import irregular
 from siftline.events.codec import Answers
 from siftline.events.contract import Failure, LabelledEvent, ReviewEvent
 from siftline.events.formats import open_codec
+from siftline.events.json_output import OpenObjects
+from siftline.events.labellers import Labellers
 from siftline.model.results import Candidate, Predictions
-from siftline.settings.events import EventSettings
+from siftline.settings import Settings
 
 LABEL = 'say "é"'
 ADDED = {"label": LABEL, "confidence": 0.9375, "stage": "dictionary", "model": "abc"}
@@ -24,16 +27,16 @@ JSON = st.recursive(
 
 def answers(count, code=0, multi_labels=None):
     codes, stages = np.full(count, code, np.int32), np.ones(count, np.uint8)
-    return Answers(Predictions((LABEL,), codes, np.full(count, 0.9375), stages, multi_labels), "abc")
+    return [Answers(Predictions((LABEL,), codes, np.full(count, 0.9375), stages, multi_labels), "abc")]
 
 
 def through(value, **options):
     """The text and the labelled event, or the failure."""
-    codec = open_codec(EventSettings(**options))
+    codec = open_codec(Settings(**options))
     decoded = codec.decode([value, NEIGHBOUR])
     if 0 in decoded.failures:
         return decoded.failures[0]
-    return decoded.texts[0], decoded.labelled(answers(len(decoded.texts)))[0]
+    return decoded.texts[0][0], decoded.labelled(answers(len(decoded.rows)))[0]
 
 
 def nested(depth):
@@ -128,17 +131,17 @@ def test_plain_text_leaves_as_an_object():
 
 
 def test_null_labels_several_labels_and_candidates_fit_the_schemas():
-    codec = open_codec(EventSettings())
+    codec = open_codec(Settings())
     decoded = codec.decode([NEIGHBOUR])
     (unlabelled,) = decoded.labelled(answers(1, -1))
-    (several,) = decoded.for_review(answers(1, 0, [(LABEL, "b")]), {0: [Candidate("b", 0.25)]})
+    (several,) = decoded.for_review(answers(1, 0, [(LABEL, "b")]), 0, {0: [Candidate("b", 0.25)]})
     assert LabelledEvent.model_validate_json(unlabelled).classification.label is None
     review = ReviewEvent.model_validate_json(several).classification
     assert (review.labels, review.candidates[0].score) == ([LABEL, "b"], 0.25)
 
 
 def test_lines_hold_the_same_events():
-    decoded = open_codec(EventSettings()).decode([NEIGHBOUR, b'{"text": "y"}'])
+    decoded = open_codec(Settings()).decode([NEIGHBOUR, b'{"text": "y"}'])
     assert decoded.labelled_lines(answers(2)).splitlines() == decoded.labelled(answers(2))
 
 
@@ -172,14 +175,50 @@ def test_any_object_gains_the_label_and_nothing_else(others, text, ascii_only, i
 def test_the_quick_and_the_careful_reading_agree_on_a_damaged_event(at, dropped, inserted):
     whole = b'{"id": -1.5e3, "tags": [true, {"k": "\\u00e9\\n"}], "text": "caf\xc3\xa9 x"}'
     value = whole[:at] + inserted + whole[at + dropped :]
-    decoded, careful = open_codec(EventSettings()).decode([value]), irregular.read(value, EventSettings())
+    decoded = open_codec(Settings()).decode([value])
+    careful = irregular.read(value, Labellers([Settings()]))
     if isinstance(careful, Failure):
         assert decoded.failures[0] == careful
     else:
-        assert (decoded.texts[0], decoded.befores[0] + decoded.lead, decoded.afters[0]) == careful
+        assert decoded.texts == [careful.texts]
+        assert decoded.labelled(answers(1)) == OpenObjects.of([careful], 1).labelled(answers(1))
 
 
 @pytest.mark.parametrize("fields", [["body", "body.text"], ["a.b.c", "title", "a.b"]])
 def test_a_text_field_inside_another_is_refused_on_loading(fields):
     with pytest.raises(ValueError, match="lies inside"):
-        EventSettings(text_fields=fields)
+        Settings(text_fields=fields)
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.permutations(["a.x", "b", "a.y", "c.d.e"]),
+    st.integers(2, 4),
+    st.lists(
+        st.sampled_from([{}, {"a": {"z": 1}}, {"c": {"d": {}}, "a": {}}, {"b": None}]), min_size=1, max_size=3
+    ),
+)
+def test_each_labeller_reads_its_own_text_and_writes_its_own_field(outputs, count, others):
+    fields = [["text"], ["title", "text"], ["text"], ["title"]]
+    labellers = [Settings(text_fields=fields[at], output_field=outputs[at]) for at in range(count)]
+    events = [{"text": "t", "title": "u"} | each for each in others]
+    decoded = open_codec(labellers[0], labellers).decode([json.dumps(event).encode() for event in events])
+    assert decoded.texts == [[text] * len(events) for text in ["t", "u t", "t", "u"][:count]]
+    given = [answers(len(events))[0]._replace(version=str(at)) for at in range(count)]
+    for event, labelled in zip(json.loads(json.dumps(events)), decoded.labelled(given), strict=True):
+        for at in range(count):
+            *parents, last = outputs[at].split(".")
+            reduce(lambda inner, name: inner.setdefault(name, {}), parents, event)[last] = ADDED | {
+                "model": str(at)
+            }
+        assert json.loads(labelled) == event
+    (copy,) = decoded.for_review(given, 1, {0: [Candidate("b", 0.25)]})
+    doubted = reduce(dict.get, outputs[1].split("."), json.loads(copy))
+    assert (doubted["model"], len(doubted["candidates"]), copy.count(b"candidates")) == ("1", 1, 1)
+
+
+def test_an_event_is_a_dead_letter_if_one_labeller_misses_a_text_that_it_needs():
+    needs = Settings(output_field="a")
+    spares = Settings(output_field="b", text_fields=["title"], missing_text="pass")
+    decoded = open_codec(needs, [needs, spares]).decode([b'{"text": "t"}', b'{"title": "u"}'])
+    assert (decoded.texts, decoded.failures[1].reason) == ([["t"], [""]], "no_text")

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from siftline.events.contract import classification_reader
-from siftline.settings.events import EventSettings
+from siftline.settings import Settings
 from siftline.settings.load import load_settings
 from tests.commands import siftline
 from tests.events.test_json_codec import ADDED, JSON, through
@@ -65,7 +65,7 @@ def test_a_path_that_finds_no_text_says_why_without_quoting_the_event(event, fie
 )
 def test_a_path_that_can_lead_nowhere_is_refused_on_loading(field):
     with pytest.raises(ValueError, match="JMESPath"):
-        EventSettings(text_fields=[field])
+        Settings(text_fields=[field])
 
 
 def test_commas_inside_an_expression_do_not_split_it(monkeypatch):

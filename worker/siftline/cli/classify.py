@@ -89,9 +89,9 @@ class _Job:
                 for row, failure in decoded.failures.items():
                     if values[part.start + row].strip():
                         self._fail(place(part.start + row), failure, self.done + bisect(decoded.rows, row))
-                if decoded.texts:
-                    yield decoded.labelled_lines(Answers(model.classify(decoded.texts), model.version))
-                self.done += len(decoded.texts)
+                if decoded.rows:
+                    yield decoded.labelled_lines([Answers(model.classify(decoded.texts[0]), model.version)])
+                self.done += len(decoded.rows)
                 self.advance(before + (after - before) * part.stop / len(values), source.size)
             before = after
 

@@ -56,7 +56,7 @@ def run_demo(settings: Settings, events: str | None, follow: bool, console: Cons
         tally, codec = Tally(), open_codec(settings)
 
         def text_of(event: bytes) -> str:
-            return codec.decode([event]).texts[0]
+            return codec.decode([event]).texts[0][0]
 
         view: View = Lines(tally, text_of)
         if console.is_terminal and not console.is_dumb_terminal:

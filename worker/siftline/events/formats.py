@@ -1,9 +1,10 @@
 """The one place where a codec is chosen and set up."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from siftline.events.codec import Codec
+from siftline.events.codec import Codec, Destinations
 from siftline.events.json_codec import JsonCodec
+from siftline.events.labellers import Labellers
 from siftline.events.text_codec import TEXT_FIELD, TextCodec
 from siftline.files.events import Block, read_events
 from siftline.files.storage import Source
@@ -11,11 +12,18 @@ from siftline.paths import quoted
 from siftline.settings import EventSettings, Settings
 
 
-def open_codec(settings: EventSettings) -> Codec:
-    return TextCodec(settings) if settings.format == "text" else JsonCodec(settings)
+def open_codec(
+    settings: Settings, labellers: Sequence[EventSettings] = (), destinations: Destinations | None = None
+) -> Codec:
+    """The codec for these labellers, or for the one that `settings` describes. Close it after use.
+
+    Without `destinations` it only reads: what it labels is not fit to be written to a topic.
+    """
+    served = Labellers(labellers or [settings])
+    return TextCodec(served) if settings.format == "text" else JsonCodec(served)
 
 
-def open_review_codec(settings: EventSettings) -> Codec:
+def open_review_codec(settings: Settings) -> Codec:
     """The codec that reads the review topic of a worker with these settings. That topic holds JSON."""
     fields = [TEXT_FIELD] if settings.format == "text" else settings.text_fields
     form = {"format": "json", "text_fields": fields, "overwrite": True, "max_event_bytes": 2**31}

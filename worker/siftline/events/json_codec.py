@@ -6,7 +6,7 @@ names its fault.
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import chain, permutations
 from operator import attrgetter
 from typing import Any
 
@@ -14,12 +14,13 @@ import msgspec
 import numpy as np
 
 from siftline.events import irregular
+from siftline.events.codec import Arrival, Codec
 from siftline.events.contract import Failure
 from siftline.events.json_output import OpenEvent, OpenObjects
-from siftline.events.splicing import new_keys
+from siftline.events.labellers import Labellers
+from siftline.events.splicing import new_members
 from siftline.kernels.jit import Bytes, Flags, Longs, kernel
-from siftline.paths import Steps, parse_path
-from siftline.settings.events import EventSettings
+from siftline.paths import Steps
 
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
@@ -28,46 +29,54 @@ _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 _ESCAPED = re.compile(r'["\\\x00-\x1f]')
 
 
-class JsonCodec:
-    def __init__(self, settings: EventSettings) -> None:
-        self._settings, output = settings, settings.output_steps
-        paths = [parse_path(written).steps or () for written in settings.text_fields]
-        # The quick reading follows plain names, and adds a field to the top level.
-        self._quick = all(path and path[0] != output[0] for path in paths) and not _ESCAPED.search(
-            "".join(chain(output, *paths))
+class JsonCodec(Codec):
+    def __init__(self, labellers: Labellers) -> None:
+        self._labellers = labellers
+        (self._lead, *self._afters), self._order = new_members(labellers.outputs)
+        readings = [[path.steps or () for path in paths] for paths in labellers.readings]
+        paths = list(dict.fromkeys(chain(*readings)))
+        self._quick = _can_be_quick(paths, labellers.output_names) and list(self._order) == sorted(
+            self._order
         )
         if self._quick:
-            self._parse: Callable[[bytes], Any] = msgspec.json.Decoder(_event_type(paths, output[0])).decode
-            self._text = _text_getter(paths)
-        self._lead, self._after = f",{new_keys(output)}".encode(), b"}" * len(output)
+            event_type = _event_type(paths, labellers.output_names)
+            self._parse: Callable[[bytes], Any] = msgspec.json.Decoder(event_type).decode
+            self._getters = [_text_getter(each, sure=len(paths) == 1) for each in readings]
 
-    def decode(self, values: Sequence[bytes]) -> OpenObjects:
+    def decode(self, values: Sequence[bytes], arrival: Arrival | None = None) -> OpenObjects:
+        labellers = self._labellers
         suspects = self._suspects(values) if self._quick else range(len(values))
         if not suspects and self._quick:
             try:
-                texts = list(map(self._text, map(self._parse, values)))
+                events = list(map(self._parse, values))
+                found = [list(map(getter, events)) for getter in self._getters]
             except _UNREADABLE:
                 pass
             else:
-                befores, afters = [value.strip()[:-1] for value in values], [self._after] * len(values)
-                return OpenObjects(range(len(values)), texts, {}, befores, afters, self._lead)
-        return OpenObjects.of(
-            irregular.read(value, self._settings) if row in suspects else self._read(value)
+                texts = [found[reading] for reading in labellers.reading_of]
+                befores = [value.strip()[:-1] for value in values]
+                afters = [[after] * len(values) for after in self._afters]
+                return OpenObjects(range(len(values)), texts, {}, [befores, *afters], self._lead)
+        outcomes = (
+            irregular.read(value, labellers) if row in suspects else self._read(value)
             for row, value in enumerate(values)
         )
+        return OpenObjects.of(outcomes, len(labellers))
 
     def _read(self, value: bytes) -> OpenEvent | Failure:
         try:
-            return OpenEvent(self._text(self._parse(value)), value.strip()[:-1] + self._lead, self._after)
+            event = self._parse(value)
+            texts = [self._getters[reading](event) for reading in self._labellers.reading_of]
         except _UNREADABLE:
-            return irregular.read(value, self._settings)
+            return irregular.read(value, self._labellers)
+        return OpenEvent(texts, (value.strip()[:-1] + self._lead, *self._afters), self._order)
 
     def _suspects(self, values: Sequence[bytes]) -> set[int]:
         """Rows with a fault that msgspec may pass over: size, depth, or bad UTF-8 in a field it skips."""
         sizes = np.fromiter(map(len, values), np.int64, len(values))
         openers, not_ascii = _survey(np.frombuffer(b"".join(values), np.uint8), sizes)
         # An event nests no deeper than it has opening brackets.
-        beyond = (sizes > self._settings.max_event_bytes) | (openers > irregular.MAX_DEPTH)
+        beyond = (sizes > self._labellers.first.max_event_bytes) | (openers > irregular.MAX_DEPTH)
         foreign = np.flatnonzero(not_ascii).tolist()
         broken = []
         if not _is_utf8(b" ".join([values[row] for row in foreign])):
@@ -108,8 +117,17 @@ def _attribute(key: str) -> str:
     return "f" + key.encode().hex()
 
 
-def _event_type(paths: list[Steps], output_field: str) -> type:
-    """A struct of only the text fields, which refuses an event that has the output field."""
+def _can_be_quick(paths: list[Steps], output_names: list[str]) -> bool:
+    """The quick reading follows plain names, and adds fields to the top level."""
+    return (
+        all(path and path[0] not in output_names for path in paths)
+        and not any(inner[: len(outer)] == outer for outer, inner in permutations(paths, 2))
+        and not _ESCAPED.search("".join(chain(output_names, *paths)))
+    )
+
+
+def _event_type(paths: list[Steps], output_names: list[str]) -> type:
+    """A struct of only the text fields, which refuses an event that has an output field."""
     # One of several top-level fields may be absent. A deeper one may then hide under a key with a dot in it.
     top_level_text = (str,) if len(paths) == 1 else (str | None, None)
 
@@ -126,16 +144,17 @@ def _event_type(paths: list[Steps], output_field: str) -> type:
             gc=False,
         )
 
-    return struct(paths, {output_field: (_Absent, None)}, top_level_text)
+    return struct(paths, dict.fromkeys(output_names, (_Absent, None)), top_level_text)
 
 
-def _text_getter(paths: list[Steps]) -> Callable[[Any], str]:
-    getter: Callable[[Any], Any] = attrgetter(*(".".join(map(_attribute, path)) for path in paths))
-    if len(paths) == 1:
-        return getter
+def _text_getter(paths: list[Steps], *, sure: bool) -> Callable[[Any], str]:
+    """`sure` says that there is one path, and that the struct has made certain of a string there."""
+    getters = [attrgetter(".".join(map(_attribute, path))) for path in paths]
+    if sure and len(getters) == 1:
+        return getters[0]
 
     def joined(event: Any) -> str:
-        texts = [text for text in getter(event) if text is not None]
+        texts = [text for getter in getters if (text := getter(event)) is not None]
         if not texts:
             raise ValueError("no text")
         return " ".join(texts)

@@ -4,8 +4,8 @@ The label's shape is that of `contract.Classification`. To be quick, it is cut i
 model, and an event's label is then put together from pieces that are looked up.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import NamedTuple, Self
 
@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from siftline.events.codec import Answers, Decoded
+from siftline.events.codec import Answers, Decoded, Doubts, sift
 from siftline.events.contract import Classification, Failure, ReviewCandidate
 from siftline.model.results import STAGES, Candidate, Stage
 
@@ -21,70 +21,89 @@ _CONFIDENCE_STEPS = 10_000
 _CONFIDENCE = b'"confidence":'
 
 
-class OpenEvent(NamedTuple):
-    """One event's text, and its bytes before and after the value of its output field."""
+class _Label(NamedTuple):
+    """One labeller's answer to each event as JSON, in three columns."""
 
-    text: str
-    before: bytes
-    after: bytes
+    starts: list[bytes]
+    confidences: list[bytes]
+    ends: list[bytes]
+
+
+class OpenEvent(NamedTuple):
+    """One event's text for each labeller, and its bytes around the places of their answers."""
+
+    texts: Sequence[str]
+    pieces: Sequence[bytes]
+    order: tuple[int, ...]
+    """As in `splicing.Gaps`."""
 
 
 @dataclass(slots=True)
 class OpenObjects(Decoded):
-    """Events as JSON objects, each with a gap where its label goes."""
+    """Events as JSON objects, each with a gap for each labeller's answer."""
 
-    befores: list[bytes]
-    afters: list[bytes]
-    """For each text: its event's bytes on either side of the gap."""
+    pieces: list[Sequence[bytes]]
+    """Columns: each event's bytes before its first gap, after that gap, after its second, and so on."""
     lead: bytes = b""
-    """What every one of `befores` lacks at its end. Kept apart, it costs no copy of each event."""
+    """What every entry of the first column lacks at its end. Kept apart, it costs no copy of each event."""
+    orders: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    """For the events whose gaps are not in the labellers' order: the labeller of each gap."""
 
     @classmethod
-    def of(cls, events: Iterable[OpenEvent | Failure]) -> Self:
-        rows: list[int] = []
-        opened = cls(rows, [], {}, [], [])
-        for row, event in enumerate(events):
-            if isinstance(event, Failure):
-                opened.failures[row] = event
-            else:
-                rows.append(row)
-                opened.texts.append(event.text)
-                opened.befores.append(event.before)
-                opened.afters.append(event.after)
-        return opened
+    def of(cls, events: Iterable[OpenEvent | Failure], labellers: int) -> Self:
+        rows, read, failures = sift(events)
+        in_order = tuple(range(labellers))
+        return cls(
+            rows,
+            [[event.texts[labeller] for event in read] for labeller in in_order],
+            failures,
+            [[event.pieces[place] for event in read] for place in range(labellers + 1)],
+            orders={at: event.order for at, event in enumerate(read) if event.order != in_order},
+        )
 
-    def labelled(self, answers: Answers) -> list[bytes]:
-        return list(map(b"".join, zip(*self._pieces(answers, b"}"), strict=True)))
+    def labelled(self, answers: Sequence[Answers]) -> list[bytes]:
+        return list(map(b"".join, zip(*self._around(self._labels(answers)), strict=True)))
 
-    def labelled_lines(self, answers: Answers) -> bytes:
+    def labelled_lines(self, answers: Sequence[Answers]) -> bytes:
         """One join for the whole batch takes half the time of one for each event."""
-        columns = self._pieces(answers, b"}")
-        pieces = [b"\n"] * ((len(columns) + 1) * len(self.texts))
+        columns = self._around(self._labels(answers))
+        pieces = [b"\n"] * ((len(columns) + 1) * len(self.rows))
         for place, column in enumerate(columns):
             pieces[place :: len(columns) + 1] = column
         return b"".join(pieces)
 
-    def for_review(self, answers: Answers, candidates: Mapping[int, Sequence[Candidate]]) -> list[bytes]:
-        *columns, afters = self._pieces(answers, b',"candidates":')
-        return [
-            b"".join([*(column[at] for column in columns), _candidates_json(listed), b"}", afters[at]])
-            for at, listed in candidates.items()
-        ]
+    def for_review(self, answers: Sequence[Answers], labeller: int, doubts: Doubts) -> list[bytes]:
+        labels = self._labels(answers)
+        ends = labels[labeller].ends
+        for at, candidates in doubts.items():
+            ends[at] = b'%b,"candidates":%b}' % (ends[at][:-1], _candidates_json(candidates))
+        columns = self._around(labels)
+        return [b"".join([column[at] for column in columns]) for at in doubts]
 
-    def _pieces(self, answers: Answers, end: bytes) -> list[list[bytes]]:
-        """Columns of bytes. An event's entries, joined, are that event, with `end` closing its label."""
-        predictions, several = answers.predictions, answers.predictions.multi_labels
-        labels, stages = _label_pieces(self.lead, predictions.names, answers.version, b"" if several else end)
-        steps = np.rint(predictions.confidences * _CONFIDENCE_STEPS).astype(np.intp)
-        lists = [[b',"labels":' + msgspec.json.encode(names) + end for names in several]] if several else []
-        return [
-            self.befores,
-            labels[predictions.codes].tolist(),
-            _confidences()[steps].tolist(),
-            stages[predictions.stages].tolist(),
-            *lists,
-            self.afters,
-        ]
+    def _labels(self, answers: Sequence[Answers]) -> list[_Label]:
+        return [_label(each, b"" if labeller else self.lead) for labeller, each in enumerate(answers)]
+
+    def _around(self, labels: list[_Label]) -> list[Sequence[bytes]]:
+        """Columns of bytes. An event's entries, joined, are that event."""
+        for at, order in self.orders.items():
+            for columns in zip(*labels, strict=True):
+                for column, entry in zip(columns, [columns[each][at] for each in order], strict=True):
+                    column[at] = entry
+        joined = [self.pieces[0]]
+        for label, after in zip(labels, self.pieces[1:], strict=True):
+            joined += *label, after
+        return joined
+
+
+def _label(answers: Answers, lead: bytes) -> _Label:
+    predictions = answers.predictions
+    starts, stages = _label_pieces(lead, predictions.names, answers.version)
+    steps = np.rint(predictions.confidences * _CONFIDENCE_STEPS).astype(np.intp)
+    ends = stages[predictions.stages].tolist()
+    if predictions.multi_labels is not None:
+        lists = map(msgspec.json.encode, predictions.multi_labels)
+        ends = [b'%b,"labels":%b}' % (end[:-1], names) for end, names in zip(ends, lists, strict=True)]
+    return _Label(starts[predictions.codes].tolist(), _confidences()[steps].tolist(), ends)
 
 
 def _candidates_json(candidates: Sequence[Candidate]) -> bytes:
@@ -98,9 +117,9 @@ def _confidences() -> NDArray[np.object_]:
     return np.array([b"%r" % (step / _CONFIDENCE_STEPS) for step in range(_CONFIDENCE_STEPS + 1)], object)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)
 def _label_pieces(
-    lead: bytes, names: tuple[str, ...], version: str, end: bytes
+    lead: bytes, names: tuple[str, ...], version: str
 ) -> tuple[NDArray[np.object_], NDArray[np.object_]]:
     """The JSON before the confidence, for each label and then null; and after it, for each stage."""
 
@@ -109,7 +128,7 @@ def _label_pieces(
         before, _, after = (
             written.model_dump_json(exclude_unset=True).encode().rpartition(_CONFIDENCE + b"1.0")
         )
-        return before + _CONFIDENCE, after.removesuffix(b"}") + end
+        return before + _CONFIDENCE, after
 
     labels = [lead + around_confidence(name, "none")[0] for name in (*names, None)]
     return np.array(labels, object), np.array([around_confidence(None, each)[1] for each in STAGES], object)

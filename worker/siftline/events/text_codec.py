@@ -5,24 +5,26 @@ from collections.abc import Sequence
 import msgspec
 
 from siftline.events import irregular
+from siftline.events.codec import Arrival, Codec
 from siftline.events.contract import Failure
 from siftline.events.json_output import OpenEvent, OpenObjects
-from siftline.events.splicing import new_keys
-from siftline.settings.events import EventSettings
+from siftline.events.labellers import Labellers
+from siftline.events.splicing import new_members
 
 TEXT_FIELD = "text"
 
 
-class TextCodec:
-    def __init__(self, settings: EventSettings) -> None:
-        self._settings, steps = settings, settings.output_steps
-        self._lead, self._after = f",{new_keys(steps)}".encode(), b"}" * len(steps)
+class TextCodec(Codec):
+    def __init__(self, labellers: Labellers) -> None:
+        self._settings, self._count = labellers.first, len(labellers)
+        (self._lead, *self._afters), self._order = new_members(labellers.outputs)
 
-    def decode(self, values: Sequence[bytes]) -> OpenObjects:
-        return OpenObjects.of(map(self._read, values))
+    def decode(self, values: Sequence[bytes], arrival: Arrival | None = None) -> OpenObjects:
+        return OpenObjects.of(map(self._read, values), self._count)
 
     def _read(self, value: bytes) -> OpenEvent | Failure:
         text = irregular.as_text(value, self._settings)
         if isinstance(text, Failure):
             return text
-        return OpenEvent(text, msgspec.json.encode({TEXT_FIELD: text})[:-1] + self._lead, self._after)
+        before = msgspec.json.encode({TEXT_FIELD: text})[:-1] + self._lead
+        return OpenEvent([text] * self._count, (before, *self._afters), self._order)

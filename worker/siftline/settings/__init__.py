@@ -3,13 +3,14 @@
 from siftline.model.options import ModelOptions
 from siftline.settings.events import EventSettings
 from siftline.settings.live import LiveSettings
+from siftline.settings.registry import RegistrySettings
 from siftline.settings.sources import SourceSettings
 from siftline.settings.stream import StreamSettings
 
 __all__ = ["EventSettings", "LiveSettings", "ModelOptions", "Settings", "SourceSettings", "StreamSettings"]
 
 
-class Settings(LiveSettings, StreamSettings, EventSettings, ModelOptions, SourceSettings):
+class Settings(LiveSettings, StreamSettings, RegistrySettings, EventSettings, ModelOptions, SourceSettings):
     """The settings of every siftline command."""
 
     model_config = ModelOptions.model_config | {"defer_build": True, "hide_input_in_errors": True}

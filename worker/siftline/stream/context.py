@@ -3,6 +3,7 @@
 import uuid
 from threading import Event
 
+from siftline.events.formats import open_codec
 from siftline.live.labeller import Labeller
 from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
@@ -10,7 +11,7 @@ from siftline.pacing import BatchSizer
 from siftline.settings import Settings
 from siftline.stream.dead_letter_limit import DeadLetterLimit
 from siftline.stream.lookout import Lookout
-from siftline.stream.preflight import delivery_in_effect
+from siftline.stream.preflight import delivery_in_effect, destinations
 from siftline.stream.routing.acceptance import Acceptance
 from siftline.stream.routing.dead_letters import Notices
 
@@ -24,6 +25,7 @@ class Context:
         self.settings, self.metrics, self.health = settings, metrics, health
         self.stopping = Event()
         self.labeller = Labeller.of(settings, metrics)
+        self.codec = open_codec(settings, [settings], destinations(settings))
         self.acceptance = Acceptance({})
         # One batch is in flight and one in the making, beside those that await their commit.
         self.sizer = BatchSizer(settings.max_in_flight_bytes // 4)

@@ -6,6 +6,7 @@ from contextlib import closing
 import structlog
 
 from siftline.errors import UsageError
+from siftline.events.codec import Destinations
 from siftline.live.references.topic import check_references_topic, open_references_topic
 from siftline.settings import Settings
 from siftline.stream.kafka.clients import Cluster, Topic, connect
@@ -22,6 +23,12 @@ def written_topics(settings: Settings) -> list[str]:
     """The topics that labelled events and dead letters go to."""
     names = [settings.output, settings.output and settings.dead_letters, settings.review_topic]
     return [name for name in names if name]
+
+
+def destinations(settings: Settings) -> Destinations:
+    """The same topics, as a codec tells them apart."""
+    labelled = [str(settings.output)]
+    return Destinations(labelled, [name for name in written_topics(settings) if name not in labelled])
 
 
 def delivery_in_effect(settings: Settings, output: Topic) -> str:

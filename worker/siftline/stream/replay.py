@@ -11,7 +11,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from siftline.errors import SiftlineError, UsageError
+from siftline.events.codec import Codec
 from siftline.events.contract import REPLAYED_HEADER, Reason
+from siftline.events.formats import open_codec
 from siftline.live.labeller import Labeller
 from siftline.ops.metrics import Metrics
 from siftline.pacing import BatchSizer
@@ -53,7 +55,13 @@ def replay(settings: Settings, reasons: Collection[str], *, dry_run: bool) -> Re
     with labeller.model:
         while not labeller.model.wait(1):
             pass
-    with closing(connect(settings)) as cluster, closing(_Replay(settings, labeller, cluster, reasons)) as job:
+    # A dry run registers nothing, and takes it that the real one will manage to.
+    destinations = None if dry_run and settings.register_schemas else preflight.destinations(settings)
+    with (
+        closing(open_codec(settings, [settings], destinations)) as codec,
+        closing(connect(settings)) as cluster,
+        closing(_Replay(settings, labeller, codec, cluster, reasons)) as job,
+    ):
         return job.run(dry_run)
 
 
@@ -81,10 +89,10 @@ class _Origins:
 
 class _Replay:
     def __init__(
-        self, settings: Settings, labeller: Labeller, cluster: Cluster, reasons: Collection[str]
+        self, settings: Settings, labeller: Labeller, codec: Codec, cluster: Cluster, reasons: Collection[str]
     ) -> None:
         self._settings, self._cluster, self._reasons = settings, cluster, reasons
-        self._labeller, self._model = labeller, labeller.model.current
+        self._codec, self._model = codec, labeller.model.current
         found = topics.require_all(cluster, [str(settings.output), settings.dead_letters])
         self._output, self._dead_letters = found[str(settings.output)], found[settings.dead_letters]
         self._acceptance = Acceptance(found)
@@ -108,7 +116,7 @@ class _Replay:
             for (topic, topic_id), run in groupby(
                 letters, lambda each: (each.origin.topic, each.origin.topic_id)
             ):
-                router = Router(self._settings, self._labeller, self._acceptance, topic_id)
+                router = Router(self._settings, self._codec, self._acceptance, topic_id)
                 self._replay(Batch.of(topic, self._restored(run)), router)
         return self._report
 

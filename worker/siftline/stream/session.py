@@ -43,9 +43,7 @@ class Session:
         self._input = context.acceptance.topics[str(settings.input)]
         # Stored with each offset, so that one which belongs to an earlier topic of this name is never used.
         self._note = f"{self._input.cluster_id}/{self._input.id}" if self._input.id else ""
-        self._router = Router(
-            settings, context.labeller, context.acceptance, self._input.id, metrics.time_step
-        )
+        self._router = Router(settings, context.codec, context.acceptance, self._input.id, metrics.time_step)
         self._progress = Progress(self._input.name, metrics)
         self._committed_at, self._heard_at = 0.0, -math.inf
         self._behind = False

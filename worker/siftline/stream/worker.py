@@ -52,7 +52,7 @@ class Worker:
         if self._settings.create_topics:
             with closing(connect(self._settings)) as cluster:
                 preflight.create_missing(cluster, self._settings)
-        with self._context.labeller.model as model:
+        with closing(self._context.codec), self._context.labeller.model as model:
             try:
                 with closing(connect(self._settings)) as cluster:
                     self._describe(cluster)
@@ -137,7 +137,7 @@ class Worker:
         log.error(why := context.dead_letter_limit.diagnosis())
         health.block("dead letters", why)
         health.clear("group")
-        router = Router(self._settings, context.labeller, context.acceptance, None)
+        router = Router(self._settings, context.codec, context.acceptance, None)
         while not context.lookout.search_on(
             cluster, context.acceptance.topics[str(self._settings.input)], router.judge
         ):

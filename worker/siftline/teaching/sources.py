@@ -3,8 +3,12 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from typing import cast
 
 from siftline.errors import InputError
+from siftline.events.codec import Arrival
+from siftline.events.contract import Reason
 from siftline.events.formats import file_as_events, open_codec
 from siftline.files.labelled.references import read_texts
 from siftline.files.storage import Uri, open_source
@@ -22,7 +26,7 @@ def file_texts(uri: Uri, settings: Settings) -> Iterator[str]:
         return
     with open_source(uri, settings.encoding) as source:
         blocks, settings = file_as_events(source, settings)
-        batches = ([value for value in block.values if value.strip()] for block in blocks)
+        batches = (([value for value in block.values if value.strip()], None) for block in blocks)
         yield from _decoded(source.name, batches, settings)
 
 
@@ -33,23 +37,31 @@ def topic_texts(cluster: Cluster, name: str, settings: Settings, most: int) -> I
     total = max(sum(map(len, bounds.values())), 1)
     # Each partition gives in proportion to its size, as it does to the traffic.
     spans = {partition: span[-most * len(span) // total :] for partition, span in bounds.items()}
-    batches = read_spans(cluster, name, spans)
-    values = ([value for value in batch.values if value is not None] for batch in batches)
-    return _decoded(f"topic {name!r}", values, settings)
+    batches = (
+        batch.take([row for row, value in enumerate(batch.values) if value is not None])
+        for batch in read_spans(cluster, name, spans)
+    )
+    arrivals = ((cast(list[bytes], batch.values), Arrival(name, batch.headers)) for batch in batches)
+    return _decoded(f"topic {name!r}", arrivals, settings)
 
 
-def _decoded(place: str, batches: Iterable[Sequence[bytes]], settings: Settings) -> Iterator[str]:
+def _decoded(
+    place: str, batches: Iterable[tuple[Sequence[bytes], Arrival | None]], settings: Settings
+) -> Iterator[str]:
     """Events without a text are left out. Events that have a label already, as an output's do, are not."""
-    codec, read = open_codec(settings.model_copy(update={"overwrite": True})), 0
-    failures: Counter[str] = Counter()
-    for values in batches:
-        decoded = codec.decode(values)
-        failures.update(failure.reason for failure in decoded.failures.values())
-        read += len(decoded.texts)
-        yield from decoded.texts
+    read = 0
+    failures: Counter[Reason] = Counter()
+    details: dict[Reason, str] = {}
+    with closing(open_codec(settings.model_copy(update={"overwrite": True}))) as codec:
+        for values, arrival in batches:
+            decoded = codec.decode(values, arrival)
+            failures.update(failure.reason for failure in decoded.failures.values())
+            details.update(decoded.failures.values())
+            read += len(decoded.rows)
+            yield from decoded.texts[0]
     if failures:
         [(reason, _)] = failures.most_common(1)
-        fault = f"{place}: {counted(failures.total(), 'event')} gave no text ({reason})."
+        fault = f"{place}: {counted(failures.total(), 'event')} gave no text ({reason}: {details[reason]})."
         if not read:
             raise InputError(f"{fault} Give the worker's --text-fields and --format.")
         log.warning("%s", fault)

@@ -8,7 +8,7 @@ from siftline.events.formats import open_review_codec
 from siftline.live.references.store import ReferenceStore
 from siftline.model.results import Candidate
 from siftline.model.text.normalising import text_key
-from siftline.settings.events import EventSettings
+from siftline.settings import Settings
 from siftline.stream.kafka.records import Batch
 
 # `label` is left blank. Filled with the prediction, rows that nobody read would return as a person's word.
@@ -22,7 +22,7 @@ def listed_candidates(candidates: Iterable[Candidate | ReviewCandidate]) -> str:
 class Worksheet:
     """The `limit` texts that were most recently in doubt, each once."""
 
-    def __init__(self, settings: EventSettings, limit: int, settled: ReferenceStore | None = None) -> None:
+    def __init__(self, settings: Settings, limit: int, settled: ReferenceStore | None = None) -> None:
         self._limit, self._settled = limit, settled
         self._codec = open_review_codec(settings)
         self._read_answer = classification_reader(settings.output_steps)
@@ -34,9 +34,10 @@ class Worksheet:
         values = [value for value in batch.values if value is not None]
         decoded = self._codec.decode(values)
         self.unreadable += len(decoded.failures)
-        keys = list(map(text_key, decoded.texts))
+        (texts,) = decoded.texts
+        keys = list(map(text_key, texts))
         settled = self._settled.mentioned(keys) if self._settled else set()
-        for row, text, key in zip(decoded.rows, decoded.texts, keys, strict=True):
+        for row, text, key in zip(decoded.rows, texts, keys, strict=True):
             if key in settled:
                 self.already_settled += 1
             elif text.strip():

@@ -8,10 +8,8 @@ from typing import cast
 
 from siftline.api import Classifier
 from siftline.errors import SiftlineError
-from siftline.events.codec import Answers, Decoded
+from siftline.events.codec import Answers, Arrival, Codec, Decoded, Headers
 from siftline.events.contract import Failure, Reason
-from siftline.events.formats import open_codec
-from siftline.live.labeller import Labeller
 from siftline.model.results import Candidate, Predictions
 from siftline.settings import Settings
 from siftline.stream.kafka.partitioning import choose_partitions
@@ -75,15 +73,14 @@ class Router:
     def __init__(
         self,
         settings: Settings,
-        labeller: Labeller,
+        codec: Codec,
         acceptance: Acceptance,
         input_id: str | None,
         time_step: Callable[[str, float], None] = lambda step, seconds: None,
     ) -> None:
         self._settings, self._acceptance, self._input_id = settings, acceptance, input_id
         self._output, self._time_step = str(settings.output), time_step
-        fields = {"text_fields": labeller.text_fields, "output_field": labeller.output_field}
-        self._codec = open_codec(settings.model_copy(update=fields))
+        self._codec = codec
         # To librdkafka, a timestamp of 0 means the present.
         self._least_timestamp = int(settings.client == "librdkafka")
 
@@ -115,15 +112,17 @@ class Router:
 
     def label(self, batch: Batch, model: Classifier, refusal: str | None = None) -> Labelled:
         started = time.perf_counter()
+        self._codec.note_keys(batch.keys, Arrival(batch.topic, batch.headers))
         decoded, rows, failures = self._decode(batch)
         decoded_at = time.perf_counter()
-        predictions, doubts = self._classify(model, decoded.texts)
+        predictions, doubts = self._classify(model, decoded.texts[0])
         classified_at = time.perf_counter()
-        values = cast(list[bytes | None], decoded.labelled(Answers(predictions, model.version)))
+        values = cast(list[bytes | None], decoded.labelled([Answers(predictions, model.version)]))
         if len(rows) < len(batch):
             by_row = dict(zip(rows, values, strict=True))
             values = list(map(by_row.get, range(len(batch))))
-        output, restamped, unfit = self._fitted(replace(batch, values=values), self._output)
+        headers = _replaced(batch.headers, rows, decoded.new_headers())
+        output, restamped, unfit = self._fitted(replace(batch, values=values, headers=headers), self._output)
         failures = unfit | ({0: Failure(Reason.OUTPUT_REFUSED, refusal)} if refusal else {}) | failures
         if failures:
             output = output.take([row for row in range(len(batch)) if row not in failures])
@@ -163,10 +162,11 @@ class Router:
         """Tombstones are neither decoded nor failures, which makes them pass through."""
         unread = _unread(batch)
         if None not in batch.values and not unread:
-            decoded = self._codec.decode(cast(list[bytes], batch.values))
+            decoded = self._codec.decode(cast(list[bytes], batch.values), Arrival(batch.topic, batch.headers))
             return decoded, decoded.rows, decoded.failures
         present = [row for row, value in enumerate(batch.values) if value is not None and row not in unread]
-        decoded = self._codec.decode(cast(list[bytes], [batch.values[row] for row in present]))
+        events = batch.take(present)
+        decoded = self._codec.decode(cast(list[bytes], events.values), Arrival(batch.topic, events.headers))
         failures = {present[at]: failure for at, failure in decoded.failures.items()}
         for row, key in enumerate(batch.keys):
             if key is None and batch.values[row] is None:
@@ -202,15 +202,27 @@ class Router:
         doubts = {
             at: candidates
             for at, candidates in labelled.doubts.items()
-            if labelled.rows[at] not in labelled.failures and labelled.decoded.texts[at]
+            if labelled.rows[at] not in labelled.failures and labelled.decoded.texts[0][at]
         }
         if not doubts:
             return Batch("")
-        copies = labelled.source.take([labelled.rows[at] for at in doubts])
+        source = labelled.source
+        headers = _replaced(source.headers, labelled.rows, labelled.decoded.new_headers(for_review=True))
+        copies = replace(source, headers=headers).take([labelled.rows[at] for at in doubts])
         answers = Answers(labelled.predictions, labelled.model.version)
-        copies.values = list(labelled.decoded.for_review(answers, doubts))
+        copies.values = list(labelled.decoded.for_review([answers], 0, doubts))
         copies, _, unfit = self._fitted(copies, name)
         return copies.take([row for row in range(len(copies)) if row not in unfit])
+
+
+def _replaced(
+    headers: list[Headers | None], rows: Sequence[int], new: Mapping[int, Headers]
+) -> list[Headers | None]:
+    """A batch's headers, with those that the codec has changed. `rows` gives each read event's place."""
+    if not new:
+        return headers
+    by_row = {rows[at]: changed for at, changed in new.items()}
+    return [by_row.get(row, own) for row, own in enumerate(headers)]
 
 
 def _unread(batch: Batch) -> dict[int, Failure]:
