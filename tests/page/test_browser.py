@@ -93,6 +93,20 @@ def test_skip_undo_a_new_label_and_a_search_among_many(teach, open_tab, tmp_path
     assert saved(answers) == {second: "Warranty 2"}
 
 
+def test_a_search_that_is_answered_late_does_not_save_a_half_typed_label(teach, open_tab, tmp_path):
+    page = open_tab(teach().address)
+    text = answer_truly(page)
+    page.keyboard.press("Alt+3")
+    expect(page.locator("#past-rows .preview")).to_have_text([text])
+    page.keyboard.press("Tab")
+    page.keyboard.type("Warr")
+    page.evaluate("showPast()")
+    page.keyboard.type("anty")
+    page.keyboard.press("Tab")
+    expect(page.locator("#found")).to_have_text("Changed.")
+    assert saved(tmp_path / "answers.csv") == {text: "Warranty"}
+
+
 def test_labels_that_the_model_confuses_are_listed(teach, open_tab):
     page = open_tab(teach().address)
     pair = sorted(page.locator("#choices .name").all_text_contents()[:2])
