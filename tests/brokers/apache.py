@@ -16,6 +16,8 @@ from xml.etree import ElementTree
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
+from tests.brokers.witness import eventually
+
 POM = Path(__file__).with_name("pom.xml")
 VERSION = ElementTree.parse(POM).findtext("dependencies/dependency/version")
 JARS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "siftline" / f"kafka-{VERSION}"
@@ -78,6 +80,24 @@ class Node:
 
     def start(self):
         self.process = self.java("kafka.Kafka", "server.properties", jvm=self.jvm)
+
+    def start_again_alone(self):
+        """Start a cluster's only node after a kill, as its controller first, until that has fenced the broker.
+
+        Started in both roles at once, the broker leads its partitions for a moment on its old registration.
+        If it ends a transaction just then, Kafka drops the markers, and the transaction hangs for good.
+        """
+        log, own = self.folder / "log", f"CONTROLLER://{self.address('CONTROLLER')}"
+        known = log.stat().st_size
+        roles = {"process.roles": "controller", "listeners": own, "advertised.listeners": own}
+        overrides = [part for name, value in roles.items() for part in ("--override", f"{name}={value}")]
+        self.process = self.java("kafka.Kafka", "server.properties", *overrides, jvm=self.jvm)
+        eventually(
+            lambda: b"Fencing broker" in log.read_bytes()[known:], "the broker's fencing", START_SECONDS
+        )
+        self.process.terminate()
+        self.process.wait()
+        self.start()
 
     def kill(self):
         if self.process:

@@ -107,7 +107,7 @@ def test_a_broker_outage_shows_in_readiness_is_waited_out_and_does_not_delay_sig
             eventually(lambda worker=worker: worker.alive() and worker.health.why_not_ready())
             assert not worker.health.why_not_alive()
     finally:
-        apache_kafka.node.start()
+        apache_kafka.node.start_again_alone()
         apache_kafka.cluster.wait_until_up()
     for pipeline in staying:
         pipeline.feed(events(range(3000, 3100)))
