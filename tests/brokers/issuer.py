@@ -33,6 +33,13 @@ def jwks(key):
     )
 
 
+def signed_token(key, life, audience=AUDIENCE):
+    now = int(time.time())
+    claims = {"iss": ISSUER, "aud": audience, "sub": CLIENT_ID, "iat": now, "exp": now + life}
+    signed = f"{_encoded({'alg': 'RS256', 'kid': '1'})}.{_encoded(claims | {'jti': uuid.uuid4().hex})}"
+    return f"{signed}.{_encoded(key.sign(signed.encode(), padding.PKCS1v15(), hashes.SHA256()))}"
+
+
 class Issuer:
     """Serves within a `with` block. A test changes its attributes as it goes."""
 
@@ -67,11 +74,7 @@ class Issuer:
         client, secret = map(unquote_plus, base64.b64decode(login.removeprefix("Basic ")).decode().split(":"))
         if (client, secret, form["grant_type"]) != (CLIENT_ID, self.secret, "client_credentials"):
             return 401, {"error": "invalid_client", "error_description": f"{secret} is not the secret"}
-        now = int(time.time())
-        claims = {"iss": ISSUER, "aud": self.audience, "sub": client, "jti": uuid.uuid4().hex}
-        claims |= {"iat": now, "exp": now + self.life, "scope": form.get("scope", "events")}
-        signed = f"{_encoded({'alg': 'RS256', 'kid': '1'})}.{_encoded(claims)}"
-        token = f"{signed}.{_encoded(self.key.sign(signed.encode(), padding.PKCS1v15(), hashes.SHA256()))}"
+        token = signed_token(self.key, self.life, self.audience)
         self.issued.append(token)
         return 200, {"access_token": token, "token_type": "Bearer", "expires_in": self.life}
 

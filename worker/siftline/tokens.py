@@ -84,6 +84,11 @@ class Tokens:
             raise type(failure)(str(failure))
         raise TokenUnavailable(f"cannot get a token from {self._issuer}: no answer in {FETCH_SECONDS:.0f} s")
 
+    def discard(self) -> None:
+        """The token was turned down before its time: have `current` get a new one."""
+        with self._lock:
+            self._token, self._next_fetch_at = Token("", 0.0), 0.0
+
     def _renew(self) -> None:
         try:
             self._token, self._failure = self._fetch(), None

@@ -1,12 +1,9 @@
-"""What both adapters derive from the settings: security, secrets, and the properties a user may add."""
+"""What both adapters share: their limits, the properties a user may add, and the wording of errors."""
 
 import base64
-import ssl
-from dataclasses import dataclass, field
 
 from siftline.errors import UsageError
 from siftline.settings.connection import ConnectionSettings
-from siftline.settings.secrets import read_secret
 from siftline.stream.kafka.clients.interface import Denied, Interrupted
 
 # The longest pause between attempts to reach a broker: how soon work resumes, against load on a sick one.
@@ -60,66 +57,9 @@ def user_properties(settings: ConnectionSettings) -> dict[str, str]:
     return properties
 
 
-@dataclass(frozen=True)
-class Security:
-    """The security settings, checked, with the secrets read from their files."""
-
-    protocol: str
-    sasl_password: str | None = field(repr=False)
-    key_password: str | None = field(repr=False)
-
-    @classmethod
-    def of(cls, settings: ConnectionSettings) -> "Security":
-        certificates = settings.ssl_cafile or settings.ssl_certfile or settings.ssl_keyfile
-        implied = "SASL_SSL" if settings.sasl_username else "SSL" if certificates else "PLAINTEXT"
-        security = cls(
-            settings.security_protocol or implied,
-            read_secret("sasl_password", settings.sasl_password, settings.sasl_password_file),
-            read_secret("ssl_key_password", settings.ssl_key_password, settings.ssl_key_password_file),
-        )
-        if bool(settings.sasl_username) != bool(security.sasl_password):
-            raise UsageError(
-                "SASL needs both sasl_username and a password (SIFTLINE_SASL_PASSWORD or sasl_password_file)"
-            )
-        if settings.sasl_username and not security.protocol.startswith("SASL"):
-            raise UsageError(f"sasl_username is set, but security_protocol {security.protocol} has no SASL")
-        if certificates and not security.protocol.endswith("SSL"):
-            raise UsageError(f"a certificate is set, but security_protocol {security.protocol} has no TLS")
-        if certificates:
-            _check_certificates(settings, security.key_password)
-        return security
-
-
-def _check_certificates(settings: ConnectionSettings, password: str | None) -> None:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if settings.ssl_keyfile and not settings.ssl_certfile:
-        raise UsageError("ssl_keyfile is set without ssl_certfile")
-    try:
-        if settings.ssl_cafile:
-            context.load_verify_locations(settings.ssl_cafile)
-    except OSError as error:
-        raise UsageError(f"cannot load ssl_cafile {settings.ssl_cafile}: {error.strerror}") from None
-    try:
-        if settings.ssl_certfile:
-            # Without a password OpenSSL would prompt for one on the terminal.
-            context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password or "")
-    except OSError as error:
-        raise UsageError(
-            f"cannot load ssl_certfile {settings.ssl_certfile} with its key ({error.strerror}): "
-            "check that both are PEM files, ssl_keyfile, and the key's password"
-        ) from None
-
-
 def written_topic_id(raw: bytes) -> str | None:
     """A topic's 16-byte id as Kafka's own tools print it. Brokers without ids give zeros."""
     return base64.urlsafe_b64encode(raw).decode().rstrip("=") if any(raw) else None
-
-
-def login_refused(brokers: str | None, cause: object) -> Denied:
-    return Denied(
-        f"authentication with {brokers} failed: "
-        f"check sasl_username, the password and sasl_mechanism ({cause})"
-    )
 
 
 def tls_refused(brokers: str | None, cause: object) -> Denied:

@@ -10,11 +10,13 @@ from typing import Any
 import kafka
 from kafka import KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
+from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from siftline.errors import SiftlineError, UsageError
 from siftline.settings.connection import ConnectionSettings
 from siftline.stream.kafka.clients import properties
 from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT, Denied, Interrupted
+from siftline.stream.kafka.clients.security import Security
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,24 @@ class _Network(KafkaNetClient):  # type: ignore[misc]
             return connection
 
         self._manager.get_connection = watched
+        if config.get("sasl_oauth_token_provider"):
+            _back_off_failed_logins(self._manager)
+
+
+def _back_off_failed_logins(manager: Any) -> None:
+    """The library tries again at once, which floods the brokers while no token is to be had."""
+    connect = manager._connect
+
+    async def patiently(
+        node: Any, connection: Any, reset_backoff_on_connect: bool, timeout_at: float
+    ) -> None:
+        await connect(node, connection, False, timeout_at)
+        if connection.closed and not manager.connection_delay(node.node_id):
+            manager.update_backoff(node.node_id)
+        elif not connection.closed and reset_backoff_on_connect:
+            manager.reset_backoff(node.node_id)
+
+    manager._connect = patiently
 
 
 def _hear_out(connection_made: Callable[[Any], None], transport: Any) -> None:
@@ -75,6 +95,22 @@ def _hear_out(connection_made: Callable[[Any], None], transport: Any) -> None:
     connection_made(transport)
 
 
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    """Asked on the library's I/O thread, at each login and each time that a connection logs in again."""
+
+    def __init__(self, security: Security, extensions: dict[str, str]) -> None:
+        self._security, self._extensions = security, extensions
+
+    def token(self) -> str:
+        try:
+            return self._security.token().value
+        except SiftlineError as error:
+            raise errors.KafkaConnectionError(str(error)) from None
+
+    def extensions(self) -> dict[str, str]:
+        return self._extensions
+
+
 class Opener:
     """Makes clients from one set of connection settings."""
 
@@ -84,7 +120,7 @@ class Opener:
                 f"siftline needs kafka-python {TESTED_VERSION}, and {kafka.__version__} is installed: "
                 f"run `pip install kafka-python=={TESTED_VERSION}`, or use --client librdkafka"
             )
-        security = properties.Security.of(settings)
+        self._security = security = Security.of(settings)
         self._brokers = settings.brokers
         self._shared = {
             "bootstrap_servers": [address.strip() for address in str(settings.brokers).split(",")],
@@ -98,14 +134,19 @@ class Opener:
             "ssl_certfile": settings.ssl_certfile,
             "ssl_keyfile": settings.ssl_keyfile,
             "ssl_password": security.key_password,
-            "sasl_mechanism": settings.sasl_mechanism,
+            "sasl_mechanism": security.wire_mechanism,
             "sasl_plain_username": settings.sasl_username,
             "sasl_plain_password": security.sasl_password,
+            "sasl_oauth_token_provider": security.tokens
+            and _TokenProvider(security, settings.oauth_extensions),
         }
         self._users = dict(map(_typed, properties.user_properties(settings).items()))
 
     def open(self, kind: Any, config: Mapping[str, object], timeout: float = REQUEST_TIMEOUT) -> Any:
         """A connected `KafkaConsumer`, `KafkaProducer` or `KafkaAdminClient`."""
+        if self._security.tokens:
+            # Asked by the library, the cause of a failure would be lost in its retries.
+            self._security.token()
         networks = []
 
         def network(**config: object) -> Any:
@@ -128,7 +169,7 @@ class Opener:
             return UsageError(f"kafka-python refuses brokers or client_properties: {error}")
         for cause in causes:
             if isinstance(cause, _REFUSED_LOGIN):
-                return properties.login_refused(self._brokers, cause)
+                return self._security.refused(self._brokers, cause)
             if any(sign in str(cause) for sign in ("CERTIFICATE", "UNKNOWN_CA")):
                 return properties.tls_refused(self._brokers, cause)
         return properties.unreachable(self._brokers, next(iter(causes), None))
@@ -153,13 +194,14 @@ def _typed(item: tuple[str, str]) -> tuple[str, object]:
 
 @contextmanager
 def translated(action: str) -> Iterator[None]:
-    """Turn the library's errors into ours. `action` completes "cannot ..."."""
+    """Turn the library's errors into ours. `action` completes "cannot ...".
+
+    A refused login only interrupts here: connecting again, with secrets read anew, shows whether it lasts.
+    """
     try:
         yield
     except errors.AuthorizationError as error:
         raise properties.not_authorized(action, error) from None
-    except _REFUSED_LOGIN as error:
-        raise properties.login_refused("the brokers", error) from None
     except errors.FencedInstanceIdError:
         raise properties.instance_id_taken() from None
     except _MISCONFIGURED as error:

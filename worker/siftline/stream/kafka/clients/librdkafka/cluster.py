@@ -48,6 +48,14 @@ class LibrdkafkaCluster:
         self._brokers = settings.brokers
         self._complaints: dict[int, str] = {}
         self._admin = self._opener.open(AdminClient, {"error_cb": _keeping(self._complaints)})
+        try:
+            self._wait_for_answer()
+        except BaseException:
+            # Left to the collector, the client would go on trying to log in.
+            self.close()
+            raise
+
+    def _wait_for_answer(self) -> None:
         deadline = time.monotonic() + REQUEST_TIMEOUT
         while not self._answers():
             self._raise_refusal()
@@ -68,7 +76,7 @@ class LibrdkafkaCluster:
         login = self._complaints.get(KafkaError._AUTHENTICATION, "")
         # A connection cut in mid-handshake gets the same code.
         if login and "Local: " not in login and "Disconnected" not in login:
-            raise properties.login_refused(self._brokers, login)
+            raise self._opener.security.refused(self._brokers, login)
         for complaint in self._complaints.values():
             if "certificate" in complaint or "unknown ca" in complaint:
                 raise properties.tls_refused(self._brokers, complaint)

@@ -1,8 +1,10 @@
 """Opening confluent-kafka's clients, and translating its errors."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -12,10 +14,15 @@ from siftline.errors import SiftlineError, UsageError
 from siftline.settings.connection import ConnectionSettings
 from siftline.stream.kafka.clients import properties
 from siftline.stream.kafka.clients.interface import Denied, Interrupted, Rebalancing
+from siftline.stream.kafka.clients.security import Security
 
 log = logging.getLogger(__name__)
 
 Client = TypeVar("Client")
+
+# The share of a token's remaining life that the library is told of. Told all, it would keep the token so
+# long that a connection logs in again with it moments before it expires, and is then dropped.
+_TOKEN_LIFE_TOLD = 0.1
 
 _UNAUTHORIZED = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -39,11 +46,21 @@ class _Log:
         log.debug(message, *arguments)
 
 
+def _token(
+    security: Security, extensions: dict[str, str], _config: str
+) -> tuple[str, float, str, dict[str, str]]:
+    """The library's own thread asks, polled or not: as the time we name nears, or 10 s after a failure."""
+    token = security.token()
+    now = time.time()
+    ask_again_by = now + max(_TOKEN_LIFE_TOLD * (token.expires_at - now), 1)
+    return token.value, ask_again_by, "siftline", extensions
+
+
 class Opener:
     """Makes clients from one set of connection settings."""
 
     def __init__(self, settings: ConnectionSettings) -> None:
-        security = properties.Security.of(settings)
+        self.security = security = Security.of(settings)
         shared = {
             "bootstrap.servers": settings.brokers,
             "client.id": "siftline",
@@ -59,17 +76,23 @@ class Opener:
             "ssl.certificate.location": settings.ssl_certfile and str(settings.ssl_certfile),
             "ssl.key.location": settings.ssl_certfile and str(settings.ssl_keyfile or settings.ssl_certfile),
             "ssl.key.password": security.key_password,
-            "sasl.mechanism": settings.sasl_mechanism,
+            "sasl.mechanism": security.wire_mechanism,
             "sasl.username": settings.sasl_username,
             "sasl.password": security.sasl_password,
+            "oauth_cb": security.tokens and partial(_token, security, settings.oauth_extensions),
         }
         self._shared = {name: value for name, value in shared.items() if value is not None}
         self._users = properties.user_properties(settings)
 
     def open(self, kind: Callable[[dict[str, Any]], Client], config: Mapping[str, object]) -> Client:
+        if self.security.tokens:
+            # Asked by the library, the cause of a failure would be lost.
+            self.security.token()
         try:
             return kind({**self._shared, **config, **self._users})
         except KafkaException as error:
+            if error.args[0].code() == KafkaError.SASL_AUTHENTICATION_FAILED:
+                raise Interrupted("the token expired as the connection was made") from None
             raise UsageError(f"librdkafka refuses the settings: {error.args[0].str()}") from None
         except (TypeError, ValueError) as error:
             raise UsageError(f"librdkafka refuses client_properties: {error}") from None

@@ -57,8 +57,12 @@ class LibrdkafkaWriter:
         self._fatal: KafkaError | None = None
         self._topics: set[str] = set()
         if transactional_id:
-            with translated(f"use transactional id {transactional_id!r}"):
-                self._producer.init_transactions(REQUEST_TIMEOUT)
+            try:
+                with translated(f"use transactional id {transactional_id!r}"):
+                    self._producer.init_transactions(REQUEST_TIMEOUT)
+            except BaseException:
+                self.close()
+                raise
 
     def send(self, batch: Batch) -> None:
         # Positional, for speed: two callbacks stand between the partition and the timestamp.
