@@ -107,7 +107,7 @@ def command_tables() -> str:
             default = f" Default: {parameter.default}." if parameter.default else ""
             rows.append((f"`{usage}`", (parameter.help or "") + default))
         titles = [title for title, names in setting_sections().items() if takes.intersection(names)]
-        links = [f"[{title.lower()}](settings.md#{title.lower()})" for title in titles]
+        links = [f"[{title.lower()}](settings.md#{title.lower().replace(' ', '-')})" for title in titles]
         parts = [f"### {name}\n", command.help + "\n"]
         parts += [table(["argument", "meaning"], rows)] if rows else []
         parts += ["Takes settings from: " + ", ".join(links) + ".\n"] if links else []

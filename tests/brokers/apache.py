@@ -82,7 +82,7 @@ class Node:
         self.process = self.java("kafka.Kafka", "server.properties", jvm=self.jvm)
 
     def start_again_alone(self):
-        """Start a cluster's only node after a kill, as its controller first, until that has fenced the broker.
+        """Start a cluster's only node after a kill: as its controller, until that has fenced the broker.
 
         Started in both roles at once, the broker leads its partitions for a moment on its old registration.
         If it ends a transaction just then, Kafka drops the markers, and the transaction hangs for good.
