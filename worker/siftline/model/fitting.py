@@ -30,7 +30,7 @@ from siftline.model.features.corpus import count_holders, feature_energies, over
 from siftline.model.features.tokens import PUNCTUATION
 from siftline.model.knn.index import neighbour_index
 from siftline.model.knn.neighbours import EFFORT_ALONE, EFFORT_WITH_LEARNED, ReferenceTable, cut_snippets
-from siftline.model.learned.svm import work
+from siftline.model.learned.svm import Targets, for_one_label, work
 from siftline.model.learned.weights import learn, nothing_learned
 from siftline.model.references.bounds import Keyed
 from siftline.model.references.corrections import NO_DOUBTS, choose_corrections, in_doubt, may_correct
@@ -212,7 +212,8 @@ class _Fitter:
         holders = count_holders(corpus, texts, np.zeros(len(texts), np.int32), 1)
         familiar = feature_energies(corpus, corpus.weights * (holders > 0) * (kinds != PUNCTUATION))
         if self._learning:
-            learned = learn(corpus, texts, codes, self._label_count, holders)
+            targets = Targets(np.arange(len(texts)), codes, self._label_count)
+            learned = learn(corpus, texts, targets, holders, for_one_label())
         else:
             learned = nothing_learned(self._label_count)
         return FastModel(

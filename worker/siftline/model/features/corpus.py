@@ -200,8 +200,8 @@ def count_holders(corpus: Corpus, texts: Longs, groups: Ints, width: int) -> Flo
             counts[u64(feature_id * width + groups[index])] += 1
             for place in range(corpus.part_bounds[feature_id], corpus.part_bounds[feature_id + 1]):
                 part = corpus.parts[u64(place)]
-                counts[u64(part * width + groups[index])] += last[u64(part)] != text
-                last[u64(part)] = text
+                counts[u64(part * width + groups[index])] += last[u64(part)] != index
+                last[u64(part)] = index
     for unknown in range(KINDS * width):
         counts[unknown] = 0
     return counts

@@ -22,7 +22,7 @@ Reference i has the value v[i,j] for feature j, and y[i] is 1 if it has the labe
        minimise   Σ_j w[j]² / 2g[j]  +  b² / 2β  +  Σ_i max(0, 1 - y[i] f[i])² / 2D[i]
 
    β is `_BIAS_GAIN`. The ridge D[i] is the usual 1 / 2C, with C = `_COST`. For the label's own references it
-   is multiplied by (p × the number of labels) ** `_BALANCE`. Then `_GAP_GAIN` × `Corpus.gaps[i]` is added.
+   is multiplied by (p over the labels' mean p) ** `_BALANCE`. Then `_GAP_GAIN` × `Corpus.gaps[i]` is added.
 
 3. Solve its dual (`_descend`), as in Hsieh et al. (2008). It has one variable a[i] ≥ 0 for each reference:
 
@@ -87,6 +87,29 @@ _UNUSED_BIAS = -2
 """For a lane that has no label. Every reference is then already on the right side, so none moves it."""
 
 
+class Targets(NamedTuple):
+    """Which of the fitted references has which label. The two arrays list those pairs side by side."""
+
+    places: Longs
+    """The reference's place among the fitted ones, in ascending order."""
+    codes: Ints
+    label_count: int
+
+
+class Tuning(NamedTuple):
+    """The constants that differ between a choice of one label and a choice of any number."""
+
+    cost: float
+    balance: float
+    odds_share: float
+    usual_bias: float
+    """The bias is drawn to this, and not to 0."""
+
+
+def for_one_label() -> Tuning:
+    return Tuning(cost=_COST, balance=_BALANCE, odds_share=_ODDS_SHARE, usual_bias=0.0)
+
+
 def work(corpus: Corpus, label_count: int) -> int:
     """How many features one epoch reads, over all the references and all the blocks of labels."""
     return int(len(corpus.ids) + np.diff(corpus.part_bounds)[corpus.ids].sum()) * math.ceil(
@@ -95,12 +118,13 @@ def work(corpus: Corpus, label_count: int) -> int:
 
 
 def fit(
-    corpus: Corpus, texts: Longs, codes: Ints, label_count: int, holders: Floats
+    corpus: Corpus, texts: Longs, targets: Targets, holders: Floats, tuning: Tuning
 ) -> Iterator[tuple[Floats, Floats]]:
     """For each block of eight labels: (feature ids × LANES,) weights, and the biases.
 
     The weights of a word's parts are added to the word's own, so that a known word costs one look-up.
     """
+    places, codes, label_count = targets
     usage, breadth = _usage(corpus, texts, holders)
     affordable = len(corpus.overlaps) * _MOST_WORK // work(corpus, label_count)
     priors = (np.bincount(codes, minlength=label_count + LANES) + 0.5) / (len(texts) + 1)
@@ -108,9 +132,12 @@ def fit(
     random = np.random.RandomState(0)  # The one generator whose stream numpy never changes.
     for first in range(0, label_count, LANES):
         lanes, prior = codes - np.int32(first), priors[first : first + LANES]
-        own = (lanes >= 0) & (lanes < LANES)
+        here = (lanes >= 0) & (lanes < LANES)
+        own_lanes = np.zeros(len(texts), np.int32)
+        np.bitwise_or.at(own_lanes, places[here], 1 << lanes[here])
+        own = own_lanes > 0
         gains, odds = _scale(
-            corpus, holders, count_holders(corpus, texts[own], lanes[own], LANES), prior, usage
+            corpus, holders, count_holders(corpus, texts[places[here]], lanes[here], LANES), prior, usage
         )
         chosen = np.arange(len(texts))
         if (most := max(affordable, (1 + _LEAST_RIVALS) * own.sum())) < len(texts):
@@ -118,12 +145,14 @@ def fit(
             chosen = np.argsort(-rivalry, kind="stable")[:most]
         curvatures = _products(corpus, texts[chosen], _with_parts(corpus, gains, squared=True), squared=True)
         order = _order(corpus.gaps[texts[chosen]] > 0, random)
-        ridges = 0.5 / _COST * np.stack([np.ones(LANES), (prior * label_count) ** _BALANCE])
-        biases = np.where(np.arange(first, first + LANES) < label_count, 0, _UNUSED_BIAS).astype(np.float32)
+        size = prior * label_count / max(len(codes) / len(texts), 1)
+        ridges = 0.5 / tuning.cost * np.stack([np.ones(LANES), size**tuning.balance])
+        is_used = np.arange(first, first + LANES) < label_count
+        biases = np.where(is_used, tuning.usual_bias, _UNUSED_BIAS).astype(np.float32)
         state[:, 0], state[:, 1] = 0, gains.reshape(-1, LANES)
         del gains  # These tables are a build's peak of memory, so each goes as soon as it can.
-        _descend(corpus, _Problem(texts[chosen], lanes[chosen], curvatures, ridges), order, state, biases)
-        odds *= _ODDS_SHARE / breadth**_BREADTH_POWER
+        _descend(corpus, _Problem(texts[chosen], own_lanes[chosen], curvatures, ridges), order, state, biases)
+        odds *= tuning.odds_share / breadth**_BREADTH_POWER
         odds.reshape(-1, LANES)[:] += state[:, 0]
         odds = _with_parts(corpus, odds, squared=False)
         yield odds, biases
@@ -244,8 +273,8 @@ class _Problem(NamedTuple):
     """One block's references."""
 
     texts: Longs
-    lanes: Ints
-    """By text: the lane of its label, or a number out of range if its label is in another block."""
+    own_lanes: Ints
+    """By text: one bit for each lane whose label it has."""
     curvatures: Floats
     """(texts, LANES): Σ_j g[j] v[i,j]², as if no words shared parts."""
     ridges: Doubles
@@ -309,7 +338,7 @@ def _move(
     """Move one text's a[i] in each lane, and put y[i] × each change in `moves`. Say whether any moved."""
     moved = False
     for lane in range(LANES):
-        own = int(problem.lanes[index] == lane)
+        own = problem.own_lanes[index] >> lane & 1
         sign, ridge = 2 * own - 1, problem.ridges[own, lane] + _GAP_GAIN * gap
         slope = sign * scores[lane] - 1 + ridge * duals[index, lane]
         curvature = problem.curvatures[index, lane] * overlap + ridge + _BIAS_GAIN

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from siftline.kernels.jit import Floats, Ints, Longs, f32, helper, kernel, u64
+from siftline.kernels.jit import Floats, Longs, f32, helper, kernel, u64
 from siftline.kernels.lanes import LANES, aligned_zeros, load, spread, store
 from siftline.model.features.corpus import Corpus
 from siftline.model.features.tokens import TextFeatures
@@ -37,8 +37,11 @@ def nothing_learned(label_count: int) -> LearnedWeights:
     )
 
 
-def learn(corpus: Corpus, texts: Longs, codes: Ints, label_count: int, holders: Floats) -> LearnedWeights:
-    """Fit the references at `texts` to their `codes`. `holders` counts them by feature id."""
+def learn(
+    corpus: Corpus, texts: Longs, targets: svm.Targets, holders: Floats, tuning: svm.Tuning
+) -> LearnedWeights:
+    """Fit the references at `texts` to their labels. `holders` counts them by feature id."""
+    label_count = targets.label_count
     blank, id_count = nothing_learned(label_count), len(corpus.weights)
     width = len(blank.scales)
     common = min(id_count, _MOST_DENSE_BYTES // (2 * width))
@@ -47,7 +50,7 @@ def learn(corpus: Corpus, texts: Longs, codes: Ints, label_count: int, holders: 
         sparse=np.zeros((id_count - common, 2, _STRONGEST), np.int16),
     )
     weakest = np.zeros(id_count - common, np.float32)
-    for block, (weights, biases) in enumerate(svm.fit(corpus, texts, codes, label_count, holders)):
+    for block, (weights, biases) in enumerate(svm.fit(corpus, texts, targets, holders, tuning)):
         learned.biases[block * LANES : (block + 1) * LANES] = biases
         _enter(
             learned,
