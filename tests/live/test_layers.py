@@ -5,7 +5,7 @@ import pytest
 
 from siftline import Classifier, Reference, UsageError
 from siftline.demo.show import DATA
-from siftline.live.layers import Files
+from siftline.live.layers import Files, check_thresholds
 from siftline.live.references.records import ReferenceRecord
 from siftline.live.references.store import ReferenceStore
 from siftline.settings import Settings
@@ -43,6 +43,18 @@ def test_a_saved_model_takes_corrections_under_its_own_options(store, tmp_path):
     assert files.build(store).model.version == saved.version
     tell(store, ROW, "bugs")
     assert answer(files.build(store).model, ROW) == ("bugs", "reference")
+
+
+def test_a_threshold_may_wait_for_a_live_label_but_a_slip_stops_the_start(store):
+    files = Files.read(Settings(**SAMPLE, label_thresholds={"Fraud": 0.1}))
+    check_thresholds(files.build(store).model, starting=True)
+    tell(store, "somebody has stolen my card", "fraud")
+    assert files.build(store).model.explain("somebody has stolen my card!").thresholds[0].label == "fraud"
+
+    mistyped = Files.read(Settings(**SAMPLE, label_thresholds={"fruad": 0.1})).build(store).model
+    check_thresholds(mistyped, starting=False)
+    with pytest.raises(UsageError, match="Did you mean 'fraud'"):
+        check_thresholds(mistyped, starting=True)
 
 
 def test_a_topic_alone_is_enough(store):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from siftline.errors import InputError, UsageError
@@ -19,6 +20,7 @@ from siftline.model import assembly, explain
 from siftline.model.answers import STEPS
 from siftline.model.assembly import Lineage
 from siftline.model.cascade import Cascade, Outcome
+from siftline.model.confidence.thresholds import unknown_names
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions
 from siftline.model.results import Candidate, Explanation, LearnedTerm, Predictions
@@ -46,9 +48,13 @@ class Classifier:
         text_column: str = "text",
         label_column: str = "label",
         encoding: str | None = None,
+        more_labels_to_come: bool = False,
         **options: Any,
     ) -> Self:
-        """Build from a dictionary, references or both: paths, URIs or objects, with model `options`."""
+        """Build from a dictionary, references or both: paths, URIs or objects, with model `options`.
+
+        `label_thresholds` must name labels that are there, unless there are `more_labels_to_come`.
+        """
         checked = checked_options(options)
         if dictionary is None and references is None:
             raise UsageError("There is nothing to label with. Give --dictionary, --references or --model.")
@@ -56,17 +62,24 @@ class Classifier:
             dictionary = read_dictionary(dictionary, encoding)
         elif dictionary is not None and not isinstance(dictionary, Dictionary):
             dictionary = Dictionary(dictionary)
-        if not names_files(references):
+        if names_files(references):
+            rows = read_references(references, text_column, label_column, encoding)
+            cascade = assembly.assemble(dictionary, rows, checked, source=display_names(references))
+        else:
             rows = _references(() if references is None else cast(Iterable[Any], references))
-            return cls(assembly.assemble(dictionary, rows, checked))
-        rows = read_references(references, text_column, label_column, encoding)
-        return cls(assembly.assemble(dictionary, rows, checked, source=display_names(references)))
+            cascade = assembly.assemble(dictionary, rows, checked)
+        if not more_labels_to_come:
+            refuse_unknown_thresholds(checked, cascade.names)
+        return cls(cascade)
 
     @classmethod
-    def from_disk(cls, folder: Uri, **options: Any) -> Self:
+    def from_disk(cls, folder: Uri, *, more_labels_to_come: bool = False, **options: Any) -> Self:
         """Open a saved model. `options` replace those that it was saved with."""
-        checked_options(options)
-        return cls(*saved.load(folder, options))
+        checked = checked_options(options)
+        cascade, lineage = saved.load(folder, options)
+        if not more_labels_to_come:
+            refuse_unknown_thresholds(checked, cascade.names)
+        return cls(cascade, lineage)
 
     def to_disk(self, folder: Uri) -> None:
         """Save to a folder. A model that is already there stays whole until this one is."""
@@ -105,6 +118,11 @@ class Classifier:
         """For each text, up to `count` labels that were in the running, best first."""
         return self.classify_with_candidates(texts, count)[1]
 
+    def probabilities(self, texts: Iterable[str]) -> NDArray[np.float64]:
+        """(texts, `labels`): what thresholds are compared with. It is 0 for a label out of the running."""
+        columns = sorted(range(len(self.labels)), key=self._cascade.names.__getitem__)
+        return np.concatenate([self._cascade.probabilities(chunk)[:, columns] for chunk in self._run(texts)])
+
     def explain(self, text: str) -> Explanation:
         """The prediction, the step that made it, and the terms and references behind it."""
         cascade, [outcome] = self._cascade, self._run([text])
@@ -118,6 +136,7 @@ class Classifier:
             neighbours=explain.neighbours(cascade, said.text),
             candidates=explain.candidates(cascade, outcome, len(cascade.names))[0],
             set_aside=set_aside,
+            thresholds=explain.thresholds(cascade, outcome),
         )
 
     def learned_terms(self, count: int = 20) -> list[LearnedTerm]:
@@ -225,7 +244,12 @@ def checked_options(options: dict[str, Any]) -> ModelOptions:
         return ModelOptions(**options)
     except ValidationError as error:
         detail = error.errors()[0]
-        raise UsageError(f"{detail['loc'][0]} {problem(detail)}.") from None
+        raise UsageError(f"{'.'.join(map(str, detail['loc']))} {problem(detail)}.") from None
+
+
+def refuse_unknown_thresholds(options: ModelOptions, labels: Sequence[str]) -> None:
+    for _, message in unknown_names(options.label_thresholds, labels):
+        raise UsageError(message)
 
 
 def _references(rows: Iterable[Any]) -> Iterator[Reference]:

@@ -7,6 +7,7 @@ from siftline.settings import Settings
 
 def load_classifier(settings: Settings) -> Classifier:
     options = settings.model_options().model_dump(exclude_unset=True)
+    options["more_labels_to_come"] = settings.references_topic is not None
     if settings.model is None:
         reading = settings.model_dump(include={"text_column", "label_column", "encoding"})
         model = Classifier.build(settings.dictionary, settings.references or None, **reading, **options)

@@ -1,5 +1,6 @@
 """The classifier as a scikit-learn estimator."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -36,6 +37,7 @@ class SiftlineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         match: Matching | None = _DEFAULT.match,
         min_lead: float = _DEFAULT.min_lead,
         min_confidence: float = _DEFAULT.min_confidence,
+        label_thresholds: Mapping[Any, float] | None = None,
         max_references: int = _DEFAULT.max_references,
         max_reference_bytes: int = _DEFAULT.max_reference_bytes,
         max_labels: int = _DEFAULT.max_labels,
@@ -50,6 +52,7 @@ class SiftlineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.match = match
         self.min_lead = min_lead
         self.min_confidence = min_confidence
+        self.label_thresholds = label_thresholds
         self.max_references = max_references
         self.max_reference_bytes = max_reference_bytes
         self.max_labels = max_labels

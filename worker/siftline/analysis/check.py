@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from siftline.api import Classifier
+from siftline.model.confidence.thresholds import unknown_names
 from siftline.model.inputs import Reference
 from siftline.model.text.normalising import label_key, text_key
 from siftline.model.written.dictionary import Dictionary
@@ -62,6 +63,8 @@ def doubts(model: Classifier, files: Iterable[Rows]) -> Iterator[str]:
         if counts:
             yield from _labels_without_references(model.dictionary, counts)
     yield from _lookalikes(model.labels)
+    for _, message in unknown_names(model.options.label_thresholds, model.labels):
+        yield f"{message} It counts once a live reference has that label."
     if len(counts) == 1:
         yield (
             f"Every reference has the label {next(iter(counts))!r}, so the model cannot learn what else "

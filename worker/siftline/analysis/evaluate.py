@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from siftline.analysis.thresholds import LabelThresholds, ThresholdCounts
 from siftline.api import Classifier
 from siftline.errors import InputError
 from siftline.model.inputs import Reference
@@ -110,21 +111,25 @@ class Evaluation:
     confusions: list[Confusion]
     calibration: list[Bin]
     coverage: list[Coverage]
+    thresholds: dict[str, LabelThresholds]
+    """By label, from the rows that are no references."""
     notes: list[str]
 
 
 def evaluate(
     model: Classifier, rows: Sequence[Reference], advance: Advance
 ) -> tuple[Evaluation, list[Outcome]]:
-    outcomes = []
+    outcomes, counts = [], ThresholdCounts(model.labels)
+    known = {text_key(reference.text) for reference in model.references}
     for outcome in _outcomes(model, rows, _spellings(model)):
         outcomes += outcome
+        _count(counts, model, [each for each in outcome if text_key(each.text) not in known])
         advance(len(outcomes), len(rows))
-    known = {text_key(reference.text) for reference in model.references}
     unseen = [outcome for outcome in outcomes if text_key(outcome.text) not in known]
     groups = near_duplicate_groups([*(row.text for row in model.references), *(row.text for row in unseen)])
     alike = int((groups[len(model.references) :] < len(model.references)).sum())
-    return _summary(model, outcomes, unseen, None, sum(row.machine for row in rows), alike), outcomes
+    by_machine = sum(row.machine for row in rows)
+    return _summary(model, outcomes, unseen, counts, None, by_machine, alike), outcomes
 
 
 def cross_validate(model: Classifier, folds: int, advance: Advance) -> tuple[Evaluation, list[Outcome]]:
@@ -148,14 +153,28 @@ def cross_validate(model: Classifier, folds: int, advance: Advance) -> tuple[Eva
         zip(np.where(units < scored_units, deal_folds(units, folds), -1).tolist(), rows, strict=True)
     )
     outcomes: list[Outcome] = []
+    counts = ThresholdCounts(model.labels)
     for fold in range(folds):
         rest = [row for number, row in dealt if number != fold]
         held_out = [row for number, row in dealt if number == fold and not row.machine]
-        partial = Classifier.build(model.dictionary, rest, **model.options.model_dump())
+        partial = Classifier.build(
+            model.dictionary, rest, more_labels_to_come=True, **model.options.model_dump()
+        )
         for batch in _outcomes(partial, held_out, spellings):
             outcomes += batch
+            _count(counts, partial, batch)
             advance(len(outcomes), total)
-    return _summary(model, outcomes, outcomes, folds, 0, len(set(keys[:total])) - scored_units), outcomes
+    alike = len(set(keys[:total])) - scored_units
+    return _summary(model, outcomes, outcomes, counts, folds, 0, alike), outcomes
+
+
+def _count(counts: ThresholdCounts, model: Classifier, outcomes: Sequence[Outcome]) -> None:
+    counts.add(
+        has=[(outcome.label,) for outcome in outcomes],
+        got=[() if outcome.predicted is None else (outcome.predicted,) for outcome in outcomes],
+        probabilities=model.probabilities([outcome.text for outcome in outcomes]),
+        columns=model.labels,
+    )
 
 
 def _spellings(model: Classifier) -> dict[str, str]:
@@ -182,6 +201,7 @@ def _summary(
     model: Classifier,
     outcomes: list[Outcome],
     unseen: list[Outcome],
+    counts: ThresholdCounts,
     folds: int | None,
     by_machine: int,
     alike: int,
@@ -213,6 +233,7 @@ def _summary(
         confusions=[Confusion(*pair, rows) for pair, rows in mistakes.most_common()],
         calibration=bins,
         coverage=[Coverage(least, len(rows) / total, _accuracy(rows)) for least, rows in kept.items()],
+        thresholds=counts.by_label(),
         notes=[*_near_duplicates(alike, total, folds), *_notes(model, labels, overlap, by_machine)],
     )
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from siftline.analysis.evaluate import Evaluation, Outcome
+from siftline.analysis.thresholds import SHOWN
 from siftline.files.storage import Uri, display_name, replacing
 from siftline.wording import percent, printable, shorten
 
@@ -49,6 +50,7 @@ def write_report(uri: Uri, result: Evaluation, outcomes: Sequence[Outcome], scor
         matrix=_matrix(result, outcomes),
         confusions=result.confusions[:SHOWN_CONFUSIONS],
         shown_labels=SHOWN_LABELS,
+        shown_thresholds=SHOWN,
         mistakes=heapq.nlargest(SHOWN_MISTAKES, wrong, key=lambda outcome: outcome.confidence),
         mistake_characters=MISTAKE_CHARACTERS,
     )

@@ -13,6 +13,7 @@ from siftline.wording import counted, percent
 
 if TYPE_CHECKING:
     from siftline.analysis.evaluate import Evaluation
+    from siftline.analysis.thresholds import LabelThresholds, Trade
 
 # What fits a screen; --json and --report hold the rest.
 SHOWN_LABELS = 20
@@ -98,4 +99,41 @@ def _show(result: "Evaluation") -> None:
         "Choosing min_confidence",
         [">min_confidence", ">coverage", ">accuracy"],
         [(f"{c.min_confidence:.2f}", percent(c.coverage), percent(c.accuracy)) for c in result.coverage],
+    )
+    _show_thresholds(result.thresholds)
+
+
+def _show_thresholds(thresholds: dict[str, "LabelThresholds"]) -> None:
+    from siftline.analysis.thresholds import SHOWN
+    from siftline.cli.display import show_table
+
+    def cell(trade: "Trade") -> str:
+        return "/".join(
+            "-" if each is None else f"{100 * each:.0f}" for each in (trade.recall, trade.precision)
+        )
+
+    labels = list(thresholds.items())
+    show_table(
+        "Choosing label_thresholds: recall/precision in %, lowest recall first"
+        + (f" ({SHOWN_LABELS} of {len(labels):,})" if labels[SHOWN_LABELS:] else ""),
+        ["label", ">rows", ">now", *(f">{threshold}" for threshold in SHOWN)],
+        [
+            (name, each.rows, cell(each.now), *(cell(t) for t in each.tried if t.threshold in SHOWN))
+            for name, each in labels[:SHOWN_LABELS]
+        ],
+    )
+    show_table(
+        "Suggested, for a label that you must not miss",
+        [">now", ">then", ">more found", ">more false alarms", "line for the config file"],
+        [
+            (
+                cell(now),
+                cell(then),
+                then.found - now.found,
+                then.false_alarms - now.false_alarms,
+                each.setting,
+            )
+            for each in thresholds.values()
+            if (then := each.suggested) and then.found > (now := each.now).found
+        ],
     )

@@ -48,7 +48,7 @@ def command(
 
 
 def _as_json(why: "Explanation") -> dict[str, Any]:
-    lists = ("matches", "learned_terms", "neighbours", "candidates", "set_aside")
+    lists = ("matches", "learned_terms", "neighbours", "candidates", "set_aside", "thresholds")
     prediction = why.prediction._asdict()
     if why.prediction.labels is None:
         del prediction["labels"]
@@ -91,6 +91,12 @@ def _show(why: "Explanation", distance: str) -> None:
         f"confidence  {answer.confidence}",
         f"stage       {answer.stage}",
         f"decided by  {why.step}",
+        *(
+            f"threshold   {each.label} is {'given' if each.probability >= each.threshold else 'withheld'} by "
+            f"label_thresholds: {each.probability:g} against {each.threshold:g}"
+            for each in why.thresholds
+            if each.decided
+        ),
     )
     parts = [(kind, shorten(why.text[start:end], NEIGHBOUR_CHARACTERS)) for start, end, kind in why.set_aside]
     markup = [("markup", "HTML tags or quote marks")] if any(kind == "markup" for kind, _ in parts) else []
@@ -107,4 +113,9 @@ def _show(why: "Explanation", distance: str) -> None:
         [">distance", "label", "text"],
         [(f"{n.distance:.3f}", n.label, shorten(n.text, NEIGHBOUR_CHARACTERS)) for n in why.neighbours],
     )
-    show_table("Candidates", ["label", ">score"], [(c.label, f"{c.score:.3f}") for c in why.candidates])
+    thresholds = {each.label: f"{each.threshold:g}" for each in why.thresholds}
+    show_table(
+        "Candidates",
+        ["label", ">score", ">threshold" if thresholds else ""],
+        [(c.label, f"{c.score:.3f}", thresholds.get(c.label, "")) for c in why.candidates],
+    )

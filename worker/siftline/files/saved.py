@@ -3,8 +3,9 @@
 `sources-*.json` has the terms, references, corrections and settings. `fitted-*.npz` only saves time: a
 release that fits differently ignores it and refits from the sources.
 
-Format 2 adds the corrections of `with_known`. A model without any is written as format 1, so that workers
-which have not been upgraded yet can open it.
+Format 2 adds what the first release would misread: corrections from `with_known`, `label_thresholds`, lists
+of labels, and the mark of a question drawn at random. A model with none of those is written as format 1, so
+that workers which have not been upgraded yet can open it.
 """
 
 import io
@@ -40,7 +41,7 @@ _ARRAY_NAMES = tuple(_array_names(FastModel))
 _LAYOUT = zlib.crc32(" ".join(_ARRAY_NAMES).encode())
 _FITTED_BY = f"revision {REVISION}, Unicode {unicodedata.unidata_version}, layout {_LAYOUT:08x}"
 """The saved arrays are used only where all three agree. So an array can be renamed within a revision."""
-_NOT_FITTED = {"min_confidence", "min_lead", "k", "ties", "seed"}
+_NOT_FITTED = {"min_confidence", "min_lead", "k", "ties", "seed", "label_thresholds"}
 """Settings that can change without a refit."""
 
 
@@ -50,8 +51,13 @@ def save(cascade: Cascade, lineage: Lineage, folder: Uri) -> None:
         buffer = io.BytesIO()
         np.savez(buffer, allow_pickle=False, **arrays_of(cascade.fast.value))
         fitted = buffer.getvalue()
-    heading = Heading(format=2 if lineage.corrections else 1, version=cascade.version, fitted_by=_FITTED_BY)
+    heading = Heading(format=_format(cascade, lineage), version=cascade.version, fitted_by=_FITTED_BY)
     write_folder(folder, heading, json.dumps(_sources(cascade) | lineage._asdict()).encode(), fitted)
+
+
+def _format(cascade: Cascade, lineage: Lineage) -> int:
+    newer_rows = any(row.random or not isinstance(row.label, str) for row in cascade.references)
+    return 2 if lineage.corrections or cascade.options.label_thresholds or newer_rows else 1
 
 
 def load(folder: Uri, overrides: Mapping[str, Any]) -> tuple[Cascade, Lineage]:
@@ -97,9 +103,10 @@ def _usable_weight(weight: float) -> float:
 
 def _sources(cascade: Cascade) -> dict[str, Any]:
     dictionary = cascade.dictionary
+    # An earlier release refuses a setting or a mark that it does not know, so their defaults go unsaid.
+    unsaid = {"clean", "label_thresholds"} - cascade.options.model_dump(exclude_defaults=True).keys()
     return {
-        # An earlier release refuses a setting that it does not know, so the default goes without saying.
-        "options": cascade.options.model_dump(exclude={"clean"} if cascade.options.clean else None),
+        "options": cascade.options.model_dump(exclude=unsaid),
         "with_quoted": cascade.cleaner.with_quoted,
         "dictionary": dictionary
         and {
@@ -111,7 +118,7 @@ def _sources(cascade: Cascade) -> dict[str, Any]:
             "match": dictionary.match,
             "lowercase": dictionary.lowercase,
         },
-        "references": cascade.references,
+        "references": [row if row.random else row[:4] for row in cascade.references],
         "left_out": cascade.left_out,
     }
 

@@ -12,7 +12,7 @@ from threading import Event
 import structlog
 
 from siftline.errors import SiftlineError
-from siftline.live.layers import Build, Files
+from siftline.live.layers import Build, Files, check_thresholds
 from siftline.live.publisher import Publisher
 from siftline.live.references.topic import Follower
 from siftline.live.retries import Retries, Source
@@ -150,6 +150,7 @@ class Builder:
             # The first build also loads or compiles the kernels, so it says nothing of the next.
             if last:
                 self._schedule.built(work, started, ended, spent)
+        check_thresholds(build.model, starting=last is None)
         self._files = files
         self._publish(build)
         return True

@@ -11,10 +11,12 @@ from siftline.errors import UsageError
 from siftline.files.dictionaries import read_dictionary
 from siftline.files.labelled.references import read_references
 from siftline.files.storage import display_names
+from siftline.live.references.slips import slips
 from siftline.live.references.store import ReferenceStore
 from siftline.live.reserve import Reserve
 from siftline.loading import load_classifier
 from siftline.model.assembly import assemble
+from siftline.model.confidence.thresholds import unknown_names
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions
 from siftline.model.references.column_check import vetted
@@ -121,6 +123,14 @@ class Files:
         for corrections in self.corrections:
             model = model.with_known(_unmentioned(corrections, store))
         return Build(model, store, arrival)
+
+
+def check_thresholds(model: Classifier, *, starting: bool) -> None:
+    """A label may yet arrive in the topic, so only a slip for one that is there stops a worker's start."""
+    for name, message in unknown_names(model.options.label_thresholds, model.labels):
+        if starting and any(slips([name], model.labels)):
+            raise UsageError(message)
+        log.warning("a threshold waits for a live reference with its label", detail=message)
 
 
 def _unmentioned(references: Sequence[Reference], store: ReferenceStore) -> list[Reference]:

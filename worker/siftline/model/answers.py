@@ -33,18 +33,25 @@ def answer_with(answer: Any, step: int, code: int, confidence: float) -> None:
     answer.codes[0], answer.codes[1] = code, NO_LABEL
 
 
+@helper
+def rounded(probability: float) -> float:
+    """To the four places that users see."""
+    return float(np.rint(probability * 10_000) / 10_000)
+
+
 @kernel
-def publish(answers: Answers, min_confidence: float) -> tuple[Ints, Doubles, Bytes]:
+def publish(answers: Answers, min_confidence: float, thresholds: Doubles) -> tuple[Ints, Doubles, Bytes]:
     """By text: the code, the rounded confidence and the stage, as `Predictions` holds them.
 
-    A label under `min_confidence` is withheld, and its answer is marked `LOW_CONFIDENCE`.
+    A label under `min_confidence` is withheld, and its answer is marked `LOW_CONFIDENCE`. `thresholds` is by
+    code. Where one is not 0, it takes the place of `min_confidence`.
     """
     texts = len(answers)
     codes, confidences, stages = np.empty(texts, np.int32), np.empty(texts), np.empty(texts, np.uint8)
     for text in range(texts):
         answer = answers[text]
-        codes[text], confidences[text] = answer.codes[0], np.rint(answer.probabilities[0] * 10_000) / 10_000
-        if codes[text] != NO_LABEL and confidences[text] < min_confidence:
+        codes[text], confidences[text] = answer.codes[0], rounded(answer.probabilities[0])
+        if codes[text] != NO_LABEL and confidences[text] < (thresholds[codes[text]] or min_confidence):
             codes[text], answer.step = NO_LABEL, LOW_CONFIDENCE
         stages[text] = _STAGE_OF_STEP[answer.step]
     return codes, confidences, stages

@@ -14,6 +14,7 @@ from siftline.errors import UsageError
 from siftline.kernels.jit import Held
 from siftline.model.cascade import Cascade
 from siftline.model.confidence.calibration import CALIBRATED_REFERENCES
+from siftline.model.confidence.thresholds import thresholds_by_code
 from siftline.model.confidence.vote import DecisionRule
 from siftline.model.fast_mode import FastModel
 from siftline.model.fitting import fit_fast, fit_paraphrases_only
@@ -149,6 +150,7 @@ def restore(
         rules=Held(rules),
         fast=Held(fast) if fast else None,
         exact=exact,
+        thresholds=thresholds_by_code(options.label_thresholds, names),
     )
 
 
@@ -177,6 +179,7 @@ def with_known(cascade: Cascade, references: Sequence[Reference]) -> Cascade:
         cascade,
         version=_digest([cascade.version, [row[:3] for row in rows]]),
         names=every,
+        thresholds=thresholds_by_code(cascade.options.label_thresholds, every),
         known=known,
         rules=Held(cascade.rules.value._replace(known=known.said)),
     )
@@ -258,6 +261,8 @@ def _version(dictionary: Dictionary | None, references: Iterable[Reference], opt
     settings = options.model_dump(
         exclude={"max_references", "max_reference_bytes", "max_labels", "mode", "match"}
     )
+    if thresholds := settings.pop("label_thresholds"):
+        settings["label_thresholds"] = {label_key(name): value for name, value in thresholds.items()}
     live = sorted((row.offset, index) for index, row in enumerate(references) if row.offset is not None)
     drawn = [index for index, row in enumerate(references) if row.random]
     head = [REVISION, terms, settings, [index for _, index in live], *([drawn] if drawn else [])]

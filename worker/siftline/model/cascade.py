@@ -8,6 +8,7 @@ import numpy as np
 
 from siftline.kernels.jit import Bytes, Doubles, Held, Ints, kernel
 from siftline.model.answers import GZIP_KNN, KNOWN_TEXT, PINNED_TERM, Answers, answer_with, publish
+from siftline.model.confidence.thresholds import apply_thresholds, with_rivals
 from siftline.model.evidence import CANDIDATES, NO_LABEL, Evidence
 from siftline.model.fast_mode import FastModel
 from siftline.model.inputs import Reference
@@ -31,6 +32,8 @@ class Outcome(NamedTuple):
     answers: Answers
     evidence: Evidence
     hits: Hits
+    before_thresholds: Answers | None
+    """The steps' own answers, with their rivals, if there are `label_thresholds`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +54,8 @@ class Cascade:
     rules: Held[Rules]
     fast: Held[FastModel] | None
     exact: ExactKnn | None
+    thresholds: Doubles
+    """By code: what `label_thresholds` sets, or 0."""
 
     @property
     def calibrated(self) -> bool:
@@ -71,7 +76,23 @@ class Cascade:
                 answers["codes"][text], answers["probabilities"][text] = zip(*voted, strict=True)
         if self.known.is_contested:
             _answer_as_written(answers, look_up(self.known.written, fingerprint(written)))
-        return Outcome(*publish(answers, self.options.min_confidence), answers, evidence, hits)
+        before = None
+        if self.options.label_thresholds:
+            before = with_rivals(answers, self.rules.value.terms, hits.bounds, hits.terms, evidence)
+            apply_thresholds(answers, before, self.thresholds)
+        published = publish(answers, self.options.min_confidence, self.thresholds)
+        return Outcome(*published, answers, evidence, hits, before)
+
+    def probabilities(self, outcome: Outcome) -> Doubles:
+        """(texts, codes): what a threshold is compared with. It is 0 for a label out of the running."""
+        answers, hits = outcome.before_thresholds, outcome.hits
+        if answers is None:
+            terms = self.rules.value.terms
+            answers = with_rivals(outcome.answers, terms, hits.bounds, hits.terms, outcome.evidence)
+        texts, places = np.nonzero(np.cumprod(answers["codes"] != NO_LABEL, axis=1))
+        probabilities = np.zeros((len(answers), len(self.names)))
+        probabilities[texts, answers["codes"][texts, places]] = answers["probabilities"][texts, places]
+        return probabilities.round(4)
 
 
 @kernel

@@ -6,14 +6,14 @@ from itertools import takewhile
 import numpy as np
 
 from siftline.kernels.jit import Floats, Ints, Keys, Longs, i64, kernel
-from siftline.model.answers import GZIP_KNN, KNOWN_TEXT, PINNED_TERM
+from siftline.model.answers import GZIP_KNN, KNOWN_TEXT, NO_EVIDENCE, PINNED_TERM
 from siftline.model.cascade import Cascade, Outcome
 from siftline.model.evidence import NO_LABEL
 from siftline.model.fast_mode import FastModel, nearest_references
 from siftline.model.features.tokens import new_features, read_features
 from siftline.model.features.vocabulary import Vocabulary, weigh_features
 from siftline.model.learned.weights import weights_of
-from siftline.model.results import Candidate, LearnedTerm, Neighbour
+from siftline.model.results import Candidate, LearnedTerm, Neighbour, Threshold
 from siftline.model.text.letters import FOLDED, POINT, PackedTexts
 from siftline.model.written.dictionary import find_hits
 
@@ -43,6 +43,27 @@ def candidates(
             scores |= {label: written[label] for label in rivals if label not in scores}
         lists.append([Candidate(label, round(score, 4)) for label, score in scores.items()][:count])
     return lists
+
+
+def thresholds(cascade: Cascade, outcome: Outcome) -> list[Threshold]:
+    """Of the labels in the running for an outcome's one text, those that have a threshold."""
+    if outcome.before_thresholds is None:
+        return []
+    before, probabilities = outcome.before_thresholds[0], cascade.probabilities(outcome)[0]
+    usual, chosen = int(before["codes"][0]), outcome.codes.item(0)
+    if before["step"] == NO_EVIDENCE or probabilities[usual] < cascade.options.min_confidence:
+        usual = NO_LABEL
+    return [
+        Threshold(
+            cascade.names[code],
+            probabilities.item(code),
+            cascade.thresholds.item(code),
+            decided=usual != chosen
+            and (code == chosen or (code == usual and bool(probabilities[code] < cascade.thresholds[code]))),
+        )
+        for code in np.argsort(-probabilities, kind="stable").tolist()
+        if probabilities[code] and cascade.thresholds[code]
+    ]
 
 
 def neighbours(cascade: Cascade, text: str) -> list[Neighbour]:

@@ -1,8 +1,11 @@
 """The settings that shape a model, and so its version."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from siftline.model.text.normalising import label_key
 
 Mode = Literal["multi_class", "multi_label"]
 Matching = Literal["word", "prefix", "substring"]
@@ -40,9 +43,29 @@ class ModelOptions(BaseModel):
     min_confidence: float = Field(
         default=0.0, ge=0, le=1, description="Events under this confidence get the label null."
     )
+    label_thresholds: dict[str, Annotated[float, Field(gt=0, le=1)]] = Field(
+        default={},
+        description="By label: the probability from which it wins, such as fraud=0.1. `eval` suggests them.",
+    )
     max_references: int = Field(default=20_000, ge=1, description="Most references kept.")
     max_reference_bytes: int = Field(default=16 * 2**20, ge=1, description="Most reference text kept.")
     max_labels: int = Field(default=1_000, ge=1, description="More labels than this are refused.")
+
+    @field_validator("label_thresholds", mode="before")
+    @classmethod
+    def _one_for_each_label(cls, thresholds: object) -> object:
+        """Names become text, since the number 1 is the label "1"."""
+        if not isinstance(thresholds, Mapping):
+            return {} if thresholds is None else thresholds
+        names: dict[str, str] = {}
+        for name in map(str, thresholds):
+            if label_key(name) in names:
+                raise ValueError(f"has {names[label_key(name)]!r} and {name!r}, which are one label")
+            names[label_key(name)] = name
+        return dict(zip(names.values(), thresholds.values(), strict=True))
+
+    def __hash__(self) -> int:
+        return hash(frozenset((self.model_dump() | {"label_thresholds": None}).items()))
 
     @property
     def cleans(self) -> bool:

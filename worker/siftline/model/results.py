@@ -111,6 +111,16 @@ class LearnedTerm(NamedTuple):
     weight: float
 
 
+class Threshold(NamedTuple):
+    """A label's threshold, beside its probability for one text."""
+
+    label: str
+    probability: float
+    threshold: float
+    decided: bool
+    """Whether the answer would be another without `label_thresholds`, because of this label."""
+
+
 @dataclass(frozen=True, slots=True)
 class Explanation:
     """Why a text got its label."""
@@ -124,3 +134,5 @@ class Explanation:
     candidates: list[Candidate]
     set_aside: list[SetAside] = field(default_factory=list)
     """The parts of `text` that cleaning took away, in order. They do not overlap."""
+    thresholds: list[Threshold] = field(default_factory=list)
+    """Those of the labels that were in the running."""

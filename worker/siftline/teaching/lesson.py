@@ -225,7 +225,7 @@ class Lesson:
         return np.array(rows, np.intp), np.array([code_of[answer.label] for answer in answers], np.intp)
 
     def _score(self, answers: Sequence[Answer]) -> Scored:
-        own = self._build(answers, min_confidence=0.0, knn="fast") if answers else None
+        own = self._build(answers, min_confidence=0.0, label_thresholds={}, knn="fast") if answers else None
         return self._drafter.score(*self._rows_and_codes(answers), own)
 
     def _draft(self, scored: Scored, answers: Sequence[Answer], per_label: int | None) -> list[Reference]:
@@ -244,7 +244,7 @@ class Lesson:
         self, answers: Sequence[Answer], draft: Sequence[Reference] = (), **options: Any
     ) -> Classifier:
         rows = [*(Reference(text, label, random=random) for text, label, random in answers), *draft]
-        return Classifier.build(self.dictionary, rows, **self._options | options)
+        return Classifier.build(self.dictionary, rows, more_labels_to_come=True, **self._options | options)
 
     def _label_unseen(self, per_label: int | None, held_out: Sequence[Answer]) -> list[str | None]:
         hidden = set(held_out)
