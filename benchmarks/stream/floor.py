@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from siftline.settings.stream import StreamSettings
 from siftline.stream.kafka.clients import connect
-from siftline.stream.kafka.topics import BATCH_EVENTS, STALL_SECONDS, WIRE_BYTES
+from siftline.stream.kafka.topics import BATCH_EVENTS, STALL_SECONDS, WIRE_BYTES, of_topic
 from siftline.stream.process import tune_collector
 
 
@@ -16,17 +16,18 @@ def main(client, brokers, source, target):
     settings = StreamSettings(brokers=brokers, client=client, group=target)
     cluster = connect(settings)
     member = cluster.member(
-        source, settings, SimpleNamespace(releasing=lambda: None, assigned=lambda _: None)
+        {source: ""}, settings, SimpleNamespace(releasing=lambda: None, assigned=lambda _: None)
     )
     writer, offsets = cluster.writer(WIRE_BYTES), {}
     tune_collector()
     while True:
-        batch = member.poll(BATCH_EVENTS, 0.1)
+        batches = member.poll(BATCH_EVENTS, 0.1)
         assert writer.flush(STALL_SECONDS)
         if offsets:
             member.commit(offsets)
-        offsets, batch.topic = batch.next_offsets(), target
-        if batch:
+        offsets = {}
+        for batch in batches:
+            offsets, batch.topic = of_topic(source, batch.next_offsets()), target
             writer.send(batch)
 
 

@@ -86,19 +86,27 @@ class MemoryBroker:
         logs = enumerate(self.stored(topic.name).logs)
         return {partition: range(_stable_end(log) if committed else len(log)) for partition, log in logs}
 
+    def offsets_at(self, topic, timestamp):
+        later = {
+            partition: [record.offset for record, _ in log if record and record.timestamp >= timestamp]
+            for partition, log in enumerate(self.stored(topic.name).logs)
+        }
+        return {partition: offsets[0] for partition, offsets in later.items() if offsets}
+
     def group_offsets(self, group, topic):
         return {partition: commit.offset for partition, commit in self.offsets[group, topic.name].items()}
 
-    def set_group_offsets(self, group, topic, offsets):
+    def set_group_offsets(self, group, offsets):
         if not self.members[group]:
-            self.offsets[group, topic] |= {each: Commit(offset, "") for each, offset in offsets.items()}
+            for (topic, partition), offset in offsets.items():
+                self.offsets[group, topic][partition] = Commit(offset, "")
         return not self.members[group]
 
     def reader(self, topic, start):
         return MemoryReader(self, topic, start)
 
-    def member(self, topic, settings, listener, note=""):
-        return MemoryMember(self, topic, settings.group_id, listener, note)
+    def member(self, notes, settings, listener):
+        return MemoryMember(self, notes, settings.group_id, listener)
 
     def writer(self, batch_bytes=2**16, transactional_id=None, transaction_timeout=60):
         writer = MemoryWriter(self, bool(transactional_id))
@@ -171,38 +179,63 @@ class MemoryReader:
         """It holds nothing."""
 
 
-class MemoryMember(MemoryReader):
+class MemoryMember:
     """Partitions are dealt out in turn, and one moves only once its holder has polled and let it go."""
 
-    def __init__(self, broker, topic, group, listener, note):
-        super().__init__(broker, topic, {})
-        self._group, self._listener, self._note = broker.members[group], listener, note
-        self._offsets, self._told = broker.offsets[group, topic], False
+    def __init__(self, broker, notes, group, listener):
+        self._broker, self._notes, self._listener = broker, notes, listener
+        self._offsets = {topic: broker.offsets[group, topic] for topic in notes}
+        self._readers = deque(MemoryReader(broker, topic, {}) for topic in notes)
+        self._group, self._told = broker.members[group], False
         self._group.append(self)
 
     def poll(self, limit, timeout):
         with self._broker.changed:
             self._check_membership()
-            count = len(self._broker.stored(self._topic).logs)
-            due = set(range(self._group.index(self), count, len(self._group)))
-            due -= {each for other in self._group if other is not self for each in other._positions}
-            if due != self._positions.keys() or not self._told:
-                self._listener.releasing()
-                stored = {each: self._offsets.get(each, Commit(0, "")).offset for each in due}
-                self._positions, self._told = (
-                    {each: self._positions.get(each, stored[each]) for each in due},
-                    True,
-                )
-                self._listener.assigned(frozenset(due))
-        return super().poll(limit, timeout)
+            self._rebalance()
+            self._broker.raise_planned("poll")
+            if not (batches := self._read(limit)) and timeout:
+                self._broker.changed.wait(min(timeout, 0.05))
+                batches = self._read(limit)
+        return batches
+
+    def _rebalance(self):
+        due = set()
+        for topic in self._notes:
+            sharing = [member for member in self._group if topic in member._notes]
+            count = len(self._broker.stored(topic).logs)
+            due |= {(topic, each) for each in range(sharing.index(self), count, len(sharing))}
+        due -= {each for other in self._group if other is not self for each in other.positions()}
+        if due != self.positions().keys() or not self._told:
+            self._listener.releasing()
+            stored = {each: commit.offset for each, commit in self.committed(due, 0).items()}
+            known, self._told = stored | self.positions(), True
+            for reader in self._readers:
+                reader._positions = {each[1]: known.get(each, 0) for each in due if each[0] == reader._topic}
+            self._listener.assigned(frozenset(due))
+
+    def _read(self, limit):
+        batches = []
+        self._readers.rotate()
+        for reader in self._readers:
+            if records := reader._read(limit - sum(map(len, batches))):
+                batches.append(Batch.of(reader._topic, records))
+        return batches
+
+    def positions(self):
+        return {
+            (reader._topic, each): at for reader in self._readers for each, at in reader.positions().items()
+        }
 
     def committed(self, partitions, timeout):
-        return {each: self._offsets[each] for each in partitions if each in self._offsets}
+        stored = {(topic, each): self._offsets[topic].get(each) for topic, each in partitions}
+        return {partition: commit for partition, commit in stored.items() if commit}
 
     def commit(self, offsets):
         self._broker.raise_planned("commit")
         self._check_membership()
-        self._offsets |= {each: Commit(offset, self._note) for each, offset in offsets.items()}
+        for (topic, partition), offset in offsets.items():
+            self._offsets[topic][partition] = Commit(offset, self._notes[topic])
 
     def _check_membership(self):
         if self not in self._group:

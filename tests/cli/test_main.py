@@ -72,9 +72,9 @@ def test_no_option_of_any_command_lets_the_last_of_two_values_win():
 
 
 def test_a_repeated_option_is_named_and_its_values_are_not():
-    result = siftline("run", "--input", "first", "--input", "second")
+    result = siftline("run", "--output", "first", "--output", "second")
     assert result.status == 2
-    assert result.err == "siftline: --input is given 2 times, but holds one value. Give it once.\n"
+    assert result.err == "siftline: --output is given 2 times, but holds one value. Give it once.\n"
 
 
 def test_lists_add_up_and_a_value_that_looks_like_a_flag_is_no_repeat(samples):

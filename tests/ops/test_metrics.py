@@ -71,8 +71,8 @@ def test_no_series_outlives_its_model():
 
 def test_no_series_outlives_its_partition():
     metrics = Metrics()
-    metrics.set_lag({("in", 0): 5, ("in", 1): 7})
-    metrics.set_lag({("in", 1): 0})
+    metrics.set_lag(["in"], {("in", 0): 5, ("in", 1): 7})
+    metrics.set_lag(["in"], {("in", 1): 0})
     assert series(metrics, "siftline_consumer_lag") == {("1", "in"): 0}
 
 
@@ -98,7 +98,7 @@ def test_the_docs_list_every_metric_as_it_is_declared():
     metrics = Metrics()
     metrics.count_dead_letters(["any"])
     metrics.time_step("any", 1)
-    metrics.set_lag({("any", 0): 0})
+    metrics.set_lag(["any"], {("any", 0): 0})
     metrics.set_model(Classifier.build({"any": ["any"]}))
     table = []
     for family in metrics.registry.collect():

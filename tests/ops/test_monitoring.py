@@ -147,7 +147,7 @@ def test_compose_and_kubernetes_set_only_settings_that_exist(monkeypatch):
         assert {f"SIFTLINE_{name.upper()}" for name in settings.model_fields_set} >= set(environment)
     (trigger,) = yaml.safe_load((DOCKER / "kubernetes/scaler.yaml").read_text())["spec"]["triggers"]
     watched = [trigger["metadata"][key] for key in ("bootstrapServers", "topic", "consumerGroup")]
-    assert watched == [settings.brokers, settings.input, settings.group]
+    assert watched == [settings.brokers, *settings.input, settings.group]
 
 
 @needs_prometheus

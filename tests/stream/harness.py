@@ -68,14 +68,24 @@ class Pipeline(ExitStack):
         self.settings |= {"input": self.input, "output": self.output, "group": self.input}
         return self
 
+    def add_input(self, partitions=2, **config):
+        """Create one more input, and give its name."""
+        name = self.witness.topic(partitions=partitions, **config)
+        self.settings["input"] = [*self.inputs(), name]
+        return name
+
+    def inputs(self):
+        given = self.settings.get("input")
+        return given if isinstance(given, list) else [self.input]
+
     def feed(self, records, **config):
         self.witness.write(self.input, records, **config)
 
     def lag(self):
-        return self.witness.lag(self.input, self.input)
+        return sum(self.witness.lag(self.input, name) for name in self.inputs())
 
     def committed(self):
-        return sum(self.witness.committed(self.input, self.input).values())
+        return sum(sum(self.witness.committed(self.input, name).values()) for name in self.inputs())
 
     def drain(self, *workers):
         """Wait until the group has committed all of the input, and give the output and the dead letters."""
@@ -139,6 +149,10 @@ class Running:
     def abandon(self):
         self.worker.stop()
         self.outcome.exception(PATIENCE)
+
+    def finish(self):
+        """Wait for it to end by itself, and well."""
+        self.outcome.result(PATIENCE)
 
     def failure(self):
         return self.outcome.exception(PATIENCE)

@@ -86,7 +86,7 @@ def command(
                 teaching.teacher_note(lesson, teacher),
             )
 
-        running = settings.model_copy(update={"input": topic or settings.input})
+        running = settings.model_copy(update={"input": teaching.input_topics(settings, topic)})
         serve(Actions(desk, marker, partial(write_result, desk, running, to)), listener, announce)
         print(f"{counted(len(book.answers), 'answer')} in {book.name}.", file=sys.stderr)
 

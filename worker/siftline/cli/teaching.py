@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from siftline.errors import InputError, UsageError
+from siftline.paths import split_paths
 from siftline.settings import EventSettings, ModelOptions, Settings, SourceSettings
 from siftline.settings.connection import ConnectionSettings
 from siftline.settings.live import ReferencesTopicSettings
@@ -34,13 +35,15 @@ File = Annotated[
     ),
 ]
 Input = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option(
-        "--input", metavar="TOPIC", help="Sample this topic in place of FILE, without joining its group."
+        "--input",
+        metavar="TOPIC",
+        help="Sample this topic in place of FILE, without joining its group. Repeatable.",
     ),
 ]
 Limit = Annotated[
-    int, typer.Option(min=1, metavar="NUMBER", help="Of a topic, take only the latest so many.")
+    int, typer.Option(min=1, metavar="NUMBER", help="Of the topics, take only the latest so many.")
 ]
 Teacher = Annotated[
     str | None,
@@ -52,8 +55,10 @@ Teacher = Annotated[
 ]
 
 
-def unlabelled_texts(settings: Settings, file: str | None, topic: str | None, limit: int) -> Iterator[str]:
-    """From FILE, else from `--input`, else from the input topic of the settings."""
+def unlabelled_texts(
+    settings: Settings, file: str | None, topic: list[str] | None, limit: int
+) -> Iterator[str]:
+    """From FILE, else from `--input`, else from the input topics of the settings."""
     if file is not None and topic is not None:
         raise UsageError("Give a FILE or --input, not both.")
     if file is None and not (topic or settings.input):
@@ -65,7 +70,12 @@ def unlabelled_texts(settings: Settings, file: str | None, topic: str | None, li
         yield from file_texts(file, settings)
         return
     with closing(connect(settings)) as cluster:
-        yield from topic_texts(cluster, topic or settings.input or "", settings, limit)
+        yield from topic_texts(cluster, input_topics(settings, topic), settings, limit)
+
+
+def input_topics(settings: Settings, given: list[str] | None) -> list[str]:
+    """Those that `--input` names, else those of the settings."""
+    return list(dict.fromkeys(name for names in given or () for name in split_paths(names))) or settings.input
 
 
 def open_lesson(

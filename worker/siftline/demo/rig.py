@@ -125,7 +125,7 @@ def running(settings: Settings, corrections: bool) -> Iterator[Rig]:
             brokers=stack.enter_context(embedded_broker(INPUT, OUTPUT, DEAD_LETTERS, REFERENCES)),
             client="librdkafka",
             client_properties=_CLIENT_PROPERTIES,
-            input=INPUT,
+            input=[INPUT],
             output=OUTPUT,
             references_topic=REFERENCES if corrections else None,
             max_dead_letter_share=1,

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from threading import Lock
 
 import numpy as np
@@ -71,12 +71,15 @@ class BatchHistogram(_Family):
 
 
 class Snapshot(_Family):
-    """A gauge whose series are all replaced at once, so that none outlives the thing it describes."""
+    """A gauge whose series are replaced all at once, so that none outlives the thing it describes."""
 
     _values: Mapping[tuple[str | int, ...], float] = {}
 
-    def replace(self, values: Iterable[tuple[tuple[str | int, ...], float]]) -> None:
-        self._values = dict(values)
+    def replace(self, owners: Collection[str], values: Iterable[tuple[tuple[str | int, ...], float]]) -> None:
+        """Replace the series whose first label is one of the `owners`."""
+        with self._lock:
+            kept = {labels: value for labels, value in self._values.items() if labels[0] not in owners}
+            self._values = kept | dict(values)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         family = GaugeMetricFamily(self._name, self._documentation, labels=self._labelnames)

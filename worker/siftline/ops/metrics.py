@@ -1,6 +1,6 @@
 """Every metric of a worker. The table in docs/metrics.md is made from these declarations."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -80,6 +80,7 @@ class Metrics:
         self._model = Snapshot(
             "siftline_model_info", "1, for the model in use.", ("version",), registry=registry
         )
+        self._version = ""
         self._references = gauge("references", "References in the model.")
         self._reference_bytes = gauge("reference_bytes", "Bytes of reference text in the model.")
         self._references_limit = gauge("references_limit", "The setting max_references.")
@@ -126,12 +127,13 @@ class Metrics:
     def time_step(self, step: str, seconds: float) -> None:
         self._steps.observe(seconds, labels=(step,))
 
-    def set_lag(self, lags: Mapping[tuple[str, int], int]) -> None:
-        """Report the lag by (topic, partition). A partition left out loses its series."""
-        self._lag.replace(lags.items())
+    def set_lag(self, topics: Collection[str], lags: Mapping[tuple[str, int], int]) -> None:
+        """Report the lag by (topic, partition). Any other partition of these topics loses its series."""
+        self._lag.replace(topics, lags.items())
 
     def set_model(self, model: "Classifier") -> None:
-        self._model.replace([((model.version,), 1)])
+        self._model.replace([self._version], [((model.version,), 1)])
+        self._version = model.version
         self._events.keep_only(model.labels)
         self._references.set(len(model.references))
         self._reference_bytes.set(model.reference_bytes)

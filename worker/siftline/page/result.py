@@ -23,7 +23,7 @@ _SHARED = (
     *EventSettings.model_fields,
     *ModelOptions.model_fields,
 )
-_EXAMPLES = {"brokers": "localhost:9092", "input": "tickets"}
+_EXAMPLES = {"brokers": "localhost:9092", "input": ["tickets"]}
 
 
 def write_result(desk: Desk, settings: Settings, to: str) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def write_result(desk: Desk, settings: Settings, to: str) -> dict[str, Any]:
     references = dict.fromkeys(map(_whole, [*files, *([to] if rows else [])]))
     examples = {name: value for name, value in _EXAMPLES.items() if not getattr(settings, name)}
     settings = settings.model_copy(update=examples)
-    settings = settings.model_copy(update={"output": settings.output or f"{settings.input}.labelled"})
+    settings = settings.model_copy(update={"output": settings.output or f"{settings.input[0]}.labelled"})
     words = [
         *([f"--dictionary={_whole(settings.dictionary)}"] if settings.dictionary else []),
         *(f"--references={uri}" for uri in references),

@@ -1,9 +1,10 @@
 """Settings of the worker: its topics, its group and its delivery."""
 
 import re
+from datetime import UTC, date, datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from siftline.settings.connection import ConnectionSettings
 
@@ -15,6 +16,27 @@ def _topic_name(name: str) -> str:
 
 
 TopicName = Annotated[str, AfterValidator(_topic_name)]
+
+
+def as_list(given: object) -> object:
+    """One value stands for a list of one."""
+    return [] if given is None else [given] if isinstance(given, str | int) else given
+
+
+def _start(given: object) -> object:
+    """A time without a zone is UTC, so that workers in different zones agree."""
+    text = (given.isoformat() if isinstance(given, date) else str(given)).strip()
+    if text.lower() in ("earliest", "latest"):
+        return text.lower()
+    if re.fullmatch(r"[0-9]{10}([0-9]{3})?", text):
+        return datetime.fromtimestamp(int(text.ljust(13, "0")) / 1000, UTC)
+    try:
+        time = datetime.fromisoformat(text.upper())
+    except ValueError:
+        raise ValueError(
+            "give earliest, latest, or a time such as 2026-03-01, 2026-03-01T09:30+01:00 or 1772353800000"
+        ) from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 class OutputSettings(BaseModel):
@@ -42,9 +64,23 @@ class OutputSettings(BaseModel):
 class StreamSettings(OutputSettings, ConnectionSettings):
     """The worker."""
 
-    input: TopicName | None = Field(default=None, description="The topic of events to label.")
+    input: Annotated[
+        list[TopicName],
+        BeforeValidator(as_list, json_schema_input_type=str | list[str]),
+        AfterValidator(lambda names: list(dict.fromkeys(names))),
+    ] = Field(default=[], description="The topics of events to label.")
     group: str | None = Field(
         default=None, min_length=1, description="The consumer group. Unset: siftline-<output>."
+    )
+    start: Annotated[
+        datetime | Literal["earliest", "latest"], BeforeValidator(_start, json_schema_input_type=str | int)
+    ] = Field(
+        default="earliest",
+        description="Where a new group begins: earliest, latest, or a time. "
+        "That is ISO 8601, in UTC unless it names an offset, or Unix seconds or milliseconds.",
+    )
+    stop_at_end: bool = Field(
+        default=False, description="Exit once the group has committed all that the input held at the start."
     )
     create_topics: bool = Field(default=False, description="Create the topics that are missing.")
     instance_id: str | None = Field(

@@ -9,8 +9,8 @@ from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
 from siftline.pacing import BatchSizer
 from siftline.settings import Settings
-from siftline.stream.dead_letter_limit import DeadLetterLimit
-from siftline.stream.lookout import Lookout
+from siftline.stream.inputs.backfill import Backfill
+from siftline.stream.inputs.state import Input
 from siftline.stream.preflight import delivery_in_effect, destinations
 from siftline.stream.routing.acceptance import Acceptance
 from siftline.stream.routing.dead_letters import Notices
@@ -29,8 +29,8 @@ class Context:
         self.acceptance = Acceptance({})
         # One batch is in flight and one in the making, beside those that await their commit.
         self.sizer = BatchSizer(settings.max_in_flight_bytes // 4)
-        self.dead_letter_limit = DeadLetterLimit(settings)
-        self.lookout = Lookout(settings, metrics, self.look_up)
+        self.inputs = [Input(name, settings, metrics, health) for name in settings.input]
+        self.backfill: Backfill | None = None
         self.notices = Notices(str(settings.output), settings.dead_letters)
         # Unique to the process: the group's generation fences a replaced worker, so the id need not.
         self._transactional_id = f"{settings.group_id}-{uuid.uuid4()}"
@@ -42,6 +42,10 @@ class Context:
     @property
     def transactional_id(self) -> str | None:
         return self._transactional_id if self.delivery == "exactly-once" else None
+
+    @property
+    def at_end(self) -> bool:
+        return self.backfill is not None and not self.backfill.unreached
 
     def look_up(self) -> None:
         """Show that a long read is alive, and end it if the worker is to stop."""

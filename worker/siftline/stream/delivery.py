@@ -1,6 +1,7 @@
 """Send, acknowledge, commit: the order of these three is the promise that nothing is lost."""
 
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,9 +9,17 @@ from typing import Protocol
 import structlog
 
 from siftline.stream.context import Context
-from siftline.stream.kafka.clients import Cluster, Interrupted, Member, Offsets, Rebalancing, Rejected, Writer
+from siftline.stream.kafka.clients import (
+    Cluster,
+    GroupOffsets,
+    Interrupted,
+    Member,
+    Rebalancing,
+    Rejected,
+    Writer,
+)
 from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT
-from siftline.stream.kafka.topics import STALL_SECONDS, wire_bytes
+from siftline.stream.kafka.topics import STALL_SECONDS, of_topic, wire_bytes
 from siftline.stream.preflight import written_topics
 from siftline.stream.routing.router import Routed, Router
 
@@ -35,10 +44,10 @@ class Owner(Protocol):
     def waiting(self, unacknowledged: float) -> None:
         """The brokers have not acknowledged a batch for so many seconds."""
 
-    def confirm_input(self) -> None:
-        """A transaction is about to be committed."""
+    def confirm_inputs(self, names: Iterable[str]) -> None:
+        """A transaction with offsets of these topics is about to be committed."""
 
-    def committed(self, offsets: Offsets) -> None: ...
+    def committed(self, offsets: GroupOffsets) -> None: ...
 
 
 class Delivery:
@@ -57,7 +66,7 @@ class Delivery:
         self._writer = self._open_writer()
         self._in_flight: _Sent | None = None
         self._acknowledged: list[_Sent] = []
-        self._offsets: Offsets = {}
+        self._offsets: GroupOffsets = {}
         self.held_bytes = 0
 
     @property
@@ -95,11 +104,11 @@ class Delivery:
         self._note_wait(sent.routed, now - started)
         sent.latency, sent.acknowledged_at = now - sent.polled_at, time.time()
         self._acknowledged.append(sent)
-        self._offsets |= sent.routed.source.next_offsets()
+        self._offsets |= of_topic(sent.routed.source.topic, sent.routed.source.next_offsets())
         self.held_bytes += sent.routed.size
         self._metrics.time_step("acknowledge", now - started)
 
-    def pass_over(self, offsets: Offsets) -> None:
+    def pass_over(self, offsets: GroupOffsets) -> None:
         """Put offsets up for commit that lie past transaction markers and aborted records alone."""
         self.acknowledge()
         self._offsets |= offsets
@@ -112,7 +121,7 @@ class Delivery:
         started = time.perf_counter()
         try:
             if self._transactional_id:
-                self._owner.confirm_input()
+                self._owner.confirm_inputs({topic for topic, _ in self._offsets})
                 self._writer.commit(self._member, self._offsets)
             else:
                 self._member.commit(self._offsets)

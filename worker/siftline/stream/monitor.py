@@ -1,14 +1,15 @@
 """Watches the brokers from a thread of its own, so that an idle or blocked loop still shows the truth."""
 
 import time
+from collections.abc import Sequence
 from threading import Event, Thread
 
 import structlog
 
 from siftline.ops.health import Health
-from siftline.stream.kafka.clients import Cluster, Interrupted, Topic
-from siftline.stream.kafka.topics import Replaced, require_all
-from siftline.stream.progress import Progress
+from siftline.stream.inputs.progress import Progress
+from siftline.stream.kafka.clients import Cluster, Interrupted, Partition, Topic
+from siftline.stream.kafka.topics import Replaced, of_topic, require_all
 
 log = structlog.get_logger(__name__)
 
@@ -20,13 +21,20 @@ _RETRY_SECONDS = 0.5
 
 
 class Monitor:
-    """Keeps `topics` and the input's bounds current, and shows an outage in the probes."""
+    """Keeps `topics` and the inputs' bounds current, and shows an outage in the probes."""
 
     def __init__(
-        self, cluster: Cluster, topics: dict[str, Topic], source: str, progress: Progress, health: Health
+        self,
+        cluster: Cluster,
+        topics: dict[str, Topic],
+        inputs: Sequence[str],
+        progress: Progress,
+        health: Health,
     ) -> None:
-        self._cluster, self._topics, self._source = cluster, topics, source
+        """Those of the `inputs` that are not among the `topics` were deleted, and are watched for."""
+        self._cluster, self._topics, self._inputs = cluster, topics, inputs
         self._progress, self._health = progress, health
+        self.input_returned = False
         self._closed = Event()
         self._failure: Exception | None = None
         Thread(target=self._watch, name="monitor", daemon=True).start()
@@ -68,13 +76,20 @@ class Monitor:
 
     def _look(self) -> None:
         jumps = self._progress.take_jumps()
-        self._progress.measure(self._cluster.bounds(self._described()[self._source]), jumps)
+        found = self._described()
+        bounds: dict[Partition, range] = {}
+        for name in found.keys() & self._inputs:
+            bounds |= of_topic(name, self._cluster.bounds(found[name]))
+        self._progress.measure(bounds, jumps)
+        if absent := [name for name in self._inputs if name not in found]:
+            self.input_returned = bool(self._cluster.describe(absent))
 
     def _described(self) -> dict[str, Topic]:
         names = list(self._topics)
         found = self._cluster.describe(names)
-        if self._source not in found:
-            raise Replaced(self._source)
+        for name in self._inputs:
+            if name in names and name not in found:
+                raise Replaced(name)
         if len(found) < len(names):
             found = require_all(self._cluster, names)
         for name, topic in found.items():

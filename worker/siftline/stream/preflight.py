@@ -38,41 +38,55 @@ def delivery_in_effect(settings: Settings, output: Topic) -> str:
 
 def refuse_shared_topics(settings: Settings) -> None:
     """Two roles for one topic would feed the worker its own output, or mix what readers must tell apart."""
-    roles = {
-        "input": settings.input,
-        "output": settings.output,
-        "dead_letter_topic": settings.output and settings.dead_letters,
-        "review_topic": settings.review_topic,
-        "references_topic": settings.references_topic,
-    }
+    roles = [
+        *(("input", name) for name in settings.input),
+        ("output", settings.output),
+        ("dead_letter_topic", settings.output and settings.dead_letters),
+        ("review_topic", settings.review_topic),
+        ("references_topic", settings.references_topic),
+    ]
     seen: dict[str, str] = {}
-    for role, name in roles.items():
+    for role, name in roles:
         if name and seen.setdefault(name, role) != role:
             raise UsageError(f"{seen[name]} and {role} are the same topic, {name!r}: give each its own")
 
 
 def create_missing(cluster: Cluster, settings: Settings) -> None:
-    """Give the worker's topics the input's partition count, and let them take and keep all that it does."""
-    name = str(settings.input)
-    if not patiently(lambda: cluster.describe([name])):
-        log.warning("the input does not exist, and is created empty: check its name", topic=name)
-    source = ensure(cluster, name, None, {})
-    config = {key: source.config[key] for key in (*RETENTION, *TIMESTAMP_LIMITS) if key in source.config}
-    if source.config.get("cleanup.policy") == "compact":
-        # Such a topic ignores its retention, and keeps each key's last record for ever.
-        config |= dict.fromkeys(RETENTION, "-1")
-    if source.max_bytes:
-        config["max.message.bytes"] = str(min(source.max_bytes + HEADROOM_BYTES, 2**31 - 1))
+    """Give new topics the most partitions of any input, and let them take and keep what each does."""
+    existing = patiently(lambda: cluster.describe(settings.input))
+    for name in settings.input:
+        if name not in existing:
+            log.warning("the input does not exist, and is created empty: check its name", topic=name)
+    sources = [ensure(cluster, name, None, {}) for name in settings.input]
+    limits = list(map(_limits_for_copies, sources))
+    config = {
+        # -1 is no limit.
+        key: str(max((each[key] for each in limits if key in each), key=lambda limit: (limit < 0, limit)))
+        for key in sorted(set().union(*limits))
+    }
+    if all(each.get("retention.bytes", -1) >= 0 for each in limits):
+        config["retention.bytes"] = str(min(sum(each["retention.bytes"] for each in limits), 2**63 - 1))
     for name in written_topics(settings):
-        ensure(cluster, name, source.partitions, config)
+        ensure(cluster, name, max(source.partitions for source in sources), config)
     if settings.references_topic:
         open_references_topic(cluster, settings.references_topic, create=True)
+
+
+def _limits_for_copies(source: Topic) -> dict[str, int]:
+    """The settings of a topic that takes and keeps all of this one's records, once they are labelled."""
+    limits = {key: int(source.config[key]) for key in (*RETENTION, *TIMESTAMP_LIMITS) if key in source.config}
+    if source.config.get("cleanup.policy") == "compact":
+        # Such a topic ignores its retention, and keeps each key's last record for ever.
+        limits |= dict.fromkeys(RETENTION, -1)
+    if source.max_bytes:
+        limits["max.message.bytes"] = min(source.max_bytes + HEADROOM_BYTES, 2**31 - 1)
+    return limits
 
 
 def check_topics(settings: Settings) -> list[str]:
     """Describe the topics that the settings name, a line each. Nothing is created or consumed."""
     refuse_shared_topics(settings)
-    names = [name for name in (settings.input, *written_topics(settings), settings.references_topic) if name]
+    names = [name for name in (*settings.input, *written_topics(settings), settings.references_topic) if name]
     with closing(connect(settings)) as cluster:
         if settings.create_topics:
             found = patiently(lambda: cluster.describe(names))

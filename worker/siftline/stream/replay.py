@@ -116,7 +116,7 @@ class _Replay:
             for (topic, topic_id), run in groupby(
                 letters, lambda each: (each.origin.topic, each.origin.topic_id)
             ):
-                router = Router(self._settings, self._codec, self._acceptance, topic_id)
+                router = Router(self._settings, self._codec, self._acceptance, {topic: topic_id})
                 self._replay(Batch.of(topic, self._restored(run)), router)
         return self._report
 

@@ -2,23 +2,27 @@
 
 import random
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 
 import structlog
 
 from siftline.errors import SiftlineError, UsageError
 from siftline.events.codec import Unavailable
 from siftline.events.contract import Reason
+from siftline.events.formats import open_codec
 from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
 from siftline.settings import Settings
 from siftline.stream import preflight
 from siftline.stream.context import Context, Stopped
+from siftline.stream.inputs.backfill import Backfill
+from siftline.stream.inputs.lookout import Judge
+from siftline.stream.inputs.recovery import recover_offsets
+from siftline.stream.inputs.start import Start
+from siftline.stream.inputs.state import Input
 from siftline.stream.kafka import topics
 from siftline.stream.kafka.clients import Cluster, Interrupted, connect
-from siftline.stream.monitor import LOOK_SECONDS
-from siftline.stream.recovery import recover_offsets
 from siftline.stream.routing.router import Router
 from siftline.stream.session import IDLE_SECONDS, Session
 
@@ -26,10 +30,12 @@ log = structlog.get_logger(__name__)
 
 # Seconds between sessions, doubling from the first to the last while each one fails soon.
 FIRST_BACKOFF, LAST_BACKOFF = 0.1, 5.0
+# Seconds between looks while no input can be read: how soon work resumes, against requests.
+WAITING_SECONDS = 1.0
 
 
 class Worker:
-    """Labels the input topic into the output topic. `stop` and `reload` may come from any thread."""
+    """Labels the input topics into the output topic. `stop` and `reload` may come from any thread."""
 
     def __init__(self, settings: Settings, metrics: Metrics, health: Health) -> None:
         for name in ("brokers", "input", "output"):
@@ -38,6 +44,7 @@ class Worker:
         preflight.refuse_shared_topics(settings)
         self._settings, self._health = settings, health
         self._context = Context(settings, metrics, health)
+        self._start: Start | None = None
         metrics.expect_dead_letters(Reason)
 
     def stop(self) -> None:
@@ -48,20 +55,21 @@ class Worker:
         self._context.labeller.model.reload()
 
     def run(self, on_start: Callable[[], None] = lambda: None) -> None:
-        """Work until stopped. An outage at the start is an error; a later one is waited out."""
+        """Work until stopped or done. An outage at the start is an error; a later one is waited out."""
         if self._settings.create_topics:
             with closing(connect(self._settings)) as cluster:
                 preflight.create_missing(cluster, self._settings)
         with closing(self._context.codec), self._context.labeller.model as model:
             try:
                 with closing(connect(self._settings)) as cluster:
-                    self._describe(cluster)
+                    self._survey(cluster)
             except SiftlineError:
                 # A broken model is the nearer fault, if both are.
                 model.wait(0)
                 raise
             while not model.wait(IDLE_SECONDS):
                 if self._context.stopping.is_set():
+                    self._refuse_early_end()
                     return
             self._health.clear("model")
             on_start()
@@ -70,11 +78,25 @@ class Worker:
             except UsageError as error:
                 raise SiftlineError(f"stopped: {error}") from None
             finally:
+                for each in self._context.inputs:
+                    each.close()
                 self._context.notices.tell(last=True)
 
-    def _describe(self, cluster: Cluster) -> None:
+    def _survey(self, cluster: Cluster) -> None:
+        """Check the topics, and note where the inputs start and end just now."""
+        settings, context = self._settings, self._context
+        self._describe(cluster, settings.input)
+        found = context.acceptance.topics
+        if settings.start != "earliest":
+            self._start = Start(cluster, settings, found)
+        if settings.stop_at_end:
+            context.backfill = Backfill(cluster, [found[name] for name in settings.input])
+
+    def _describe(self, cluster: Cluster, required_inputs: list[str]) -> None:
         settings = self._settings
-        found = topics.require_all(cluster, [str(settings.input), *preflight.written_topics(settings)])
+        found = topics.require_all(cluster, [*required_inputs, *preflight.written_topics(settings)])
+        if others := [name for name in settings.input if name not in found]:
+            found |= topics.patiently(lambda: cluster.describe(others))
         preflight.refuse_unfit_topics(settings, found)
         self._context.acceptance.topics = found
 
@@ -82,14 +104,16 @@ class Worker:
         settings, stopping = self._settings, self._context.stopping
         log.info(
             "worker started",
-            **settings.model_dump(include={"input", "output", "client"}),
+            input=",".join(settings.input),
+            **settings.model_dump(include={"output", "client"}),
             delivery=self._context.delivery,
             labeller=self._context.labeller.name,
             group=settings.group_id,
             model=self._context.labeller.model.current.version,
         )
         backoff = FIRST_BACKOFF
-        while not stopping.is_set():
+        # A group is given its start even if that leaves nothing to do.
+        while not stopping.is_set() and (self._start or not self._context.at_end):
             started = time.monotonic()
             try:
                 with suppress(Stopped):
@@ -106,47 +130,52 @@ class Worker:
                     raise SiftlineError(
                         f"stopped without a last commit, so some events may be read again: {error}"
                     ) from None
-        log.info("worker stopped")
+        self._refuse_early_end()
+        log.info("all that the input held is committed" if self._context.at_end else "worker stopped")
+
+    def _refuse_early_end(self) -> None:
+        """Under `stop_at_end`, the status 0 says that the job is whole."""
+        if self._settings.stop_at_end and not self._context.at_end:
+            raise SiftlineError("stopped before the end of the input. Run it again: it goes on from here")
 
     def _connect_and_work(self) -> None:
-        context, source = self._context, str(self._settings.input)
+        context = self._context
         with closing(connect(self._settings)) as cluster:
-            self._describe_again(cluster)
-            if not context.dead_letter_limit.room():
-                self._pause(cluster)
+            inputs = self._await_inputs(cluster)
             if context.transactional_id:
                 recover_offsets(cluster, self._settings, context.acceptance.topics, context.look_up)
-            Session(context, cluster).run()
-            # Even with nothing to commit, a stop is not clean if the brokers never heard us leave.
-            topics.patiently(lambda: cluster.describe([source]))
+            if self._start:
+                self._start.store_if_new(cluster, context.acceptance.topics)
+                self._start = None
+            Session(context, cluster, inputs).run()
+            if not context.at_end:
+                # Even with nothing to commit, a stop is not clean if the brokers never heard us leave.
+                topics.patiently(lambda: cluster.describe(self._settings.input))
 
-    def _describe_again(self, cluster: Cluster) -> None:
-        """An input that has gone is waited for: nothing can be lost meanwhile, and it may be made again."""
-        try:
-            self._describe(cluster)
-        except topics.MissingTopic as error:
-            if error.name != self._settings.input:
-                raise
-            raise Interrupted(
-                f"the input {error.name!r} was deleted; waiting for it to be made again"
-            ) from None
+    def _await_inputs(self, cluster: Cluster) -> list[Input]:
+        """The inputs that can be read, once there is one. Meanwhile the worker stays outside the group.
 
-    def _pause(self, cluster: Cluster) -> None:
-        """Stay outside the group, so that sound replicas get the partitions, until good events turn up."""
-        context, health = self._context, self._health
-        log.error(why := context.dead_letter_limit.diagnosis())
-        health.block("dead letters", why)
-        health.clear("group")
-        router = Router(self._settings, context.codec, context.acceptance, None)
-        while not context.lookout.search_on(
-            cluster, context.acceptance.topics[str(self._settings.input)], router.judge
-        ):
+        An input that has gone is waited for: nothing can be lost meanwhile, and it may be made again.
+        """
+        context = self._context
+        while True:
+            self._describe(cluster, [])
+            found = context.acceptance.topics
+            if context.backfill:
+                context.backfill.confirm_inputs(found)
+            for each in context.inputs:
+                each.pause_if_failing(self._open_judge)
+            if readable := [each for each in context.inputs if each.is_readable(exists=each.name in found)]:
+                self._health.block("group", "the consumer group is not joined")
+                return readable
+            self._health.clear("group")
             context.notices.tell()
-            context.stopping.wait(LOOK_SECONDS)
+            context.stopping.wait(WAITING_SECONDS)
             context.look_up()
-            self._describe_again(cluster)
-        log.info("good events wait in the input; going on, and dead-lettering the records before them")
-        context.dead_letter_limit.forget()
-        context.metrics.set_lag({})
-        health.block("group", "the consumer group is not joined")
-        health.clear("dead letters")
+
+    @contextmanager
+    def _open_judge(self) -> Iterator[Judge]:
+        """With a codec of its own, for another thread."""
+        settings = self._settings
+        with closing(open_codec(settings, [settings], preflight.destinations(settings))) as codec:
+            yield Router(settings, codec, self._context.acceptance, {}).judge

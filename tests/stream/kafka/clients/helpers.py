@@ -15,12 +15,14 @@ class Heard:
 
 
 def drain(reader, count, limit=1000):
+    """From a reader or a member."""
     records = []
 
     def enough():
-        batch = reader.poll(limit, 0.1)
-        assert len(batch) <= limit
-        records.extend(batch)
+        polled = reader.poll(limit, 0.1)
+        new = [record for batch in polled for record in batch] if isinstance(polled, list) else polled
+        assert len(new) <= limit
+        records.extend(new)
         return len(records) >= count
 
     eventually(enough)

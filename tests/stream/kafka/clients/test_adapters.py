@@ -26,7 +26,7 @@ def test_a_member_that_the_group_dropped_cannot_commit_a_transaction(apache_kafk
     settings = StreamSettings(brokers=witness.address, client=client, group=name, session_timeout=1.5)
     cluster = opened(connect(settings))
     member, writer = (
-        opened(cluster.member(name, settings, Heard())),
+        opened(cluster.member({name: ""}, settings, Heard())),
         opened(cluster.writer(transactional_id=name)),
     )
     drain(member, 1)
@@ -38,7 +38,7 @@ def test_a_member_that_the_group_dropped_cannot_commit_a_transaction(apache_kafk
     finally:
         apache_kafka.network.mend()
     with pytest.raises(Interrupted):
-        writer.commit(member, {0: 1})
+        writer.commit(member, {(name, 0): 1})
     writer.close()
     with closing(witness.consumer(name)) as consumer:
         assert consumer.committed([TopicPartition(name, 0)], PATIENCE)[0].offset < 0

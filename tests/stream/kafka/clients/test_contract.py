@@ -115,26 +115,26 @@ def test_only_committed_transactions_are_read(witness, cluster, opened):
 def test_a_member_resumes_where_its_group_committed(witness, cluster, opened, transactional):
     name = witness.topic(partitions=1)
     witness.write(name, [b"0", b"1", b"2"])
-    with closing(cluster.member(name, StreamSettings(group=name), Heard(), "a note")) as member:
+    with closing(cluster.member({name: "a note"}, StreamSettings(group=name), Heard())) as member:
         drain(member, 3)
-        assert member.committed([0], PATIENCE) == {}
+        assert member.committed([(name, 0)], PATIENCE) == {}
         if transactional:
-            opened(cluster.writer(transactional_id=name)).commit(member, {0: 2})
+            opened(cluster.writer(transactional_id=name)).commit(member, {(name, 0): 2})
         else:
-            member.commit({0: 2})
-    successor = opened(cluster.member(name, StreamSettings(group=name), Heard()))
+            member.commit({(name, 0): 2})
+    successor = opened(cluster.member({name: ""}, StreamSettings(group=name), Heard()))
     assert [record.value for record in drain(successor, 1)] == [b"2"]
-    assert successor.committed([0], PATIENCE) == {0: Commit(2, "a note")}
+    assert successor.committed([(name, 0)], PATIENCE) == {(name, 0): Commit(2, "a note")}
 
 
 def test_members_share_partitions_and_are_told_before_one_moves(witness, cluster, opened):
     name, first, second = witness.topic(partitions=2), Heard(), Heard()
-    members = [opened(cluster.member(name, StreamSettings(group=name), first))]
-    eventually(lambda: not members[0].poll(1, 0.1) and first.partitions == {0, 1})
+    members = [opened(cluster.member({name: ""}, StreamSettings(group=name), first))]
+    eventually(lambda: not members[0].poll(1, 0.1) and first.partitions == {(name, 0), (name, 1)})
     releases = first.releases
-    members.append(opened(cluster.member(name, StreamSettings(group=name), second)))
+    members.append(opened(cluster.member({name: ""}, StreamSettings(group=name), second)))
     eventually(lambda: not any(member.poll(1, 0.05) for member in members) and second.partitions)
-    assert {*first.partitions, *second.partitions} == {0, 1}
+    assert {*first.partitions, *second.partitions} == {(name, 0), (name, 1)}
     assert len(first.partitions) == 1
     assert first.releases > releases
 
@@ -162,8 +162,38 @@ def test_a_groups_offsets_are_set_from_outside_only_while_it_is_empty(witness, c
     witness.write(name, [{"value": value, "partition": 0} for value in (b"0", b"1")])
     topic = topics.require(cluster, name)
     assert topics.patiently(lambda: cluster.group_offsets(name, topic)) == {}
-    assert cluster.set_group_offsets(name, name, {0: 1})
-    member = opened(cluster.member(name, StreamSettings(group=name), Heard()))
+    assert cluster.set_group_offsets(name, {(name, 0): 1})
+    member = opened(cluster.member({name: ""}, StreamSettings(group=name), Heard()))
     assert [record.value for record in drain(member, 1)] == [b"1"]
-    assert not cluster.set_group_offsets(name, name, {0: 0})
+    assert not cluster.set_group_offsets(name, {(name, 0): 0})
     assert cluster.group_offsets(name, topic) == {0: 1}
+
+
+def test_a_member_reads_several_topics_in_order_and_keeps_their_offsets_apart(witness, cluster, opened):
+    counts = {witness.topic(partitions=1): count for count in (300, 5)}
+    for name, count in counts.items():
+        witness.write(name, [f"{name} {number}".encode() for number in range(count)])
+    group, read = next(iter(counts)), {name: [] for name in counts}
+    member = opened(cluster.member({name: name for name in counts}, StreamSettings(group=group), Heard()))
+
+    def all_read():
+        batches = member.poll(40, 0.1)
+        assert sum(map(len, batches)) <= 40
+        for batch in batches:
+            read[batch.topic] += batch.values
+        assert all(at <= len(read[name]) for (name, _), at in member.positions().items())
+        return sum(map(len, read.values())) == 305
+
+    eventually(all_read)
+    assert read == {name: [f"{name} {at}".encode() for at in range(count)] for name, count in counts.items()}
+    ends = {(name, 0): count for name, count in counts.items()}
+    member.commit(ends)
+    assert member.committed(ends, PATIENCE) == {each: Commit(at, each[0]) for each, at in ends.items()}
+
+
+def test_the_first_offset_from_a_time_on_is_found(witness, cluster):
+    name = witness.topic(partitions=2, retention_ms=-1)
+    stamps = [(0, 1000), (0, 3000), (0, 2000), (1, 1000)]
+    witness.write(name, [{"value": b"v", "partition": each, "timestamp": stamp} for each, stamp in stamps])
+    topic = topics.require(cluster, name)
+    assert [cluster.offsets_at(topic, time) for time in (0, 2000, 3001)] == [{0: 0, 1: 0}, {0: 1}, {}]

@@ -36,6 +36,6 @@ def test_librdkafka_reads_a_groups_offsets_after_its_coordinator_has_moved(mock_
     address, fail_next = mock_broker
     with closing(LibrdkafkaCluster(ConnectionSettings(brokers=address))) as cluster:
         topic = cluster.describe(["events"])["events"]
-        assert cluster.set_group_offsets("group", "events", {1: 7})
+        assert cluster.set_group_offsets("group", {("events", 1): 7})
         fail_next(OFFSET_FETCH, KafkaError.NOT_COORDINATOR)
         assert topics.patiently(lambda: cluster.group_offsets("group", topic)) == {1: 7}

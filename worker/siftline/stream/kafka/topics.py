@@ -10,7 +10,7 @@ import structlog
 
 from siftline.errors import UsageError
 from siftline.pacing import BATCH_EVENTS
-from siftline.stream.kafka.clients import Cluster, Interrupted, Offsets, Topic, Writer
+from siftline.stream.kafka.clients import Cluster, Interrupted, Offsets, Partition, Topic, Writer
 from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT
 from siftline.stream.kafka.partitioning import choose_partitions
 from siftline.stream.kafka.records import Batch, Record, now_ms
@@ -40,6 +40,11 @@ class Replaced(Interrupted):
 
     def __init__(self, name: str) -> None:
         super().__init__(f"topic {name!r} was deleted, made again or turned into a compacted one")
+
+
+def of_topic(name: str, by_number: Mapping[int, Answer]) -> dict[Partition, Answer]:
+    """The same entries, with the topic's name beside each partition's number."""
+    return {(name, number): entry for number, entry in by_number.items()}
 
 
 def patiently(ask: Callable[[], Answer]) -> Answer:

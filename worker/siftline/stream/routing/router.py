@@ -68,17 +68,17 @@ class Routed:
 
 
 class Router:
-    """Labels batches of the topic with this id, and fits their records to the topics that they go to."""
+    """Labels batches of the topics with these ids, and fits their records to the topics that they go to."""
 
     def __init__(
         self,
         settings: Settings,
         codec: Codec,
         acceptance: Acceptance,
-        input_id: str | None,
+        input_ids: Mapping[str, str | None],
         time_step: Callable[[str, float], None] = lambda step, seconds: None,
     ) -> None:
-        self._settings, self._acceptance, self._input_id = settings, acceptance, input_id
+        self._settings, self._acceptance, self._input_ids = settings, acceptance, input_ids
         self._output, self._time_step = str(settings.output), time_step
         self._codec = codec
         # To librdkafka, a timestamp of 0 means the present.
@@ -155,7 +155,7 @@ class Router:
         if min(batch.timestamps, default=oldest) < oldest:
             expiring = [row for row, stamp in enumerate(batch.timestamps) if NO_TIMESTAMP != stamp < oldest]
             restamp(fitted, expiring, now_ms())
-        fitted = replace(fitted, topic=topic, headers=with_origins(fitted, self._input_id))
+        fitted = replace(fitted, topic=topic, headers=with_origins(fitted, self._input_ids.get(batch.topic)))
         return fitted, expiring, untimely | dict(self._acceptance.unfit(fitted, sizes))
 
     def _decode(self, batch: Batch) -> tuple[Decoded, Sequence[int], dict[int, Failure]]:
@@ -180,7 +180,7 @@ class Router:
         limit, letters = self._acceptance.size_limit(name) or math.inf, []
         causes = [failures[row] for row in rows]
         for letter, failure in zip(
-            write_letters(batch.take(rows), causes, self._input_id), causes, strict=True
+            write_letters(batch.take(rows), causes, self._input_ids.get(batch.topic)), causes, strict=True
         ):
             if failure in (_BAD_HEADER, _UNREAD) or letter.wire_size() > limit:
                 letter = truncated(letter)

@@ -13,6 +13,11 @@ REQUEST_TIMEOUT = 10.0
 Offsets = dict[int, int]
 """By partition, the offset of the next record to read."""
 
+Partition = tuple[str, int]
+"""A topic's name, and the number of one of its partitions."""
+GroupOffsets = dict[Partition, int]
+"""`Offsets`, over any number of topics."""
+
 Fault = Literal["size", "timestamp", "other"]
 """What the broker holds against a record."""
 
@@ -111,17 +116,27 @@ class Listener(Protocol):
     def releasing(self) -> None:
         """Partitions may be about to move: the last chance to commit."""
 
-    def assigned(self, partitions: frozenset[int]) -> None:
+    def assigned(self, partitions: frozenset[Partition]) -> None:
         """These are all of the member's partitions from now on."""
 
 
-class Member(Reader, Protocol):
-    """A reader in a consumer group. `poll` raises `Interrupted` once the group has dropped it."""
+class Member(Protocol):
+    """Reads as a `Reader` does, but any number of topics, and in a consumer group."""
 
-    def committed(self, partitions: Collection[int], timeout: float) -> dict[int, Commit] | None:
+    def poll(self, limit: int, timeout: float) -> list[Batch]:
+        """A batch for each topic that has records; `limit` is for them all. No topic waits on another.
+
+        Raises `Interrupted` once the group has dropped the member.
+        """
+
+    def positions(self) -> GroupOffsets: ...
+
+    def close(self) -> None: ...
+
+    def committed(self, partitions: Collection[Partition], timeout: float) -> dict[Partition, Commit] | None:
         """The group's offsets, for the partitions that have one; None if they are not to be had yet."""
 
-    def commit(self, offsets: Offsets) -> None:
+    def commit(self, offsets: GroupOffsets) -> None:
         """Returns once the broker has stored them."""
 
 
@@ -134,7 +149,7 @@ class Writer(Protocol):
     def flush(self, timeout: float) -> bool:
         """Whether everything sent has been acknowledged. Raises if something never will be."""
 
-    def commit(self, member: Member | None = None, offsets: Offsets | None = None) -> None:
+    def commit(self, member: Member | None = None, offsets: GroupOffsets | None = None) -> None:
         """Commit the transaction, and with it these offsets of the member's group."""
 
     def close(self) -> None:
@@ -156,17 +171,20 @@ class Cluster(Protocol):
     def bounds(self, topic: Topic, *, committed: bool = True) -> dict[int, range]:
         """By partition, the offsets up to the first open transaction, or else up to the very end."""
 
+    def offsets_at(self, topic: Topic, timestamp: int) -> Offsets:
+        """The first offset stamped with this time or a later one, for the partitions that have one."""
+
     def group_offsets(self, group: str, topic: Topic) -> Offsets:
         """A group's offsets, for the partitions that have one, read without joining it."""
 
-    def set_group_offsets(self, group: str, topic: str, offsets: Offsets) -> bool:
+    def set_group_offsets(self, group: str, offsets: GroupOffsets) -> bool:
         """Store offsets for a group. False, and nothing is stored, if it has members."""
 
     def reader(self, topic: str, start: Offsets) -> Reader:
         """Read the given partitions, outside any group."""
 
-    def member(self, topic: str, settings: StreamSettings, listener: Listener, note: str = "") -> Member:
-        """Join the settings' group. The `note` is stored with each offset that the member commits."""
+    def member(self, notes: Mapping[str, str], settings: StreamSettings, listener: Listener) -> Member:
+        """Join the settings' group, to read the topics in `notes`. A note is stored with its offsets."""
 
     def writer(
         self, batch_bytes: int = 2**16, transactional_id: str | None = None, transaction_timeout: float = 60

@@ -15,6 +15,7 @@ from siftline.stream.kafka.clients import properties
 from siftline.stream.kafka.clients.interface import (
     REQUEST_TIMEOUT,
     TOPIC_CONFIG,
+    GroupOffsets,
     Interrupted,
     Listener,
     Member,
@@ -91,14 +92,20 @@ class KafkaPythonCluster:
             )
         return {each.partition: range(first[each].offset, end[each].offset) for each in partitions}
 
+    def offsets_at(self, topic: Topic, timestamp: int) -> Offsets:
+        wanted = {TopicPartition(topic.name, partition): timestamp for partition in range(topic.partitions)}
+        with translated(f"list the offsets of topic {topic.name!r}"):
+            found = self._admin.list_partition_offsets(wanted, "read_committed")
+        return {each.partition: at.offset for each, at in found.items() if at.offset >= 0}
+
     def group_offsets(self, group: str, topic: Topic) -> Offsets:
         partitions = [TopicPartition(topic.name, partition) for partition in range(topic.partitions)]
         with translated(f"read the offsets of group {group!r}"):
             found = self._admin.list_group_offsets({group: partitions})[group]
         return {each.partition: stored.offset for each, stored in found.items() if stored.offset >= 0}
 
-    def set_group_offsets(self, group: str, topic: str, offsets: Offsets) -> bool:
-        native = {TopicPartition(topic, each): OffsetAndMetadata(at, "", -1) for each, at in offsets.items()}
+    def set_group_offsets(self, group: str, offsets: GroupOffsets) -> bool:
+        native = {TopicPartition(*each): OffsetAndMetadata(at, "", -1) for each, at in offsets.items()}
         with translated(f"commit to group {group!r}"):
             for error in self._admin.alter_group_offsets(group, native).values():
                 if error is errors.UnknownMemberIdError:
@@ -108,12 +115,10 @@ class KafkaPythonCluster:
         return True
 
     def reader(self, topic: str, start: Offsets) -> Reader:
-        reader = KafkaPythonReader(self._opener, topic, {})
-        reader.assign(start)
-        return reader
+        return KafkaPythonReader(self._opener, topic, start)
 
-    def member(self, topic: str, settings: StreamSettings, listener: Listener, note: str = "") -> Member:
-        return KafkaPythonMember(self._opener, topic, settings, listener, note)
+    def member(self, notes: Mapping[str, str], settings: StreamSettings, listener: Listener) -> Member:
+        return KafkaPythonMember(self._opener, notes, settings, listener)
 
     def writer(
         self, batch_bytes: int = 2**16, transactional_id: str | None = None, transaction_timeout: float = 60

@@ -9,7 +9,7 @@ from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 
 from siftline.stream.kafka.clients import properties
-from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT, Fault, Member, Offsets, Rejected
+from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT, Fault, GroupOffsets, Member, Rejected
 from siftline.stream.kafka.clients.kafka_python import wire
 from siftline.stream.kafka.clients.kafka_python.common import Opener, translated
 from siftline.stream.kafka.clients.kafka_python.reading import KafkaPythonMember
@@ -128,7 +128,7 @@ class KafkaPythonWriter:
             self.flush(_ABORT_SECONDS)
             raise self._transactions.last_error
 
-    def commit(self, member: Member | None = None, offsets: Offsets | None = None) -> None:
+    def commit(self, member: Member | None = None, offsets: GroupOffsets | None = None) -> None:
         assert self._transactions
         with translated("commit a transaction"):
             self._begin()

@@ -27,6 +27,7 @@ from siftline.stream.kafka.clients import properties
 from siftline.stream.kafka.clients.interface import (
     REQUEST_TIMEOUT,
     TOPIC_CONFIG,
+    GroupOffsets,
     Listener,
     Member,
     Offsets,
@@ -131,19 +132,23 @@ class LibrdkafkaCluster:
                 raise translate(f"create topic {name!r}", error.args[0]) from None
 
     def bounds(self, topic: Topic, *, committed: bool = True) -> dict[int, range]:
-        def offsets(which: OffsetSpec) -> Offsets:
+        first = self._offsets(topic, OffsetSpec.earliest(), committed)  # type: ignore[no-untyped-call]
+        end = self._offsets(topic, OffsetSpec.latest(), committed)  # type: ignore[no-untyped-call]
+        return {partition: range(first[partition], end[partition]) for partition in first}
+
+    def offsets_at(self, topic: Topic, timestamp: int) -> Offsets:
+        found = self._offsets(topic, OffsetSpec.for_timestamp(timestamp), committed=True)
+        return {partition: offset for partition, offset in found.items() if offset >= 0}
+
+    def _offsets(self, topic: Topic, which: OffsetSpec, committed: bool) -> Offsets:
+        level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
+        with translated(f"list the offsets of topic {topic.name!r}"):
             answers = self._admin.list_offsets(
                 {TopicPartition(topic.name, partition): which for partition in range(topic.partitions)},
-                isolation_level=IsolationLevel.READ_COMMITTED
-                if committed
-                else IsolationLevel.READ_UNCOMMITTED,
+                isolation_level=level,
                 request_timeout=REQUEST_TIMEOUT / 2,
             )
             return {each.partition: answer.result().offset for each, answer in answers.items()}
-
-        with translated(f"list the offsets of topic {topic.name!r}"):
-            first, end = offsets(OffsetSpec.earliest()), offsets(OffsetSpec.latest())  # type: ignore[no-untyped-call]
-        return {partition: range(first[partition], end[partition]) for partition in first}
 
     def group_offsets(self, group: str, topic: Topic) -> Offsets:
         # The admin client has a call for this, which crashes the process if the coordinator has just moved.
@@ -152,8 +157,8 @@ class LibrdkafkaCluster:
         with closing(LibrdkafkaReader(self._opener, topic.name, config)) as reader:
             return reader.stored_offsets(group, range(topic.partitions))
 
-    def set_group_offsets(self, group: str, topic: str, offsets: Offsets) -> bool:
-        partitions = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
+    def set_group_offsets(self, group: str, offsets: GroupOffsets) -> bool:
+        partitions = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
         try:
             answers = self._admin.alter_consumer_group_offsets(
                 [ConsumerGroupTopicPartitions(group, partitions)], request_timeout=REQUEST_TIMEOUT
@@ -171,8 +176,8 @@ class LibrdkafkaCluster:
         reader.assign(start)
         return reader
 
-    def member(self, topic: str, settings: StreamSettings, listener: Listener, note: str = "") -> Member:
-        return LibrdkafkaMember(self._opener, topic, settings, listener, note)
+    def member(self, notes: Mapping[str, str], settings: StreamSettings, listener: Listener) -> Member:
+        return LibrdkafkaMember(self._opener, notes, settings, listener)
 
     def writer(
         self, batch_bytes: int = 2**16, transactional_id: str | None = None, transaction_timeout: float = 60

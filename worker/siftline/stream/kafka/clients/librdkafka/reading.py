@@ -1,14 +1,24 @@
 """Reading with confluent-kafka."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from siftline.settings.stream import StreamSettings
 from siftline.stream.kafka.clients import properties
-from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT, Commit, Interrupted, Listener, Offsets
+from siftline.stream.kafka.clients.interface import (
+    REQUEST_TIMEOUT,
+    Commit,
+    GroupOffsets,
+    Interrupted,
+    Listener,
+    Offsets,
+    Partition,
+)
 from siftline.stream.kafka.clients.librdkafka.common import (
     Opener,
     raise_any_error,
@@ -37,14 +47,33 @@ def _headers(messages: list[Message]) -> list[Any]:
     return headers
 
 
-class LibrdkafkaReader:
-    # The library looks for a coordinator even of a group that it will never join.
-    _harmless: Collection[int] = (KafkaError.GROUP_AUTHORIZATION_FAILED,)
+def _batch(topic: str, messages: list[Message]) -> Batch:
+    def column(field: Callable[[Message], object]) -> list[Any]:
+        return list(map(field, messages))
 
-    def __init__(self, opener: Opener, topic: str, config: Mapping[str, object]) -> None:
-        self.topic = topic
-        self._partitions: frozenset[int] = frozenset()
-        self._note = ""
+    return Batch(
+        topic,
+        column(Message.key),
+        column(Message.value),
+        _headers(messages),
+        [stamp for _, stamp in map(Message.timestamp, messages)],
+        column(Message.partition),
+        column(Message.offset),
+    )
+
+
+def _named(partitions: Collection[Partition]) -> list[TopicPartition]:
+    return [TopicPartition(*partition) for partition in partitions]
+
+
+class _Consumer:
+    """What a reader and a member share."""
+
+    _harmless: Collection[int] = ()
+
+    def __init__(self, opener: Opener, topics: Collection[str], config: Mapping[str, object]) -> None:
+        self._topics, self._action = list(topics), f"read topic {' or '.join(map(repr, topics))}"
+        self._partitions: frozenset[Partition] = frozenset()
         self._consumer = opener.open(
             Consumer,
             {
@@ -62,15 +91,8 @@ class LibrdkafkaReader:
             },
         )
 
-    def assign(self, start: Offsets) -> None:
-        self._partitions = frozenset(start)
-        self._consumer.assign(self.native(start))
-
-    def poll(self, limit: int, timeout: float) -> Batch:
-        return self._batch(self._consume(limit, timeout))
-
     def _consume(self, limit: int, timeout: float) -> list[Message]:
-        with translated(f"read topic {self.topic!r}"):
+        with translated(self._action):
             messages = self._take_waiting(limit)
             # With a time-out, consume waits until it has as many messages as it was asked for.
             if not messages and timeout and (messages := self._consumer.consume(1, timeout)):
@@ -78,7 +100,7 @@ class LibrdkafkaReader:
         errors = list(filter(None, map(Message.error, messages)))
         for error in errors:
             if error.code() not in self._harmless:
-                raise translate(f"read topic {self.topic!r}", error)
+                raise translate(self._action, error)
         return [message for message in messages if not message.error()] if errors else messages
 
     def _take_waiting(self, limit: int) -> list[Message]:
@@ -95,48 +117,46 @@ class LibrdkafkaReader:
             wanted = min(limit - len(messages), fitting, 4 * len(messages))
         return messages
 
-    def _batch(self, messages: list[Message]) -> Batch:
-        def column(field: Callable[[Message], object]) -> list[Any]:
-            return list(map(field, messages))
-
-        return Batch(
-            self.topic,
-            column(Message.key),
-            column(Message.value),
-            _headers(messages),
-            [stamp for _, stamp in map(Message.timestamp, messages)],
-            column(Message.partition),
-            column(Message.offset),
-        )
-
-    def positions(self) -> Offsets:
-        with translated(f"read topic {self.topic!r}"):
-            found = self._consumer.position(self._named(self._partitions))
-        return {each.partition: each.offset for each in found if each.offset >= 0}
-
-    def stored_offsets(self, group: str, partitions: Collection[int]) -> Offsets:
-        """What `group`, whose id this reader was opened with, has committed."""
-        with translated(f"read the offsets of group {group!r}"):
-            found = self._consumer.committed(self._named(partitions), REQUEST_TIMEOUT)
-            raise_any_error(found)
-        return {each.partition: each.offset for each in found if each.offset >= 0}
-
-    def native(self, offsets: Offsets) -> list[TopicPartition]:
-        return [TopicPartition(self.topic, each, offset, self._note) for each, offset in offsets.items()]
-
-    def _named(self, partitions: Collection[int]) -> list[TopicPartition]:
-        return [TopicPartition(self.topic, partition) for partition in partitions]
+    def _positions(self) -> GroupOffsets:
+        with translated(self._action):
+            found = self._consumer.position(_named(self._partitions))
+        return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}
 
     def close(self) -> None:
         with suppress(Exception):
             within(REQUEST_TIMEOUT, self._consumer.close)
 
 
-class LibrdkafkaMember(LibrdkafkaReader):
-    _harmless = ()
+class LibrdkafkaReader(_Consumer):
+    # The library looks for a coordinator even of a group that it will never join.
+    _harmless = (KafkaError.GROUP_AUTHORIZATION_FAILED,)
 
+    def __init__(self, opener: Opener, topic: str, config: Mapping[str, object]) -> None:
+        super().__init__(opener, [topic], config)
+        self._topic = topic
+
+    def assign(self, start: Offsets) -> None:
+        self._partitions = frozenset((self._topic, partition) for partition in start)
+        self._consumer.assign([TopicPartition(self._topic, each, offset) for each, offset in start.items()])
+
+    def poll(self, limit: int, timeout: float) -> Batch:
+        return _batch(self._topic, self._consume(limit, timeout))
+
+    def positions(self) -> Offsets:
+        return {partition: offset for (_, partition), offset in self._positions().items()}
+
+    def stored_offsets(self, group: str, partitions: Collection[int]) -> Offsets:
+        """What `group`, whose id this reader was opened with, has committed."""
+        wanted = [TopicPartition(self._topic, partition) for partition in partitions]
+        with translated(f"read the offsets of group {group!r}"):
+            found = self._consumer.committed(wanted, REQUEST_TIMEOUT)
+            raise_any_error(found)
+        return {each.partition: each.offset for each in found if each.offset >= 0}
+
+
+class LibrdkafkaMember(_Consumer):
     def __init__(
-        self, opener: Opener, topic: str, settings: StreamSettings, listener: Listener, note: str
+        self, opener: Opener, notes: Mapping[str, str], settings: StreamSettings, listener: Listener
     ) -> None:
         session_ms = int(settings.session_timeout * 1000)
         config = {
@@ -151,14 +171,16 @@ class LibrdkafkaMember(LibrdkafkaReader):
         }
         if settings.instance_id:
             config["group.instance.id"] = settings.instance_id
-        super().__init__(opener, topic, config)
-        self._group, self._listener, self._note = settings.group_id, listener, note
-        self._revoked: set[int] = set()
+        super().__init__(opener, notes, config)
+        self._group, self._listener, self._notes = settings.group_id, listener, notes
+        self._revoked: set[Partition] = set()
         # What went wrong in a callback. Raised there, it would leave the rebalance half done.
         self._failure: Exception | None = None
-        self._consumer.subscribe([topic], on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose)
+        self._consumer.subscribe(
+            self._topics, on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose
+        )
 
-    def poll(self, limit: int, timeout: float) -> Batch:
+    def poll(self, limit: int, timeout: float) -> list[Batch]:
         self._revoked.clear()
         messages = self._consume(limit, timeout)
         if self._failure:
@@ -166,16 +188,24 @@ class LibrdkafkaMember(LibrdkafkaReader):
         if self._revoked & self._partitions and messages:
             raise Interrupted("a partition left and came back within one poll")
         if self._revoked:
-            messages = [message for message in messages if message.partition() in self._partitions]
-        return self._batch(messages)
+            messages = [each for each in messages if (each.topic(), each.partition()) in self._partitions]
+        if len(self._topics) == 1:
+            return [_batch(self._topics[0], messages)] if messages else []
+        by_topic: defaultdict[str, list[Message]] = defaultdict(list)
+        for topic, run in groupby(messages, Message.topic):
+            by_topic[str(topic)] += run
+        return [_batch(topic, own) for topic, own in by_topic.items()]
+
+    def positions(self) -> GroupOffsets:
+        return self._positions()
 
     def _assign(self, _consumer: Consumer, added: list[TopicPartition]) -> None:
-        self._partitions |= {each.partition for each in added}
+        self._partitions |= {(each.topic, each.partition) for each in added}
         if not self._failure:
             self._listener.assigned(self._partitions)
 
     def _revoke(self, _consumer: Consumer, revoked: list[TopicPartition]) -> None:
-        self._revoked.update(each.partition for each in revoked)
+        self._revoked.update((each.topic, each.partition) for each in revoked)
         self._partitions -= self._revoked
         if not self._failure:
             try:
@@ -197,9 +227,9 @@ class LibrdkafkaMember(LibrdkafkaReader):
             raise self._dropped()
         return metadata
 
-    def committed(self, partitions: Collection[int], timeout: float) -> dict[int, Commit] | None:
+    def committed(self, partitions: Collection[Partition], timeout: float) -> dict[Partition, Commit] | None:
         try:
-            found = self._consumer.committed(self._named(partitions), timeout)
+            found = self._consumer.committed(_named(partitions), timeout)
         except KafkaException as error:
             if error.args[0].code() == KafkaError._TIMED_OUT:
                 return None
@@ -207,10 +237,15 @@ class LibrdkafkaMember(LibrdkafkaReader):
         if any(each.error for each in found):
             return None
         return {
-            each.partition: Commit(each.offset, each.metadata or "") for each in found if each.offset >= 0
+            (each.topic, each.partition): Commit(each.offset, each.metadata or "")
+            for each in found
+            if each.offset >= 0
         }
 
-    def commit(self, offsets: Offsets) -> None:
+    def native(self, offsets: GroupOffsets) -> list[TopicPartition]:
+        return [TopicPartition(topic, each, at, self._notes[topic]) for (topic, each), at in offsets.items()]
+
+    def commit(self, offsets: GroupOffsets) -> None:
         with translated(f"commit to group {self._group!r}"):
             raise_any_error(self._consumer.commit(offsets=self.native(offsets), asynchronous=False))
 

@@ -7,7 +7,7 @@ from itertools import repeat
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT, Fault, Member, Offsets, Rejected
+from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT, Fault, GroupOffsets, Member, Rejected
 from siftline.stream.kafka.clients.librdkafka.common import Opener, kafka_error, translate, translated, within
 from siftline.stream.kafka.clients.librdkafka.reading import LibrdkafkaMember
 from siftline.stream.kafka.records import BATCH_OVERHEAD, Batch
@@ -116,7 +116,7 @@ class LibrdkafkaWriter:
         if self._fatal:
             raise translate("write", self._fatal)
 
-    def commit(self, member: Member | None = None, offsets: Offsets | None = None) -> None:
+    def commit(self, member: Member | None = None, offsets: GroupOffsets | None = None) -> None:
         producer = self._producer
         assert member is None or isinstance(member, LibrdkafkaMember)
 

@@ -1,6 +1,6 @@
 from siftline.events.contract import Failure, Reason
 from siftline.settings import Settings
-from siftline.stream.dead_letter_limit import DeadLetterLimit
+from siftline.stream.inputs.dead_letter_limit import DeadLetterLimit
 
 NO_TEXT = Failure(Reason.NO_TEXT, "check text_fields")
 

@@ -25,17 +25,17 @@ Judge = Callable[[Batch], list[bool | None]]
 
 
 class Lookout:
-    """Reads the input outside the group. It outlasts the sessions, and remembers what it has found."""
+    """Reads one input outside the group. It outlasts the sessions, and remembers what it has found."""
 
-    def __init__(self, settings: Settings, metrics: Metrics, on_progress: Callable[[], None]) -> None:
+    def __init__(self, topic: str, settings: Settings, metrics: Metrics) -> None:
         self._group, self._least_good_share = settings.group_id, 1 - settings.max_dead_letter_share
-        self._metrics, self._on_progress = metrics, on_progress
+        self.topic, self._metrics = topic, metrics
         self._topic_id: str | None = None
         self._searched: Offsets = {}
         self._found: Offsets = {}
         """The place of a good event."""
 
-    def glance(self, cluster: Cluster, topic: Topic, judge: Judge) -> bool:
+    def glance(self, cluster: Cluster, topic: Topic, judge: Judge, on_progress: Callable[[], None]) -> bool:
         """Whether good events are known to wait, or are among the newest. It takes a moment."""
         bounds, committed = self._survey(cluster, topic)
         self._searched = committed
@@ -49,19 +49,21 @@ class Lookout:
             )
             for batch in topics.read_spans(cluster, topic.name, newest)
         )
-        return self._search(telling, judge)
+        return self._search(_judged(telling, judge, on_progress))
 
-    def search_on(self, cluster: Cluster, topic: Topic, judge: Judge) -> bool:
+    def search_on(
+        self, cluster: Cluster, topic: Topic, judge: Judge, on_progress: Callable[[], None]
+    ) -> bool:
         """Whether there are good events past the last search. Publishes the lag, as no member may."""
         bounds, committed = self._survey(cluster, topic)
         self._metrics.set_lag(
-            {(topic.name, each): span.stop - committed[each] for each, span in bounds.items()}
+            [topic.name], {(topic.name, each): span.stop - committed[each] for each, span in bounds.items()}
         )
         unread = {
             each: range(max(span.start, self._searched.get(each, 0)), span.stop)
             for each, span in bounds.items()
         }
-        found = self._search(topics.read_spans(cluster, topic.name, unread), judge)
+        found = self._search(_judged(topics.read_spans(cluster, topic.name, unread), judge, on_progress))
         self._searched = {partition: span.stop for partition, span in bounds.items()}
         return found
 
@@ -75,13 +77,13 @@ class Lookout:
             each: min(max(stored.get(each, 0), span.start), span.stop) for each, span in bounds.items()
         }
 
-    def _search(self, batches: Iterable[Batch], judge: Judge) -> bool:
+    def _search(self, judged: Iterable[tuple[int, int, bool]]) -> bool:
         """Good events are a `GOOD_RUN`, or enough of a partition's records from its first good one on."""
         in_a_row: Counter[int] = Counter()
         good: Counter[int] = Counter()
         since_first_good: Counter[int] = Counter()
         last_good: Offsets = {}
-        for partition, offset, is_good in self._judged(batches, judge):
+        for partition, offset, is_good in judged:
             in_a_row[partition] = in_a_row[partition] + 1 if is_good else 0
             if in_a_row[partition] == GOOD_RUN:
                 self._found = {partition: offset}
@@ -97,9 +99,13 @@ class Lookout:
         }
         return bool(self._found)
 
-    def _judged(self, batches: Iterable[Batch], judge: Judge) -> Iterator[tuple[int, int, bool]]:
-        for batch in batches:
-            self._on_progress()
-            for partition, offset, is_good in zip(batch.partitions, batch.offsets, judge(batch), strict=True):
-                if is_good is not None:
-                    yield partition, offset, is_good
+
+def _judged(
+    batches: Iterable[Batch], judge: Judge, on_progress: Callable[[], None]
+) -> Iterator[tuple[int, int, bool]]:
+    """Each record's partition and offset, and whether it is good."""
+    for batch in batches:
+        on_progress()
+        for partition, offset, is_good in zip(batch.partitions, batch.offsets, judge(batch), strict=True):
+            if is_good is not None:
+                yield partition, offset, is_good

@@ -39,11 +39,19 @@ class DeadLetterLimit:
         self._failures.clear()
 
     def diagnosis(self) -> str:
-        latest = {failure.reason: failure for _, failure in self._failures}
-        ((reason, _),) = Counter(failure.reason for _, failure in self._failures).most_common(1)
+        reason, detail = self._commonest()
         return (
-            f"paused: {len(self._failures):,} of the last {DEAD_LETTER_WINDOW:,} records are dead letters, "
-            f"mostly {reason} ({latest[reason].detail}). The worker goes on by itself once it finds good "
-            f"events in the input. Otherwise {CURES[reason]}, restart and run `siftline replay`, or set "
+            f"{len(self._failures):,} of the last {DEAD_LETTER_WINDOW:,} records are dead letters, "
+            f"mostly {reason} ({detail})"
+        )
+
+    def cure(self) -> str:
+        return (
+            f"{CURES[self._commonest().reason]}, restart and run `siftline replay`, or set "
             "max_dead_letter_share to 1 to let them through"
         )
+
+    def _commonest(self) -> Failure:
+        """The latest failure of the commonest reason."""
+        ((reason, _),) = Counter(failure.reason for _, failure in self._failures).most_common(1)
+        return next(failure for _, failure in reversed(self._failures) if failure.reason == reason)

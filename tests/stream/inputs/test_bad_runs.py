@@ -5,6 +5,7 @@ from structlog.testing import capture_logs
 
 from siftline.events.contract import Reason
 from siftline.stream import worker as worker_module
+from siftline.stream.inputs import pause
 from siftline.stream.routing.dead_letters import CURES
 from tests.brokers.witness import eventually
 from tests.stream.harness import event, events, ids
@@ -12,7 +13,8 @@ from tests.stream.harness import event, events, ids
 
 @pytest.fixture(autouse=True)
 def frequent_looks(monkeypatch):
-    monkeypatch.setattr(worker_module, "LOOK_SECONDS", 0.1)
+    monkeypatch.setattr(worker_module, "WAITING_SECONDS", 0.1)
+    monkeypatch.setattr(pause, "SEARCH_SECONDS", 0.1)
 
 
 def on(partition, values):

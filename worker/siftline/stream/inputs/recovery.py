@@ -11,7 +11,7 @@ import structlog
 from siftline.events.contract import REPLAYED_HEADER
 from siftline.settings import Settings
 from siftline.stream.kafka import topics
-from siftline.stream.kafka.clients import Cluster, Topic
+from siftline.stream.kafka.clients import Cluster, Partition, Topic
 from siftline.stream.routing.origins import Origin, input_origin, last_run, read_origin
 
 log = structlog.get_logger(__name__)
@@ -20,35 +20,46 @@ log = structlog.get_logger(__name__)
 def recover_offsets(
     cluster: Cluster, settings: Settings, found: Mapping[str, Topic], on_progress: Callable[[], None]
 ) -> None:
-    """Give a group that has no offsets those after the last records written. Call it before joining."""
-    source, group = found[str(settings.input)], settings.group_id
+    """Where the group has no offsets for an input, give it those after the last records written.
 
-    def has_offsets() -> bool:
-        return bool(topics.patiently(lambda: cluster.group_offsets(group, source)))
+    Call it before joining.
+    """
+    group = settings.group_id
 
-    if has_offsets() or not any(topics.patiently(lambda: cluster.bounds(source)).values()):
+    def lacks_offsets(source: Topic) -> bool:
+        return not topics.patiently(lambda: cluster.group_offsets(group, source))
+
+    def has_records(source: Topic) -> bool:
+        return any(topics.patiently(lambda: cluster.bounds(source)).values())
+
+    inputs = [found[name] for name in settings.input if name in found]
+    sources = {each.name: each for each in inputs if lacks_offsets(each) and has_records(each)}
+    if not sources:
         return
     written = [found[str(settings.output)], found[settings.dead_letters]]
+    last = _last_written(cluster, sources, written, on_progress)
+    still_lacking = {name for name, source in sources.items() if lacks_offsets(source)}
     offsets = {
-        origin.partition: origin.offset + 1
-        for origin in _last_written(cluster, source, written, on_progress)
-        if origin.topic_id or _is_in(cluster, source, origin)
+        (origin.topic, origin.partition): origin.offset + 1
+        for origin in last
+        if origin.topic in still_lacking
+        and (origin.topic_id or _is_in(cluster, sources[origin.topic], origin))
     }
     # The brokers refuse this once a worker has joined, and that worker has been here before us.
-    if offsets and not has_offsets() and cluster.set_group_offsets(group, source.name, offsets):
+    if offsets and cluster.set_group_offsets(group, offsets):
         log.warning(
             "the group has no offsets, yet the output holds labelled events of this input: going on after "
             "them. To label them again, stop the workers and reset the group's offsets to the earliest",
             group=group,
-            offsets=offsets,
+            offsets={f"{topic}/{partition}": offset for (topic, partition), offset in offsets.items()},
         )
 
 
 def _last_written(
-    cluster: Cluster, source: Topic, written: list[Topic], on_progress: Callable[[], None]
+    cluster: Cluster, sources: Mapping[str, Topic], written: list[Topic], on_progress: Callable[[], None]
 ) -> list[Origin]:
-    """For each partition of the input, the last of its records that a worker wrote to one of these topics."""
-    last: dict[int, Origin] = {}
+    """For each partition of the sources, the last of its records that a worker wrote to these topics."""
+    last: dict[Partition, Origin] = {}
     for topic in written:
         for batch in topics.read_to_end(cluster, topic):
             on_progress()
@@ -56,12 +67,13 @@ def _last_written(
                 origin = read_origin(record, topic)
                 if (
                     origin
-                    and (origin.topic, origin.topic_id or source.id) == (source.name, source.id)
+                    and (source := sources.get(origin.topic))
+                    and origin.topic_id in (None, source.id)
                     and origin.partition < source.partitions
-                    and origin.offset >= last.get(origin.partition, origin).offset
+                    and origin.offset >= last.get((origin.topic, origin.partition), origin).offset
                     and REPLAYED_HEADER not in last_run(record.headers or [])
                 ):
-                    last[origin.partition] = origin
+                    last[origin.topic, origin.partition] = origin
     return list(last.values())
 
 
