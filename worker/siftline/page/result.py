@@ -11,15 +11,21 @@ from siftline.files.output import write_rows
 from siftline.files.storage import display_name, is_remote
 from siftline.page.desk import Desk
 from siftline.settings import EventSettings, ModelOptions, Settings
-from siftline.settings.load import flag
+from siftline.settings.connection import ConnectionSettings
+from siftline.settings.load import flag, is_secret
+from siftline.settings.registry import RegistrySettings
 from siftline.teaching.answers import is_missing, read_answers
 from siftline.teaching.draft_table import COLUMNS, draft_rows
 
-# The settings that the worker has to share with the page. No secret is among them.
+# The settings that the worker has to share with the page. Left out are secrets, and the fields that are kept
+# out of a repr because they may hold one.
 _SHARED = (
-    *("brokers", "client", "input", "output", "references_topic", "text_column", "label_column", "encoding"),
-    *("security_protocol", "ssl_cafile", "ssl_certfile", "ssl_keyfile", "ssl_key_password_file"),
-    *("sasl_mechanism", "sasl_username", "sasl_password_file"),
+    *(
+        name
+        for name, field in (ConnectionSettings.model_fields | RegistrySettings.model_fields).items()
+        if field.repr and not is_secret(field)
+    ),
+    *("input", "output", "references_topic", "text_column", "label_column", "encoding"),
     *EventSettings.model_fields,
     *ModelOptions.model_fields,
 )
@@ -69,5 +75,7 @@ def _flags(settings: Settings) -> Iterator[str]:
             continue
         if isinstance(value, bool):
             yield flag(name if value else f"no_{name}")
+        elif isinstance(value, dict):
+            yield from (f"{flag(name)}={key}={each}" for key, each in value.items())
         else:
             yield from (f"{flag(name)}={each}" for each in (value if isinstance(value, list) else [value]))

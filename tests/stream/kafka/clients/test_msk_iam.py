@@ -94,13 +94,13 @@ def test_a_worker_logs_in_with_a_request_that_its_aws_keys_have_signed(msk, own_
     assert ids(pipeline.drain(pipeline.start(**msk))[0]) == list(range(10))
 
 
-def test_a_wrong_key_is_refused_and_a_rewritten_file_of_keys_is_read(msk, client, tmp_path):
+def test_a_wrong_key_is_refused_and_a_rewritten_file_of_keys_is_read(msk, tmp_path):
     write_keys(tmp_path, "not-the-secret")
     with pytest.raises(Denied, match="kafka-cluster:Connect") as refusal:
-        connect(ConnectionSettings(client=client, **msk))
+        connect(ConnectionSettings(**msk))
     assert "not-the-secret" not in str(refusal.value)
     write_keys(tmp_path, SECRET)
-    connect(ConnectionSettings(client=client, **msk)).close()
+    connect(ConnectionSettings(**msk)).close()
 
 
 def test_the_login_goes_over_tls_as_a_token_that_is_renewed_within_its_15_minutes():
