@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from siftline.demo.broker import embedded_broker
-from tests.brokers import apache
+from tests.brokers import apache, registry
 from tests.brokers.relay import Network
 from tests.brokers.secured import secured_kafka
 from tests.brokers.witness import Witness
@@ -82,6 +82,15 @@ def apache_kafka(kafka_jars, tmp_path_factory):
             witness=Witness(cluster.address),
         )
     network.close()
+
+
+@pytest.fixture(scope="session")
+def apicurio(kafka_jars):
+    """The URL of a real Schema Registry."""
+    if reason := registry.fetch():
+        _go_without(reason)
+    with registry.apicurio() as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 import uuid
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -20,7 +21,8 @@ from tests.brokers.witness import eventually
 
 POM = Path(__file__).with_name("pom.xml")
 VERSION = ElementTree.parse(POM).findtext("dependencies/dependency/version")
-JARS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "siftline" / f"kafka-{VERSION}"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "siftline"
+JARS = CACHE / f"kafka-{VERSION}-{zlib.crc32(POM.read_bytes()):08x}"
 # The first compiler tier alone and the simplest collector: a short-lived broker starts twice as fast.
 QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m"]
 START_SECONDS = 180

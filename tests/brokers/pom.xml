@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Names the jars of the Apache Kafka that the tests start where no Docker engine answers. -->
+<!-- Names the jars of the Apache Kafka that the tests start where no Docker engine answers, and Connect's converter. -->
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>siftline</groupId>
@@ -10,6 +10,11 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
+      <version>4.4.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>connect-json</artifactId>
       <version>4.4.0</version>
     </dependency>
     <dependency>

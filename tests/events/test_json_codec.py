@@ -1,33 +1,25 @@
 import json
 from functools import reduce
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from siftline.events import irregular
-from siftline.events.codec import Answers
 from siftline.events.contract import Failure, LabelledEvent, ReviewEvent
 from siftline.events.formats import open_codec
 from siftline.events.json_output import OpenObjects
 from siftline.events.labellers import Labellers
-from siftline.model.results import Candidate, Predictions
+from siftline.model.results import Candidate
 from siftline.settings import Settings
+from tests.events.labelling import ADDED, LABEL, answers
 
-LABEL = 'say "é"'
-ADDED = {"label": LABEL, "confidence": 0.9375, "stage": "dictionary", "model": "abc"}
 NEIGHBOUR = b'{"text": "x", "a": {"b": "x"}}'
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),
     max_leaves=8,
 )
-
-
-def answers(count, code=0, multi_labels=None):
-    codes, stages = np.full(count, code, np.int32), np.ones(count, np.uint8)
-    return [Answers(Predictions((LABEL,), codes, np.full(count, 0.9375), stages, multi_labels), "abc")]
 
 
 def through(value, **options):

@@ -16,7 +16,14 @@ _EXPRESSION_SIGNS = re.compile(r"""[\[\]"(){}|*`]""")
 # With one of these it can only be meant as JMESPath, while `Message [EN]` may be a column's name.
 _ONLY_JMESPATH = re.compile(r"""\[[*?\-\d:\]]|\[[^\]]*$|^"|`""")
 _LIST_ITEM = re.compile(r"""'(?:\\.|[^'])*'|"(?:\\.|[^"])*"|`[^`]*`|.""", re.DOTALL)
-_KINDS = {dict: "an object", list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
+_KINDS = {
+    dict: "an object",
+    list: "an array",
+    str: "a string",
+    bool: "a boolean",
+    type(None): "null",
+    bytes: "bytes",
+}
 
 
 class NotText(Exception):

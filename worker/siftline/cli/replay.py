@@ -7,7 +7,7 @@ import typer
 
 from siftline.cli.options import Json, with_settings
 from siftline.errors import UsageError
-from siftline.settings import EventSettings, ModelOptions, Settings, SourceSettings
+from siftline.settings import EventSettings, ModelOptions, RegistrySettings, Settings, SourceSettings
 from siftline.settings.connection import ConnectionSettings
 from siftline.settings.live import ReferencesTopicSettings
 from siftline.settings.stream import OutputSettings
@@ -15,7 +15,13 @@ from siftline.wording import counted
 
 
 @with_settings(
-    OutputSettings, ConnectionSettings, SourceSettings, ModelOptions, EventSettings, ReferencesTopicSettings
+    OutputSettings,
+    ConnectionSettings,
+    SourceSettings,
+    ModelOptions,
+    EventSettings,
+    RegistrySettings,
+    ReferencesTopicSettings,
 )
 def command(
     settings: Settings,

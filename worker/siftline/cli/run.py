@@ -5,13 +5,14 @@ from siftline.settings import (
     EventSettings,
     LiveSettings,
     ModelOptions,
+    RegistrySettings,
     Settings,
     SourceSettings,
     StreamSettings,
 )
 
 
-@with_settings(StreamSettings, SourceSettings, ModelOptions, EventSettings, LiveSettings)
+@with_settings(StreamSettings, SourceSettings, ModelOptions, EventSettings, RegistrySettings, LiveSettings)
 def command(settings: Settings) -> None:
     """Label a Kafka topic's events into another topic.
 

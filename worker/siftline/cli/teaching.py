@@ -12,7 +12,7 @@ import typer
 
 from siftline.errors import InputError, UsageError
 from siftline.paths import split_paths
-from siftline.settings import EventSettings, ModelOptions, Settings, SourceSettings
+from siftline.settings import EventSettings, ModelOptions, RegistrySettings, Settings, SourceSettings
 from siftline.settings.connection import ConnectionSettings
 from siftline.settings.live import ReferencesTopicSettings
 from siftline.wording import counted, printable
@@ -25,7 +25,14 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _SHOWN_SLIPS = 5
-SETTINGS = (SourceSettings, ModelOptions, EventSettings, ConnectionSettings, ReferencesTopicSettings)
+SETTINGS = (
+    SourceSettings,
+    ModelOptions,
+    EventSettings,
+    ConnectionSettings,
+    RegistrySettings,
+    ReferencesTopicSettings,
+)
 LATEST_RECORDS = 10_000
 
 File = Annotated[

@@ -83,6 +83,9 @@ class Codec(ABC):
     @abstractmethod
     def decode(self, values: Sequence[bytes], arrival: Arrival | None = None) -> Decoded: ...
 
+    def prepare(self, inputs: Sequence[str]) -> None:  # noqa: B027
+        """Before a worker starts on these topics: raise `UsageError` if it could not work."""
+
     def note_keys(self, keys: Sequence[bytes | None], arrival: Arrival) -> None:  # noqa: B027
         """Hear of the keys that are about to be written, those of tombstones and dead letters too."""
 
@@ -100,3 +103,13 @@ def sift(outcomes: Iterable[Read | Failure]) -> tuple[list[int], list[Read], dic
             rows.append(row)
             read.append(outcome)
     return rows, read, failures
+
+
+def header_values(headers: Sequence[Headers | None], name: str) -> dict[int, bytes]:
+    """By row: the value of the last header of this name, which is the one that Java reads."""
+    return {
+        row: value
+        for row, own in (enumerate(headers) if any(headers) else ())
+        for header, value in own or ()
+        if header == name and value is not None
+    }

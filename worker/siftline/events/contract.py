@@ -17,6 +17,8 @@ TRUNCATED_HEADER = "siftline.truncated"
 REPLAYED_HEADER = "siftline.replayed"
 TOPIC_ID_HEADER = "siftline.topic_id"
 TIMESTAMP_HEADER = "siftline.timestamp"
+# Confluent's, for a schema's id that is not in the first bytes.
+KEY_ID_HEADER, VALUE_ID_HEADER = "__key_schema_id", "__value_schema_id"
 
 
 class Reason(StrEnum):
@@ -35,6 +37,11 @@ class Reason(StrEnum):
     OUTPUT_FIELD_TAKEN = "output_field_taken"
     OUTPUT_TOO_LARGE = "output_too_large"
     OUTPUT_REFUSED = "output_refused"
+    NOT_ENVELOPE = "not_envelope"
+    UNKNOWN_SCHEMA = "unknown_schema"
+    BAD_SCHEMA = "bad_schema"
+    BAD_BODY = "bad_body"
+    SCHEMA_NOT_REGISTERED = "schema_not_registered"
 
 
 class Failure(NamedTuple):

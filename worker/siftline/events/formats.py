@@ -1,8 +1,12 @@
 """The one place where a codec is chosen and set up."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from siftline.events.codec import Codec, Destinations
+from siftline.errors import UsageError
+from siftline.events.codec import Arrival, Codec, Decoded, Destinations, header_values
+from siftline.events.connect import ConnectCodec
+from siftline.events.contract import VALUE_ID_HEADER, Reason
+from siftline.events.irregular import FRAMED
 from siftline.events.json_codec import JsonCodec
 from siftline.events.labellers import Labellers
 from siftline.events.text_codec import TEXT_FIELD, TextCodec
@@ -11,28 +15,64 @@ from siftline.files.storage import Source
 from siftline.paths import quoted
 from siftline.settings import EventSettings, Settings
 
+_BINARY = (Reason.NOT_UTF8, Reason.NOT_JSON, Reason.NOT_OBJECT, Reason.TOO_DEEP)
+_FORMATS: dict[str, Callable[[Labellers], Codec]] = {
+    "json": JsonCodec,
+    "text": TextCodec,
+    "connect": ConnectCodec,
+}
+
 
 def open_codec(
     settings: Settings, labellers: Sequence[EventSettings] = (), destinations: Destinations | None = None
 ) -> Codec:
     """The codec for these labellers, or for the one that `settings` describes. Close it after use.
 
-    Without `destinations` it only reads: what it labels is not fit to be written to a topic.
+    Without `destinations` it only reads. With empty ones it also finds out whether it could write.
     """
     served = Labellers(labellers or [settings])
-    return TextCodec(served) if settings.format == "text" else JsonCodec(served)
+    plain = _FORMATS[settings.format](served)
+    if not settings.schema_registry:
+        return _WithoutRegistry(plain)
+    try:
+        from siftline.events.schemas.registry_codec import RegistryCodec
+    except ImportError as error:
+        raise UsageError(
+            f"--schema-registry needs the extra 'registry' ({error}): "
+            "run `pip install '.[registry]'` in siftline's folder"
+        ) from None
+    return RegistryCodec(settings, served, destinations, plain)
+
+
+class _WithoutRegistry(Codec):
+    """Names the cause where a value cannot be read, and a header has its schema's id."""
+
+    def __init__(self, plain: Codec) -> None:
+        self._plain = plain
+
+    def decode(self, values: Sequence[bytes], arrival: Arrival | None = None) -> Decoded:
+        decoded = self._plain.decode(values)
+        for row in header_values(arrival.headers, VALUE_ID_HEADER) if arrival and decoded.failures else ():
+            if row in decoded.failures and decoded.failures[row].reason in _BINARY:
+                decoded.failures[row] = FRAMED
+        return decoded
 
 
 def open_review_codec(settings: Settings) -> Codec:
     """The codec that reads the review topic of a worker with these settings. That topic holds JSON."""
     fields = [TEXT_FIELD] if settings.format == "text" else settings.text_fields
     form = {"format": "json", "text_fields": fields, "overwrite": True, "max_event_bytes": 2**31}
-    return open_codec(settings.model_copy(update=form))
+    return open_codec(settings.model_copy(update=form | {"schema_registry": None}))
 
 
 def file_as_events(source: Source, settings: Settings) -> tuple[Iterator[Block], Settings]:
     """A file's events as a topic would hold them, and the settings under which a codec finds their text."""
     fields = settings.chosen_text_fields or [quoted(settings.text_column)]
     events = read_events(source, fields, settings.format == "text", settings.output_steps)
-    form = {"text_fields": events.fields, "format": "text" if events.plain else "json"}
+    as_json = "connect" if settings.format == "connect" else "json"
+    form = {
+        "text_fields": events.fields,
+        "format": "text" if events.plain else as_json,
+        "schema_registry": None,
+    }
     return events.blocks, settings.model_copy(update=form)

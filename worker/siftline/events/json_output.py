@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from siftline.events.codec import Answers, Decoded, Doubts, sift
 from siftline.events.contract import Classification, Failure, ReviewCandidate
-from siftline.model.results import STAGES, Candidate, Stage
+from siftline.model.results import STAGES, Candidate, Predictions, Stage
 
-_CONFIDENCE_STEPS = 10_000
+CONFIDENCE_STEPS = 10_000
 _CONFIDENCE = b'"confidence":'
 
 
@@ -95,15 +95,21 @@ class OpenObjects(Decoded):
         return joined
 
 
+def confidence_steps(predictions: Predictions) -> NDArray[np.intp]:
+    """Each confidence as a whole number up to `CONFIDENCE_STEPS`, by which its bytes are looked up."""
+    return np.rint(predictions.confidences * CONFIDENCE_STEPS).astype(np.intp)
+
+
 def _label(answers: Answers, lead: bytes) -> _Label:
     predictions = answers.predictions
     starts, stages = _label_pieces(lead, predictions.names, answers.version)
-    steps = np.rint(predictions.confidences * _CONFIDENCE_STEPS).astype(np.intp)
     ends = stages[predictions.stages].tolist()
     if predictions.multi_labels is not None:
         lists = map(msgspec.json.encode, predictions.multi_labels)
         ends = [b'%b,"labels":%b}' % (end[:-1], names) for end, names in zip(ends, lists, strict=True)]
-    return _Label(starts[predictions.codes].tolist(), _confidences()[steps].tolist(), ends)
+    return _Label(
+        starts[predictions.codes].tolist(), _confidences()[confidence_steps(predictions)].tolist(), ends
+    )
 
 
 def _candidates_json(candidates: Sequence[Candidate]) -> bytes:
@@ -114,7 +120,7 @@ def _candidates_json(candidates: Sequence[Candidate]) -> bytes:
 @cache
 def _confidences() -> NDArray[np.object_]:
     """Every confidence as JSON: looking one up is ten times as fast as formatting it."""
-    return np.array([b"%r" % (step / _CONFIDENCE_STEPS) for step in range(_CONFIDENCE_STEPS + 1)], object)
+    return np.array([b"%r" % (step / CONFIDENCE_STEPS) for step in range(CONFIDENCE_STEPS + 1)], object)
 
 
 @lru_cache(maxsize=32)

@@ -32,9 +32,14 @@ class Labellers:
     def texts_of(self, event: dict[str, object]) -> list[str] | Failure:
         """Each labeller's text in an event that has been parsed, from whichever format."""
         try:
-            return self.complete([find_text(event, paths) for paths in self.readings])
+            texts = self.complete([find_text(event, paths) for paths in self.readings])
         except NotText as error:
             return Failure(Reason.TEXT_NOT_STRING, str(error))
+        if isinstance(texts, Failure) and event.keys() == {"schema", "payload"}:
+            return texts._replace(
+                detail=f"{texts.detail}, and set --format connect for Kafka Connect's envelope"
+            )
+        return texts
 
     def complete(self, found: Sequence[str | None]) -> list[str] | Failure:
         """Each labeller's text, from that of each reading. None stands for a text that the event lacks."""

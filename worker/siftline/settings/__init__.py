@@ -7,7 +7,15 @@ from siftline.settings.registry import RegistrySettings
 from siftline.settings.sources import SourceSettings
 from siftline.settings.stream import StreamSettings
 
-__all__ = ["EventSettings", "LiveSettings", "ModelOptions", "Settings", "SourceSettings", "StreamSettings"]
+__all__ = [
+    "EventSettings",
+    "LiveSettings",
+    "ModelOptions",
+    "RegistrySettings",
+    "Settings",
+    "SourceSettings",
+    "StreamSettings",
+]
 
 
 class Settings(LiveSettings, StreamSettings, RegistrySettings, EventSettings, ModelOptions, SourceSettings):

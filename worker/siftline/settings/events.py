@@ -43,8 +43,10 @@ class TextSettings(BaseModel):
 class EventSettings(TextSettings):
     """The format of the events, and where their label goes."""
 
-    format: Literal["json", "text"] = Field(
-        default="json", description="json reads an object; text takes the whole value as the text."
+    format: Literal["json", "text", "connect"] = Field(
+        default="json",
+        description="json reads an object; text takes the whole value as the text; "
+        "connect reads Kafka Connect's envelope of schema and payload.",
     )
     missing_text: Literal["dead-letter", "pass"] = Field(
         default="dead-letter", description="pass sends an event without text on, with the label null."

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from siftline.errors import SiftlineError, UsageError
-from siftline.events.codec import Codec
+from siftline.events.codec import Codec, Destinations
 from siftline.events.contract import REPLAYED_HEADER, Reason
 from siftline.events.formats import open_codec
 from siftline.live.labeller import Labeller
@@ -56,7 +56,9 @@ def replay(settings: Settings, reasons: Collection[str], *, dry_run: bool) -> Re
         while not labeller.model.wait(1):
             pass
     # A dry run registers nothing, and takes it that the real one will manage to.
-    destinations = None if dry_run and settings.register_schemas else preflight.destinations(settings)
+    destinations = (
+        Destinations() if dry_run and settings.register_schemas else preflight.destinations(settings)
+    )
     with (
         closing(open_codec(settings, [settings], destinations)) as codec,
         closing(connect(settings)) as cluster,

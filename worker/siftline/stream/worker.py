@@ -86,6 +86,7 @@ class Worker:
         """Check the topics, and note where the inputs start and end just now."""
         settings, context = self._settings, self._context
         self._describe(cluster, settings.input)
+        context.codec.prepare(settings.input)
         found = context.acceptance.topics
         if settings.start != "earliest":
             self._start = Start(cluster, settings, found)

@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import partial
 from typing import cast
 
 from siftline.errors import InputError
@@ -15,7 +14,7 @@ from siftline.files.labelled.references import read_texts
 from siftline.files.storage import Uri, open_source
 from siftline.settings import Settings
 from siftline.stream.kafka.clients import Cluster
-from siftline.stream.kafka.topics import patiently, read_spans, require_all
+from siftline.stream.kafka.topics import read_latest, require_all
 from siftline.wording import counted
 
 log = logging.getLogger(__name__)
@@ -33,17 +32,7 @@ def file_texts(uri: Uri, settings: Settings) -> Iterator[str]:
 
 def topic_texts(cluster: Cluster, names: Sequence[str], settings: Settings, most: int) -> Iterator[str]:
     """Those of about the latest `most` records. No group is joined, and no offset is committed."""
-    found = require_all(cluster, names)
-    bounds = {name: patiently(partial(cluster.bounds, found[name])) for name in names}
-    total = max(sum(len(span) for spans in bounds.values() for span in spans.values()), 1)
-    # Each partition gives in proportion to its size, as it does to the traffic.
-    batches = (
-        batch.take([row for row, value in enumerate(batch.values) if value is not None])
-        for name, spans in bounds.items()
-        for batch in read_spans(
-            cluster, name, {each: at[-most * len(at) // total :] for each, at in spans.items()}
-        )
-    )
+    batches = read_latest(cluster, require_all(cluster, names).values(), most)
     arrivals = ((cast(list[bytes], batch.values), Arrival(batch.topic, batch.headers)) for batch in batches)
     return _decoded(f"topic {' with '.join(map(repr, names))}", arrivals, settings)
 

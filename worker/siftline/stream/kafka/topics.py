@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -96,6 +97,16 @@ def read_to_end(cluster: Cluster, topic: Topic, start: Offsets | None = None) ->
     bounds = patiently(lambda: cluster.bounds(topic))
     first = {each: max(span.start, (start or {}).get(each, 0)) for each, span in bounds.items()}
     return read_spans(cluster, topic.name, {each: range(first[each], bounds[each].stop) for each in bounds})
+
+
+def read_latest(cluster: Cluster, topics: Iterable[Topic], most: int) -> Iterator[Batch]:
+    """About the latest `most` records, without tombstones. Each partition gives in proportion to its size."""
+    bounds = {topic.name: patiently(partial(cluster.bounds, topic)) for topic in topics}
+    total = max(sum(len(span) for spans in bounds.values() for span in spans.values()), 1)
+    for name, spans in bounds.items():
+        latest = {partition: span[-most * len(span) // total :] for partition, span in spans.items()}
+        for batch in read_spans(cluster, name, latest):
+            yield batch.take([row for row, value in enumerate(batch.values) if value is not None])
 
 
 def read_one(cluster: Cluster, topic: Topic, partition: int, offset: int) -> Record | None:

@@ -21,7 +21,7 @@ CURES = {
     Reason.NO_VALUE: "mend the producer",
     Reason.BAD_HEADER: "use --client kafka-python",
     Reason.TOO_LARGE: "raise max_event_bytes",
-    Reason.SCHEMA_REGISTRY: "convert the events to JSON upstream",
+    Reason.SCHEMA_REGISTRY: "set --schema-registry",
     Reason.NOT_UTF8: "have the producer write UTF-8",
     Reason.TOO_DEEP: "have the producer nest less deeply",
     Reason.NOT_JSON: "mend the producer, or set --format text for plain text",
@@ -31,6 +31,11 @@ CURES = {
     Reason.OUTPUT_FIELD_TAKEN: "choose another output_field, or set overwrite",
     Reason.OUTPUT_TOO_LARGE: "raise the output's max.message.bytes",
     Reason.OUTPUT_REFUSED: "change the output's configuration",
+    Reason.NOT_ENVELOPE: "set --format json, or schemas.enable in the producer's converter",
+    Reason.UNKNOWN_SCHEMA: "check that schema_registry is the producer's registry",
+    Reason.BAD_SCHEMA: "change the schema or output_field, as the detail says",
+    Reason.BAD_BODY: "mend the producer",
+    Reason.SCHEMA_NOT_REGISTERED: "register the labelled schema, or loosen its subject's compatibility",
 }
 
 

@@ -1,0 +1,1 @@
+"""Values in a Schema Registry's framing: Avro, Protobuf and JSON Schema. Needs the extra `registry`."""
