@@ -1,6 +1,5 @@
 """Compares what came out with what went in. It uses nothing of siftline."""
 
-import json
 from typing import NamedTuple
 
 
@@ -18,17 +17,19 @@ class Verdict(NamedTuple):
         return not (self.lost or self.out_of_order or self.wrong) and (repeats_allowed or not self.duplicates)
 
 
-def check(sent, output, dead_letters):
-    """Each argument gives (key, value) in the order of its topic. An event without text is a dead letter."""
-    inputs = {json.loads(value)["id"]: (key, value) for key, value in sent}
+def check(events, sent, output, dead_letters):
+    """Each topic is given as (key, value), in its order. An event without text is a dead letter."""
+    inputs = {events.read(value)["id"]: (key, value) for key, value in sent}
     arrived, duplicates, out_of_order, wrong = set(), 0, 0, 0
     for records, labelled in ((output, True), (dead_letters, False)):
         latest = {}
         for key, value in records:
-            event = json.loads(value)
+            event = events.read(value)
             number = event["id"]
-            as_it_came = value.rpartition(b',"classification":')[0] + b"}" if labelled else value
-            if inputs.get(number) != (key, as_it_came) or ("text" in event) != labelled:
+            sent_key, original = inputs.get(number, (None, None))
+            whole = original and (events.keeps(original, value) if labelled else original == value)
+            placed = labelled == bool(event.get("text")) == (event.get("classification") is not None)
+            if key != sent_key or not whole or not placed:
                 wrong += 1
             elif number in arrived:
                 duplicates += 1

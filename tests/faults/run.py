@@ -1,13 +1,13 @@
 """The fault run: workers label a stream while they, the brokers and the network fail.
 
     python -m tests.faults.run [--seed N] [--faults N] [--events N] [--client C] [--delivery D] [--broken]
+                               [--format json|avro|mixed]
 
 Each client and delivery mode has a group of three workers, and all groups meet the same faults.
 The seed fixes the faults, their order and their victims; the timing is the machine's.
 """
 
 import argparse
-import json
 import random
 import re
 import signal
@@ -16,17 +16,18 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from itertools import cycle, islice
 from pathlib import Path
 from threading import Event, Lock
 
-from tests.brokers import apache
+from tests.brokers import apache, registry
 from tests.brokers.quotas import producer_quota
 from tests.brokers.relay import Network
 from tests.brokers.witness import PATIENCE, Witness, eventually
 from tests.faults.checker import check
-from tests.stream.harness import Pipeline, event
+from tests.faults.events import FORMATS, Events
+from tests.stream.harness import Pipeline
 
 CLIENTS = ("kafka-python", "librdkafka")
 DELIVERIES = ("at-least-once", "exactly-once")
@@ -40,6 +41,7 @@ FAULTS = (
     "impose_quota",
     "feed_bad_run",
 )
+REGISTRY_FAULTS = ("fail_registry",)
 PARTITIONS, KEYS = 6, 1000
 SESSION_SECONDS = 4
 # Events a second: each fault strikes during a burst, and a trickle goes on between the bursts.
@@ -78,14 +80,20 @@ class Lane:
 
 
 class FaultRun(ExitStack):
-    """`kinds` gives each lane's client, delivery mode, number of workers, and whether it is broken."""
+    """`kinds` gives each lane's client, delivery mode, number of workers, and whether it is broken.
 
-    def __init__(self, cluster, network, folder, kinds, seed):
+    Avro events need `registry_url`.
+    """
+
+    def __init__(self, cluster, network, folder, kinds, seed, form="json", registry_url=None):
         super().__init__()
         self._cluster, self._network, self._random = cluster, network, random.Random(seed)
         # The feeder and the checker bypass the relays.
         self._witness = Witness(",".join(node.address("PEER") for node in cluster.nodes))
         self._input = self._witness.topic(partitions=PARTITIONS)
+        self._events = self.enter_context(closing(Events(form, registry_url)))
+        self._events.new_version(self._input)
+        self._registry = registry_url and self.enter_context(registry.Front(registry_url))
         self._fed = self._burst_until = self._bad_until = 0
         self._feeding, self._hold_feed = Lock(), Event()
         self._of_earlier_inputs = []
@@ -103,6 +111,8 @@ class FaultRun(ExitStack):
             "session_timeout": SESSION_SECONDS,
             "transaction_timeout": SESSION_SECONDS + 1,
         }
+        if self._registry:
+            pipeline.settings |= {"schema_registry": self._registry.url, "register_schemas": True}
         return Lane(pipeline, size, "tests.faults.early_commit" if broken else "siftline")
 
     def run(self, faults, events, report=lambda fault: None):
@@ -200,6 +210,18 @@ class FaultRun(ExitStack):
         self._burst_until = max(self._burst_until, self._bad_until)
         eventually(lambda: self._fed > self._bad_until, "the bad run to be fed")
 
+    def fail_registry(self, pick):
+        """The registry answers 503 or hangs up, just as the events move to a new schema."""
+        self._registry.status, asked = (503, 0)[pick % 2], len(self._registry.requests)
+        self._events.new_version(self._input)
+        eventually(
+            lambda: len(self._registry.requests) > asked + len(self.lanes), "workers to need the registry"
+        )
+        if pick % 3 == 0:
+            self.kill_worker(1)
+        time.sleep(2 + pick % 11)
+        self._registry.status = None
+
     def _victims(self, pick):
         return [(lane, pick // 2 % len(lane.workers)) for lane in self.lanes]
 
@@ -216,7 +238,7 @@ class FaultRun(ExitStack):
                 number, bad = self._fed, self._fed < self._bad_until
                 if number % 50 == 0:
                     time.sleep(50 / (BURST_RATE if number < self._burst_until else TRICKLE_RATE))
-                value = event(number) if number % 97 and not bad else json.dumps({"id": number}).encode()
+                value = self._events.write(number, with_text=number % 97 and not bad)
                 yield {"key": b"bad" if bad else b"%d" % (number % KEYS), "value": value}
                 self._fed += 1
 
@@ -240,7 +262,11 @@ class FaultRun(ExitStack):
         written = lane.pipeline.output, lane.pipeline.dead_letters
         for topic in written:
             eventually(lambda topic=topic: not self._witness.has_open_transaction(topic))
-        return check([*self._of_earlier_inputs, *self._records(self._input)], *map(self._records, written))
+        return check(
+            self._events,
+            [*self._of_earlier_inputs, *self._records(self._input)],
+            *map(self._records, written),
+        )
 
 
 def main():
@@ -252,13 +278,15 @@ def main():
     parser.add_argument("--events", type=int, default=500_000)
     parser.add_argument("--client", choices=CLIENTS)
     parser.add_argument("--delivery", choices=DELIVERIES)
+    parser.add_argument("--format", choices=FORMATS, default="json")
     parser.add_argument("--broken", action="store_true", help="commit before the acknowledgement")
     parser.add_argument("--logs", type=Path, help="keep the workers' logs in this folder")
     asked = parser.parse_args()
-    if reason := apache.why_unavailable():
+    if reason := apache.why_unavailable() or (asked.format != "json" and registry.fetch()):
         sys.exit(reason)
     chance = random.Random(asked.seed)
-    faults = [(fault, chance.randrange(60)) for fault in islice(cycle(FAULTS), asked.faults)]
+    possible = FAULTS if asked.format == "json" else FAULTS + REGISTRY_FAULTS
+    faults = [(fault, chance.randrange(60)) for fault in islice(cycle(possible), asked.faults)]
     chance.shuffle(faults)
     kinds = [
         (client, delivery, 3, asked.broken)
@@ -269,7 +297,8 @@ def main():
         closing(Network()) as network,
         apache.ApacheKafka(3, front=network.front) as cluster,
         tempfile.TemporaryDirectory() as scratch,
-        FaultRun(cluster, network, asked.logs or Path(scratch), kinds, asked.seed) as run,
+        nullcontext() if asked.format == "json" else registry.apicurio() as url,
+        FaultRun(cluster, network, asked.logs or Path(scratch), kinds, asked.seed, asked.format, url) as run,
     ):
         verdicts = run.run(faults, asked.events, lambda fault: print(fault, file=sys.stderr))
     print(dict(Counter(fault for fault, _ in faults)))
