@@ -2,7 +2,8 @@
 
     python -m benchmarks.stream.compare DATA --peer-python PYTHON [--parts PART ...]
 
-DATA holds a folder for each set, with train.jsonl and test.jsonl. PYTHON has quixstreams and fasttext-numpy2.
+DATA holds a folder for each set, with train.jsonl and test.jsonl. PYTHON has fasttext-numpy2, and
+quixstreams with its extras avro and protobuf.
 """
 
 import argparse
@@ -18,8 +19,9 @@ from statistics import median
 import numpy as np
 from confluent_kafka import TopicPartition
 
+from benchmarks.stream.formats import FORMATS, in_format
 from benchmarks.stream.rig import BROKER_JVM, KEYS, PARTITIONS, DataSet, Race
-from tests.brokers import apache
+from tests.brokers import apache, registry
 from tests.brokers.relay import Network
 from tests.brokers.witness import PATIENCE, Witness
 
@@ -70,6 +72,32 @@ def throughput(witness, sets, asked):
                     f"{count / median(each[name][1] for each in rounds):,.0f}",
                     *([f"{seconds / count * 1e6:.1f}" for seconds in steps] or [""] * len(STEPS)),
                 )
+
+
+def formats(witness, sets, asked):
+    """Each format beside siftline's own JSON rate, and beside Quix Streams on the same format."""
+    heading("set", "contestant", "format", "events/CPU-s", "of its JSON rate", "× Quix Streams")
+    if reason := registry.fetch():
+        sys.exit(reason)
+    for data in sets:
+        count = SETS.get(data.name, 120_000) // 2
+        kinds = [(name, form) for name in asked.contestants or ["quix", *CLIENTS] for form in FORMATS]
+        with registry.apicurio() as url, ExitStack() as stack:
+            races = {
+                (name, form): stack.enter_context(Race(witness, in_format(data, form, url)))
+                for name, form in kinds
+                if (name, form) != ("quix", "connect")
+            }
+            for (name, _), race in races.items():
+                race.start(name)
+                race.warm_up()
+            rounds = [
+                {kind: race.measure(count)[0] for kind, race in races.items()} for _ in range(asked.rounds)
+            ]
+        cpu = {kind: median(each[kind] for each in rounds) for kind in races}
+        for (name, form), seconds in cpu.items():
+            lead = f"{cpu['quix', form] / seconds:.1f}" if ("quix", form) in cpu else ""
+            row(data.name, name, form, f"{count / seconds:,.0f}", f"{cpu[name, 'json'] / seconds:.0%}", lead)
 
 
 def _feed_steadily(address, topic, values):
@@ -188,7 +216,7 @@ def memory(witness, sets, asked):
             row(name, *peaks)
 
 
-PARTS = {part.__name__: part for part in (throughput, latency, idle, scale, memory)}
+PARTS = {part.__name__: part for part in (throughput, formats, latency, idle, scale, memory)}
 
 
 def main():

@@ -2,11 +2,12 @@
 
     python peers.py train REFERENCES MODEL
     python peers.py loop MODEL BROKERS INPUT OUTPUT
-    python peers.py quix MODEL BROKERS INPUT OUTPUT [LINGER_MS]
+    python peers.py quix MODEL BROKERS INPUT OUTPUT [LINGER_MS [avro|protobuf REGISTRY LABELLED_SCHEMA]]
 
 It imports nothing of siftline, so that it can run where Quix Streams' own pins are installed.
 """
 
+import base64
 import gc
 import json
 import sys
@@ -33,7 +34,23 @@ def result(label, confidence):
     return {"label": label[len(PREFIX) :], "confidence": confidence, "stage": "fasttext", "model": "1"}
 
 
-def quix(path, brokers, source, target, linger_ms=100):
+def quix_serializers(form, registry, schema):
+    """Quix Streams' own. Protobuf events stay messages, which is quicker than its default of dicts."""
+    from google.protobuf import descriptor_pool, message_factory
+    from quixstreams.models import SchemaRegistryClientConfig
+    from quixstreams.models.serializers import avro, protobuf
+
+    known = {"schema_registry_client_config": SchemaRegistryClientConfig(url=registry)}
+    if form == "avro":
+        return avro.AvroDeserializer(**known), avro.AvroSerializer(json.loads(schema), **known)
+    file = descriptor_pool.Default().AddSerializedFile(base64.b64decode(schema))
+    event = message_factory.GetMessageClass(file.message_types_by_name["Event"])
+    return protobuf.ProtobufDeserializer(event, to_dict=False, **known), protobuf.ProtobufSerializer(
+        event, **known
+    )
+
+
+def quix(path, brokers, source, target, linger_ms=100, form="json", *schemas):
     from quixstreams import Application
 
     # The binding beneath fastText's `predict`, which would build an array for every event.
@@ -43,6 +60,12 @@ def quix(path, brokers, source, target, linger_ms=100):
         ((confidence, name),) = predict(event["text"].lower().replace("\n", " ") + "\n", 1, 0.0, "strict")
         event["classification"] = result(name, confidence)
 
+    def label_message(event):
+        ((confidence, name),) = predict(event.text.lower().replace("\n", " ") + "\n", 1, 0.0, "strict")
+        answer = event.classification
+        answer.label, answer.confidence, answer.stage, answer.model = result(name, confidence).values()
+
+    reader, writer = quix_serializers(form, *schemas) if schemas else ("json", "json")
     app = Application(
         brokers,
         consumer_group=target,
@@ -53,7 +76,10 @@ def quix(path, brokers, source, target, linger_ms=100):
         consumer_extra_config={"fetch.queue.backoff.ms": 10},
         producer_extra_config={"linger.ms": linger_ms, "socket.nagle.disable": True},
     )
-    app.dataframe(app.topic(source)).update(label).to_topic(app.topic(target))
+    events = app.dataframe(app.topic(source, value_deserializer=reader))
+    events.update(label_message if form == "protobuf" else label).to_topic(
+        app.topic(target, value_serializer=writer)
+    )
     gc.freeze()
     app.run()
 
