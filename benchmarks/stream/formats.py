@@ -3,7 +3,7 @@
 import json
 from copy import copy
 
-import httpx
+import httpx2
 
 from benchmarks.stream.rig import PEERS
 from siftline.events.labellers import Labellers
@@ -46,7 +46,7 @@ def in_format(data, form, registry):
     else:
         descriptor = to_base64(load_files(Schema("PROTOBUF", _PROTO))[-1])
         codec = ProtobufCodec(Schema("PROTOBUF", descriptor), Labellers([Settings()]))
-    answer = httpx.post(f"{registry}/subjects/{form}/versions", json=codec.schema.as_request(), headers=JSON)
+    answer = httpx2.post(f"{registry}/subjects/{form}/versions", json=codec.schema.as_request(), headers=JSON)
     start = answer.json()["id"].to_bytes(5)
 
     def value(number):

@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Thread
 from uuid import UUID
 
-import httpx
+import httpx2
 
 from tests.brokers.apache import CACHE, QUICK_JVM, START_SECONDS, free_port
 from tests.brokers.witness import eventually
@@ -58,8 +58,10 @@ def apicurio():
 
         def configured():
             assert process.poll() is None, "Apicurio Registry did not start"
-            with suppress(httpx.TransportError):
-                return httpx.put(f"{url}/config", json={"compatibility": "BACKWARD"}, headers=JSON).is_success
+            with suppress(httpx2.TransportError):
+                return httpx2.put(
+                    f"{url}/config", json={"compatibility": "BACKWARD"}, headers=JSON
+                ).is_success
             return False
 
         try:
@@ -74,7 +76,7 @@ class Front(ThreadingHTTPServer):
 
     def __init__(self, registry, tls=None):
         super().__init__(("127.0.0.1", 0), _Passing)
-        self.registry = httpx.Client(base_url=registry, headers=JSON, timeout=60)
+        self.registry = httpx2.Client(base_url=registry, headers=JSON, timeout=60)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.requests = []
         self.status = None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 from uuid import UUID
 
-import httpx
+import httpx2
 from cachetools import TTLCache
 
 from siftline.errors import UsageError
@@ -55,7 +55,7 @@ class Registry:
         self._answers: TTLCache[str, dict[str, Any]] = TTLCache(
             CACHE_CHARACTERS, CACHE_SECONDS, getsizeof=lambda answer: len(answer["schema"]) + 1000
         )
-        self._client = httpx.Client(
+        self._client = httpx2.Client(
             headers={"Accept": f"{_TYPE}, application/json", "Content-Type": _TYPE}
             | settings.schema_registry_headers,
             verify=_trust(settings),
@@ -146,7 +146,7 @@ class Registry:
             self._addresses.append(self._addresses.pop(0))
         return self._read(self._send(method, path, body), any_404)
 
-    def _send(self, method: str, path: str, body: object) -> httpx.Response:
+    def _send(self, method: str, path: str, body: object) -> httpx2.Response:
         address, settings = self._addresses[0], self._settings
         password = _secret(settings, "schema_registry_password")
         try:
@@ -162,12 +162,12 @@ class Registry:
             )
         except TokenUnavailable as error:
             raise Unavailable(str(error)) from None
-        except (httpx.LocalProtocolError, UnicodeError):
+        except (httpx2.LocalProtocolError, UnicodeError):
             # Their messages quote the header.
             raise Misconfigured(
                 "the registry's token, or one of its headers, is not one line of ASCII"
             ) from None
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             if "CERTIFICATE" in str(error):
                 raise Misconfigured(
                     f"TLS with the Schema Registry at {address} failed: check its host name, "
@@ -175,7 +175,7 @@ class Registry:
                 ) from None
             raise Unavailable(f"cannot reach the Schema Registry at {address} ({error!r})") from None
 
-    def _read(self, response: httpx.Response, any_404: bool) -> Any:
+    def _read(self, response: httpx2.Response, any_404: bool) -> Any:
         status, address = response.status_code, self._addresses[0]
         try:
             answer = response.json()
