@@ -59,9 +59,7 @@ def test_a_grid_search_over_a_dictionary_object_can_be_pickled():
 
 
 def test_every_model_option_is_a_parameter():
-    assert set(clone(SiftlineClassifier()).get_params()) == {"dictionary", *ModelOptions.model_fields} - {
-        "mode"
-    }
+    assert set(clone(SiftlineClassifier()).get_params()) == {"dictionary", *ModelOptions.model_fields}
 
 
 def test_wrong_use_is_refused():

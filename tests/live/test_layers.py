@@ -5,11 +5,13 @@ import pytest
 
 from siftline import Classifier, Reference, UsageError
 from siftline.demo.show import DATA
+from siftline.files.output import write_rows
 from siftline.live.layers import Files, check_thresholds
 from siftline.live.references.records import ReferenceRecord
 from siftline.live.references.store import ReferenceStore
 from siftline.settings import Settings
 from siftline.stream.kafka.records import Batch
+from tests.model.samples import Tags
 
 SAMPLE = {"dictionary": str(DATA / "terms.yaml"), "references": str(DATA / "references.csv")}
 ROW = "I forgot my password and the reset email never comes"
@@ -125,9 +127,9 @@ def test_a_flood_of_labels_neither_passes_the_limit_nor_stops_other_corrections(
         assert answer(model, ROW)[0] == "bugs"
 
 
-def test_multi_label_mode_is_refused_before_any_reference_arrives():
-    with pytest.raises(UsageError, match="--references-topic"):
-        Files.read(Settings(dictionary=SAMPLE["dictionary"], mode="multi_label"))
+def test_lists_in_exact_mode_are_refused_before_any_reference_arrives():
+    with pytest.raises(UsageError, match="--knn exact"):
+        Files.read(Settings(dictionary=SAMPLE["dictionary"], mode="multi_label", knn="exact"))
 
 
 @pytest.mark.parametrize("refit", [False, True])
@@ -178,3 +180,28 @@ def test_the_topic_lies_over_several_files_as_they_are_merged_without_it(store, 
     model = Files.read(Settings(references=files)).build(store).model
     assert model.version == Classifier.build(references=files).version
     assert answer(model, ROW) == ("security", "reference")
+
+
+def test_lists_of_labels_count_at_once_and_then_in_the_rebuild(store, tmp_path):
+    rows = Tags().rows(200)
+    write_rows(tmp_path / "tags.jsonl", ["text", "label"], rows)
+    files = Files.read(Settings(references=str(tmp_path / "tags.jsonl"), mode="multi_label", max_labels=6))
+    first = files.build(store)
+    assert first.model.version == Classifier.build(references=rows, mode="multi_label").version
+    told = {"the charger is smoking": ("fire", "safety"), rows[1][0]: (), "one label": "topic 1"}
+    for text, label in told.items():
+        tell(store, text, label)
+    tell(store, "no room for this", ["topic 0", "seventh"])
+    rebuilt = files.build(store, draft_of=first.model).model
+    for model in first.with_latest(), rebuilt:
+        assert model.classify(list(told)).multi_labels == [("fire", "safety"), (), ("topic 1",)]
+        assert "seventh" not in model.labels
+    assert sorted(rebuilt.classify(["the charger is smoking now"])[0].labels) == ["fire", "safety"]
+
+
+def test_a_worker_with_one_label_for_a_text_takes_a_list_as_a_tombstone(store):
+    files = Files.read(Settings(**SAMPLE))
+    first = files.build(store)
+    tell(store, ROW, ["bugs", "refunds"])
+    tell(store, "another text", [])
+    assert first.with_latest().version == files.build(store).model.version == first.model.version

@@ -20,7 +20,7 @@ import numpy as np
 from siftline import Classifier, Reference
 from siftline.files.saved import arrays_of
 from siftline.model.assembly import REVISION
-from tests.model.samples import Topics, respell
+from tests.model.samples import Tags, Topics, respell
 
 PINS = Path(__file__).with_name("pins.json")
 _TOLERANCE = 2e-4
@@ -58,6 +58,8 @@ def sources():
     near = [(text + " please", label) for text, label in relabelled[::3]] + [(spare[50][0][4:], "new")]
     draft = [Reference(*row, machine=True) for row in rows[:300]]
     corrected = [*rows[:300], *live(with_footer(relabelled)), (spare[50][0] + _FOOTER, "new")]
+    tags = Tags(labels=10, seed=7)
+    tagged = tags.rows(300)
     cases = {
         "short texts": ({"references": rows}, events),
         "few references": ({"references": rows[:40]}, events),
@@ -74,6 +76,10 @@ def sources():
         "machine rows and answers": ({"dictionary": terms, "references": draft + spare}, events),
         "machine rows and corrections": ({"dictionary": terms, "references": draft + relabelled}, events),
         "no learned terms": ({"references": rows[:200], "learn": False}, events),
+        "lists": (
+            {"dictionary": terms, "references": [*tagged, *live(tags.rows(20))], "mode": "multi_label"},
+            tags.rows(40),
+        ),
         "exact": ({"references": rows[:30], "knn": "exact"}, events),
     }
     return {name: (arguments, [text for text, _ in texts]) for name, (arguments, texts) in cases.items()}
@@ -82,12 +88,12 @@ def sources():
 def describe(arguments, texts):
     """By part of a model or of its answers: a digest if it is whole numbers, else a few sums."""
     model = Classifier.build(**arguments)
-    found, fast = model.classify(texts), model._cascade.fast
+    found = model.classify(texts)
     parts = {
-        "answers.labels": _digest([[each.label, each.stage] for each in found]),
+        "answers.labels": _digest([[each.labels or each.label, each.stage] for each in found]),
         "answers.confidences": _sums(found.confidences),
     }
-    for name, value in arrays_of(fast.value).items() if fast else ():
+    for name, value in arrays_of(model._cascade).items():
         array = np.asarray(value)
         # Learned weights are stored in 16 bits, and the last may differ.
         whole = array.dtype.kind in "iub" and array.dtype != np.int16
@@ -102,7 +108,9 @@ def differences(pinned, found):
         old, new = pinned.get(name), found.get(name)
         if not (isinstance(old, list) and isinstance(new, list)):
             return old == new
-        tolerance = _ROUNDED_TOLERANCE if name.startswith(("answers", "decision")) else _TOLERANCE
+        tolerance = (
+            _ROUNDED_TOLERANCE if name.startswith(("answers", "decision", "multi_label")) else _TOLERANCE
+        )
         return old[0] == new[0] and np.allclose(old[1:], new[1:], rtol=0, atol=tolerance * old[1])
 
     return [name for name in sorted({*pinned, *found}) if not same(name)]

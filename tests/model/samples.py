@@ -6,6 +6,7 @@ import string
 from hypothesis import settings
 from hypothesis import strategies as st
 
+from siftline.model.multi_label.label_sets import micro_f1
 from siftline.model.references.bounds import admit
 
 quick = settings(derandomize=True, max_examples=120, deadline=None)
@@ -66,3 +67,24 @@ def labels_of(model, texts):
 def accuracy(model, rows):
     texts, labels = zip(*rows, strict=True)
     return sum(map(str.__eq__, labels, map(str, labels_of(model, texts)))) / len(rows)
+
+
+class Tags(Topics):
+    """Texts with up to three labels, or none. Each label adds two words of its own."""
+
+    def rows(self, count, noise=0.1):
+        labels, rows = list(self._own), []
+        for _ in range(count):
+            has = sorted(self._chance.sample(labels, self._chance.choice([0, 1, 1, 1, 2, 2, 3])))
+            words = self._chance.choices(self._common, k=6)
+            for label in has * 2:
+                source = self._chance.choice(labels) if self._chance.random() < noise else label
+                words.append(self._chance.choice(self._own[source]))
+            self._chance.shuffle(words)
+            rows.append((" ".join(words), has))
+        return rows
+
+
+def f1(model, rows):
+    texts, labels = zip(*rows, strict=True)
+    return micro_f1(zip(labels, model.classify(texts).multi_labels, strict=True))

@@ -227,7 +227,7 @@ def test_threads_and_copies_give_the_same_answers(model):
     ("arguments", "error", "message"),
     [
         ({}, UsageError, "--dictionary"),
-        ({"references": [("a", "b")], "mode": "multi_label"}, UsageError, "dictionary alone"),
+        ({"references": [("a", ["b", "c"])]}, InputError, "multi_label"),
         ({"dictionary": TERMS, "min_confidense": 1}, UsageError, "min_confidence"),
         ({"dictionary": TERMS, "k": 0}, UsageError, "k should"),
         ({"references": [("a", "b"), "no label"]}, InputError, "Reference 2"),

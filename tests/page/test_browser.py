@@ -5,6 +5,7 @@ import os
 import shlex
 import signal
 
+import pytest
 from playwright.sync_api import expect
 
 from siftline.teaching.answers import read_answers
@@ -188,3 +189,41 @@ def test_answers_in_the_references_topic_reach_a_running_worker(teach, open_tab,
     assert json.loads(labelled.value())["classification"]["label"] == "brand new"
     assert any(b'"picked":"random"' in (record.value() or b"") for record in kafka.read(topic))
     expect(open_tab(teach(**connection).address).locator("#total")).to_contain_text("6 of 108")
+
+
+@pytest.mark.parametrize("book", ["answers.csv", "answers.jsonl"])
+def test_several_labels_are_ticked_by_key_and_none_is_an_answer(teach, open_tab, tmp_path, book):
+    def lists():
+        return {each.text: each.label for each in read_answers(tmp_path / book, separator="|")}
+
+    page = open_tab(teach(mode="multi_label", references=tmp_path / book).address)
+    names = page.locator("#choices .name").all_text_contents()
+    for key in (
+        "Enter",
+        "1",
+        "2",
+        "3",
+        "2",
+        "0",
+    ):  # Neither Enter with no tick, nor 0 with one, saves anything.
+        page.keyboard.press(key)
+    expect(page.locator("#choices [aria-checked=true] .name")).to_have_text([names[0], names[2]])
+    page.keyboard.type("urgent")
+    several = press(page, "Enter", "Enter")
+    expect(page.locator("#choices [aria-checked=true]")).to_have_count(0)
+    none = press(page, "0")
+    assert lists() == {several: tuple(sorted([names[0], names[2], "urgent"])), none: ()}
+
+    press(page, "ArrowLeft")
+    assert none not in lists()
+    page.keyboard.press("Alt+3")
+    page.locator("#past-rows input").fill("Refunds | delivery")
+    page.keyboard.press("Enter")
+    eventually(lambda: lists() == {several: ("delivery", "refunds")}, "the changed answer")
+
+    page.keyboard.press("Alt+4")
+    page.keyboard.type(several)
+    expect(page.locator("#why .figure bdi")).to_have_text("delivery, refunds")
+    page.keyboard.press("Alt+5")
+    page.keyboard.press("Enter")
+    expect(page.locator("#command")).to_contain_text("--mode=multi_label")

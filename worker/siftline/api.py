@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self, cast
 
 import numpy as np
@@ -13,7 +14,7 @@ from siftline.errors import InputError, UsageError
 from siftline.files import saved
 from siftline.files.dictionaries import read_dictionary
 from siftline.files.labelled.exports import AT_RANDOM, PICKED
-from siftline.files.labelled.label_cells import only_label
+from siftline.files.labelled.label_cells import given_label
 from siftline.files.labelled.references import names_files, read_references
 from siftline.files.storage import Uri, display_names
 from siftline.model import assembly, explain
@@ -22,9 +23,9 @@ from siftline.model.assembly import Lineage
 from siftline.model.cascade import Cascade, Outcome
 from siftline.model.confidence.thresholds import unknown_names
 from siftline.model.inputs import Reference
+from siftline.model.multi_label.cascade import MultiLabelCascade
 from siftline.model.options import ModelOptions
 from siftline.model.results import Candidate, Explanation, LearnedTerm, Predictions
-from siftline.model.text.labels import label_text
 from siftline.model.text.letters import FOLDED
 from siftline.model.written.dictionary import Dictionary, Written
 from siftline.wording import nearest, problem
@@ -47,6 +48,7 @@ class Classifier:
         *,
         text_column: str = "text",
         label_column: str = "label",
+        label_separator: str = "|",
         encoding: str | None = None,
         more_labels_to_come: bool = False,
         **options: Any,
@@ -62,11 +64,13 @@ class Classifier:
             dictionary = read_dictionary(dictionary, encoding)
         elif dictionary is not None and not isinstance(dictionary, Dictionary):
             dictionary = Dictionary(dictionary)
+        several = assembly.is_multi_label(dictionary, checked)
         if names_files(references):
-            rows = read_references(references, text_column, label_column, encoding)
+            separator = label_separator if several else None
+            rows = read_references(references, text_column, label_column, encoding, separator)
             cascade = assembly.assemble(dictionary, rows, checked, source=display_names(references))
         else:
-            rows = _references(() if references is None else cast(Iterable[Any], references))
+            rows = _references(() if references is None else cast(Iterable[Any], references), several)
             cascade = assembly.assemble(dictionary, rows, checked)
         if not more_labels_to_come:
             refuse_unknown_thresholds(checked, cascade.names)
@@ -93,8 +97,10 @@ class Classifier:
         self, texts: Iterable[str], count: int = 3
     ) -> tuple[Predictions, list[list[Candidate]]]:
         """The predictions and, for each, up to `count` labels that were in the running, best first."""
-        chunks = list(self._run(texts))
-        listed = [row for chunk in chunks for row in explain.candidates(self._cascade, chunk, count)]
+        chunks, listed = [], []
+        for chunk in self._run(texts, details=True):
+            listed += explain.candidates(self._cascade, chunk, count)
+            chunks.append(chunk._replace(lists=chunk.lists and chunk.lists._replace(probabilities=None)))
         return self._predictions(chunks), listed
 
     def classify_with_doubts(
@@ -103,7 +109,11 @@ class Classifier:
         """The predictions and, by position, up to `count` candidates for each doubtful text.
 
         A text is doubtful if its confidence is under `below`. The others cost no more than in `classify`.
+        In multi_label mode it is enough that the decision on any one label is as unsure as that, and the
+        candidates are the labels that it got and `count` more.
         """
+        if self.multi_label:
+            return self._classify_with_doubtful_lists(_texts(texts), below, count)
         chunks, start = list(self._run(texts)), 0
         doubts: dict[int, list[Candidate]] = {}
         for chunk in chunks:
@@ -121,18 +131,25 @@ class Classifier:
     def probabilities(self, texts: Iterable[str]) -> NDArray[np.float64]:
         """(texts, `labels`): what thresholds are compared with. It is 0 for a label out of the running."""
         columns = sorted(range(len(self.labels)), key=self._cascade.names.__getitem__)
-        return np.concatenate([self._cascade.probabilities(chunk)[:, columns] for chunk in self._run(texts)])
+        return np.concatenate(
+            [self._cascade.probabilities(chunk)[:, columns] for chunk in self._run(texts, details=True)]
+        )
 
     def explain(self, text: str) -> Explanation:
         """The prediction, the step that made it, and the terms and references behind it."""
-        cascade, [outcome] = self._cascade, self._run([text])
+        cascade, [outcome] = self._cascade, self._run([text], details=True)
         said, set_aside = cascade.cleaner.trace(text)
+        codes = [outcome.answers["codes"].item(0)]
+        if outcome.lists:
+            codes = list(map(cascade.names.index, outcome.lists.labels[0]))
         return Explanation(
             text=text,
             prediction=self._predictions([outcome])[0],
             step=STEPS[outcome.answers["step"][0]],
             matches=cascade.dictionary.matches_in(text, said) if cascade.dictionary else [],
-            learned_terms=explain.telling_terms(cascade, said.text, outcome.answers["codes"].item(0)),
+            learned_terms=[
+                term for code in codes for term in explain.telling_terms(cascade, said.text, code)
+            ],
             neighbours=explain.neighbours(cascade, said.text),
             candidates=explain.candidates(cascade, outcome, len(cascade.names))[0],
             set_aside=set_aside,
@@ -145,7 +162,7 @@ class Classifier:
 
     def with_known(self, references: Iterable[Reference]) -> Self:
         """This model, but with these exact texts under these labels. Nothing is refitted, so it is quick."""
-        rows = tuple(_references(references))
+        rows = tuple(_references(references, self.multi_label))
         lineage = self._lineage._replace(corrections=(*self._lineage.corrections, rows))
         return type(self)(assembly.with_known(self._cascade, rows), lineage)
 
@@ -155,7 +172,7 @@ class Classifier:
         Its version is not that of a full build from the same sources. `left_out` counts the rows that the
         caller knows to be beyond the bounds, and has not passed.
         """
-        return type(self)(*assembly.refit(self._cascade, _references(references), left_out))
+        return type(self)(*assembly.refit(self._cascade, _references(references, self.multi_label), left_out))
 
     @property
     def lineage(self) -> Lineage:
@@ -170,6 +187,22 @@ class Classifier:
     @cached_property
     def labels(self) -> tuple[str, ...]:
         return tuple(sorted(self._cascade.names))
+
+    @property
+    def multi_label(self) -> bool:
+        """Whether a text gets a list of labels."""
+        return isinstance(self._cascade, MultiLabelCascade)
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """By label: its entry in `label_thresholds`, or else in multi_label mode the measured one."""
+        cascade = self._cascade
+        values = cascade.thresholds
+        if isinstance(cascade, MultiLabelCascade):
+            values = np.where(values > 0, values, cascade.measured_thresholds)
+        return {
+            name: value for name, value in sorted(zip(cascade.names, values.tolist(), strict=True)) if value
+        }
 
     @property
     def options(self) -> ModelOptions:
@@ -201,18 +234,30 @@ class Classifier:
     def __repr__(self) -> str:
         return f"<Classifier {self.version}: {len(self.labels)} labels, {len(self.references)} references>"
 
-    def _run(self, texts: Iterable[str]) -> Iterator[Outcome]:
+    def _run(self, texts: Iterable[str], *, details: bool = False) -> Iterator[Outcome]:
         for chunk, packed in FOLDED.chunks(_texts(texts)):
-            yield self._cascade.run(chunk, packed)
+            yield self._cascade.run(chunk, packed, details=details)
+
+    def _classify_with_doubtful_lists(
+        self, texts: list[str], below: float, count: int
+    ) -> tuple[Predictions, dict[int, list[Candidate]]]:
+        chunks = list(self._run(texts))
+        certainties = np.concatenate([chunk.lists.certainties for chunk in chunks if chunk.lists])
+        doubtful = np.flatnonzero(certainties < below).tolist()
+        again = self.classify_with_candidates([texts[text] for text in doubtful], len(self.labels))
+        return self._predictions(chunks), {
+            text: candidates[: len(prediction.labels or ()) + count]
+            for text, prediction, candidates in zip(doubtful, *again, strict=True)
+        }
 
     def _predictions(self, chunks: Sequence[Outcome]) -> Predictions:
         codes, confidences, stages = chunks[0][:3]
         if len(chunks) > 1:
             columns = zip(*(chunk[:3] for chunk in chunks), strict=True)
             codes, confidences, stages = (np.concatenate(column) for column in columns)
-        multi_labels, dictionary = None, self._cascade.dictionary
-        if dictionary and dictionary.mode == "multi_label":
-            multi_labels = [labels for chunk in chunks for labels in dictionary.positive_labels(chunk.hits)]
+        multi_labels = None
+        if chunks[0].lists:
+            multi_labels = list(chain.from_iterable(chunk.lists.labels for chunk in chunks if chunk.lists))
         return Predictions(self._cascade.names, codes, confidences, stages, multi_labels)
 
 
@@ -252,7 +297,7 @@ def refuse_unknown_thresholds(options: ModelOptions, labels: Sequence[str]) -> N
         raise UsageError(message)
 
 
-def _references(rows: Iterable[Any]) -> Iterator[Reference]:
+def _references(rows: Iterable[Any], several: bool) -> Iterator[Reference]:
     """Check the rows one at a time, so that a long source is never held in memory.
 
     Live records are given first where the rows can be read twice, since `bounds.admit` wants them first.
@@ -263,15 +308,20 @@ def _references(rows: Iterable[Any]) -> Iterator[Reference]:
 
     twice = isinstance(rows, Collection)
     if twice:
-        yield from (_reference(number, row) for number, row in enumerate(rows, 1) if is_live(row))
-    yield from (_reference(number, row) for number, row in enumerate(rows, 1) if not (twice and is_live(row)))
+        yield from (_reference(number, row, several) for number, row in enumerate(rows, 1) if is_live(row))
+    yield from (
+        _reference(number, row, several) for number, row in enumerate(rows, 1) if not (twice and is_live(row))
+    )
 
 
-def _reference(number: int, row: Any) -> Reference:
+def _reference(number: int, row: Any, several: bool) -> Reference:
+    place = f"Reference {number}"
     if isinstance(row, Reference):
         # Plain types, since numpy's cannot be saved.
         offset = None if row.offset is None else int(row.offset)
-        return Reference(row.text, label_text(row.label), bool(row.machine), offset, bool(row.random))
+        return Reference(
+            row.text, given_label(row.label, place, several), bool(row.machine), offset, bool(row.random)
+        )
     if isinstance(row, Mapping) and {"text", "label"} <= row.keys():
         text, label, machine = row["text"], row["label"], row.get("source") == "machine"
     elif isinstance(row, tuple | list | np.ndarray) and len(row) == 2:
@@ -280,7 +330,5 @@ def _reference(number: int, row: Any) -> Reference:
         raise InputError(f"Reference {number} is not a (text, label) pair.")
     if not isinstance(text, str):
         raise InputError(f"The text of reference {number} is a {type(text).__name__}, not a string.")
-    if isinstance(label, list | tuple | set | np.ndarray):
-        label = only_label(map(label_text, label), f"Reference {number}")
     random = isinstance(row, Mapping) and row.get(PICKED) == AT_RANDOM
-    return Reference(str(text), label_text(label), machine, random=random)
+    return Reference(str(text), given_label(label, place, several), machine, random=random)

@@ -2,14 +2,21 @@
 
 from siftline.api import Classifier
 from siftline.errors import InputError, UsageError
+from siftline.model.assembly import is_multi_label
+from siftline.model.written.dictionary import Dictionary
 from siftline.settings import Settings
+
+
+def label_separator(settings: Settings, dictionary: Dictionary | None) -> str | None:
+    """The `separator` for reading labelled rows. It is None unless the mode is multi_label."""
+    return settings.label_separator if is_multi_label(dictionary, settings) else None
 
 
 def load_classifier(settings: Settings) -> Classifier:
     options = settings.model_options().model_dump(exclude_unset=True)
     options["more_labels_to_come"] = settings.references_topic is not None
     if settings.model is None:
-        reading = settings.model_dump(include={"text_column", "label_column", "encoding"})
+        reading = settings.model_dump(include={"text_column", "label_column", "label_separator", "encoding"})
         model = Classifier.build(settings.dictionary, settings.references or None, **reading, **options)
         if model.dictionary and not (
             model.dictionary.entries or model.references or settings.references_topic

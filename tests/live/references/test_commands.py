@@ -6,6 +6,9 @@ import pytest
 
 from siftline import Classifier
 from siftline.cli import main
+from siftline.files.output import write_rows
+from tests.model.samples import Tags
+from tests.stream.harness import Pipeline, event
 
 
 @pytest.fixture
@@ -141,3 +144,28 @@ def test_a_text_that_is_nowhere_is_not_stored_and_a_files_row_is_removed(siftlin
     assert (status, "Marked 1 text" in said, "first: text 2" in said) == (2, True, True)
     assert siftline("references", "remove", "--text", "far away", "--force")[0] == 0
     assert [text for text, *_ in listed(siftline, "--removed")] == ["Late  again", "far away"]
+
+
+def test_lists_reach_a_running_worker_and_its_doubts_come_back_for_review(siftline, kafka, topic, tmp_path):
+    tags, mode = Tags(), ("--mode", "multi_label")
+    write_rows(tmp_path / "tags.jsonl", ["text", "label"], tags.rows(200))
+    (file := tmp_path / "new.csv").write_text("text,label\nit smokes,fire|safety\nso hot,fire\nthanks,[]\n")
+    assert "looks like several" in siftline("references", "add", file, "--create-topics")[1]
+    assert siftline("references", "add", file, *mode)[0] == 0
+    assert "holds lists" in siftline("references", "add", "--text", "one more", "--label", "fire")[1]
+    assert [label for _, label, _ in listed(siftline)] == [["fire", "safety"], ["fire"], []]
+
+    review, texts = kafka.topic(), [text for text, _ in tags.rows(40)]
+    with Pipeline(kafka, tmp_path, client="librdkafka") as pipeline:
+        own = {"references": str(tmp_path / "tags.jsonl"), "references_topic": topic, "review_topic": review}
+        worker = pipeline.topics(1).start(**own, dictionary=None, mode="multi_label", review_below=0.7)
+        pipeline.feed([event(number, text) for number, text in enumerate(["It smokes", "thanks", *texts])])
+        answers = [json.loads(record.value())["classification"] for record in pipeline.drain(worker)[0]]
+    assert [(each["labels"], each["stage"]) for each in answers[:2]] == [
+        (["fire", "safety"], "reference"),
+        ([], "reference"),
+    ]
+    assert siftline("review", "--review-topic", review, "--to", tmp_path / "review.jsonl")[0] == 0
+    rows = [json.loads(line) for line in (tmp_path / "review.jsonl").read_text().splitlines()]
+    assert 0 < len(rows) < len(texts)
+    assert all(row["predicted"] == answers[2 + texts.index(row["text"])]["labels"] for row in rows)

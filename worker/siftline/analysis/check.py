@@ -45,7 +45,7 @@ def describe(model: Classifier) -> Iterator[str]:
         yield (
             f"references: {len(model.references):,} kept "
             f"({sum(row.machine for row in model.references):,} labelled by machine), "
-            f"{counted(len({row.label for row in model.references}), 'label')}, "
+            f"{counted(len(_label_counts(model)), 'label')}, "
             f"{counted(model.reference_bytes, 'byte')}"
         )
     calibrated = "calibrated" if model.calibrated else "not calibrated"
@@ -54,9 +54,10 @@ def describe(model: Classifier) -> Iterator[str]:
 
 def doubts(model: Classifier, files: Iterable[Rows]) -> Iterator[str]:
     """What deserves a look, though the model works. Each of `files` reads one file's references."""
-    for rows in files:  # Between files there is no conflict, since one of them wins.
+    # Between files there is no conflict, since one of them wins. In multi_label mode a text gets all labels.
+    for rows in () if model.multi_label else files:
         yield from _conflicts(rows)
-    counts = Counter(row.label for row in model.references)
+    counts = _label_counts(model)
     if model.dictionary:
         yield from _shared_terms(model.dictionary)
         yield from _patterns(model.dictionary)
@@ -65,7 +66,9 @@ def doubts(model: Classifier, files: Iterable[Rows]) -> Iterator[str]:
     yield from _lookalikes(model.labels)
     for _, message in unknown_names(model.options.label_thresholds, model.labels):
         yield f"{message} It counts once a live reference has that label."
-    if len(counts) == 1:
+    if model.multi_label:
+        yield from _lists_in_doubt(model, counts)
+    elif len(counts) == 1:
         yield (
             f"Every reference has the label {next(iter(counts))!r}, so the model cannot learn what else "
             "there is. Add examples of other texts, under a label such as 'other'."
@@ -74,6 +77,23 @@ def doubts(model: Classifier, files: Iterable[Rows]) -> Iterator[str]:
         yield f"Fewer than {FEW_REFERENCES} references for {listed(few)}. Add some."
     if not model.calibrated:
         yield UNCALIBRATED
+
+
+def _label_counts(model: Classifier) -> Counter[str]:
+    return Counter(label for row in model.references for label in row.labels)
+
+
+def _lists_in_doubt(model: Classifier, counts: Counter[str]) -> Iterator[str]:
+    if everywhere := sorted(label for label, count in counts.items() if count == len(model.references)):
+        yield (
+            f"Every reference has {listed(everywhere)}, so the model cannot learn where that does not apply. "
+            "Add other texts, with [] if they have no label."
+        )
+    for label in sorted(counts):
+        parts = [part.strip() for part in re.split(r"[|,;]", label)]
+        if len(parts) > 1 and any(part in counts for part in parts):
+            yield f"The label {label!r} looks like several. Write a list in JSON, or check label_separator."
+            return
 
 
 def _conflicts(rows: Rows) -> Iterator[str]:
@@ -86,14 +106,16 @@ def _conflicts(rows: Rows) -> Iterator[str]:
             if row.text.strip() and row.label and not row.machine
         )
 
-    hashes = np.fromiter(((hash(key), hash(label_key(row.label))) for key, _, row in judged()), (np.int64, 2))
+    hashes = np.fromiter(
+        ((hash(key), hash(label_key(row.labels[0]))) for key, _, row in judged()), (np.int64, 2)
+    )
     hashes = hashes[np.argsort(hashes[:, 0])]
     same = hashes[1:] == hashes[:-1]
     disputed = set(hashes[1:, 0][same[:, 0] & ~same[:, 1]].tolist())
     texts: dict[str, dict[str, tuple[str, Reference]]] = defaultdict(dict)
     for key, place, row in judged() if disputed else ():
         if hash(key) in disputed and (key in texts or len(texts) < SHOWN_CONFLICTS):
-            texts[key].setdefault(label_key(row.label), (place, row._replace(text=shorten(row.text))))
+            texts[key].setdefault(label_key(row.labels[0]), (place, row._replace(text=shorten(row.text))))
     for first, *others in map(dict.values, texts.values()):
         if others:
             where = " and ".join(f"{row.label!r} in {place}" for place, row in (first, *others))

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,14 @@ import numpy as np
 from siftline.analysis.thresholds import LabelThresholds, ThresholdCounts
 from siftline.api import Classifier
 from siftline.errors import InputError
-from siftline.model.inputs import Reference
+from siftline.model.inputs import Label, Reference, labels_of
+from siftline.model.multi_label.label_sets import micro_f1
 from siftline.model.references.folds import deal_folds, fold_units
 from siftline.model.references.near_duplicates import near_duplicate_groups
 from siftline.model.results import STAGES
 from siftline.model.text.normalising import label_key, text_key
 from siftline.pacing import BatchSizer
-from siftline.wording import UNCALIBRATED, counted, listed
+from siftline.wording import UNCALIBRATED, counted, listed, percent
 
 Advance = Callable[[float, float | None], None]
 
@@ -27,15 +29,28 @@ THRESHOLDS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 class Outcome(NamedTuple):
-    """What the model made of one labelled row."""
+    """What the model made of one labelled row. In multi_label mode it is `right` if all its labels are."""
 
     text: str
-    label: str
-    predicted: str | None
+    label: Label
+    predicted: Label | None
     confidence: float
     stage: str
     right: bool
     in_top_2: bool
+
+    @property
+    def has(self) -> tuple[str, ...]:
+        return labels_of(self.label)
+
+    @property
+    def got(self) -> tuple[str, ...]:
+        return labels_of(self.predicted or ())
+
+    @property
+    def best_is_right(self) -> bool:
+        """Whether the row has the first label that it got. That is what confidence speaks of."""
+        return not set(self.got[:1]).isdisjoint(self.has)
 
 
 @dataclass(frozen=True)
@@ -58,7 +73,9 @@ class LabelScore:
 
 @dataclass(frozen=True)
 class Confusion:
-    label: str
+    """A label that was missed, and one that was given in its place. Either may be None."""
+
+    label: str | None
     predicted: str | None
     rows: int
 
@@ -99,8 +116,10 @@ class Evaluation:
     model: str
     rows: int
     folds: int | None
+    multi_label: bool
     accuracy: float
     top2_accuracy: float
+    micro_f1: float
     macro_f1: float
     ece: float
     calibrated: bool
@@ -115,11 +134,20 @@ class Evaluation:
     """By label, from the rows that are no references."""
     notes: list[str]
 
+    def headline(self) -> dict[str, str]:
+        """The four figures that come first, by name."""
+        shares = {"accuracy": self.accuracy, "macro F1": self.macro_f1, "top-2 accuracy": self.top2_accuracy}
+        if self.multi_label:
+            shares = {"micro F1": self.micro_f1, "macro F1": self.macro_f1, "all labels right": self.accuracy}
+        return {name: percent(share) for name, share in shares.items()} | {
+            "calibration error": f"{self.ece:.3f}"
+        }
+
 
 def evaluate(
     model: Classifier, rows: Sequence[Reference], advance: Advance
 ) -> tuple[Evaluation, list[Outcome]]:
-    outcomes, counts = [], ThresholdCounts(model.labels)
+    outcomes, counts = [], ThresholdCounts(model.labels, model.thresholds)
     known = {text_key(reference.text) for reference in model.references}
     for outcome in _outcomes(model, rows, _spellings(model)):
         outcomes += outcome
@@ -134,11 +162,11 @@ def evaluate(
 
 def cross_validate(model: Classifier, folds: int, advance: Advance) -> tuple[Evaluation, list[Outcome]]:
     """Label each reference with a model built without it. Rows labelled by machine are never scored."""
-    rows = sorted(model.references, key=lambda row: (row.machine, row.label))
+    rows = sorted(model.references, key=lambda row: (row.machine, row.labels))
     total, spellings = sum(not row.machine for row in rows), _spellings(model)
     keys, codes = (
         [text_key(row.text) for row in rows],
-        np.unique([row.label for row in rows], return_inverse=True)[1],
+        np.unique(["|".join(row.labels) for row in rows], return_inverse=True)[1],
     )
     units = fold_units(keys, near_duplicate_groups([row.text for row in rows]), codes) if total else codes[:0]
     # A person's rows come first, so their units are the lowest.
@@ -153,7 +181,7 @@ def cross_validate(model: Classifier, folds: int, advance: Advance) -> tuple[Eva
         zip(np.where(units < scored_units, deal_folds(units, folds), -1).tolist(), rows, strict=True)
     )
     outcomes: list[Outcome] = []
-    counts = ThresholdCounts(model.labels)
+    counts = ThresholdCounts(model.labels, model.thresholds)
     for fold in range(folds):
         rest = [row for number, row in dealt if number != fold]
         held_out = [row for number, row in dealt if number == fold and not row.machine]
@@ -170,8 +198,8 @@ def cross_validate(model: Classifier, folds: int, advance: Advance) -> tuple[Eva
 
 def _count(counts: ThresholdCounts, model: Classifier, outcomes: Sequence[Outcome]) -> None:
     counts.add(
-        has=[(outcome.label,) for outcome in outcomes],
-        got=[() if outcome.predicted is None else (outcome.predicted,) for outcome in outcomes],
+        has=[outcome.has for outcome in outcomes],
+        got=[outcome.got for outcome in outcomes],
         probabilities=model.probabilities([outcome.text for outcome in outcomes]),
         columns=model.labels,
     )
@@ -188,11 +216,12 @@ def _outcomes(
         predictions, candidates = model.classify_with_candidates([row.text for row in rows[part]], 2)
         batch = []
         for row, answer, best in zip(rows[part], predictions, candidates, strict=True):
-            label = spellings.setdefault(label_key(row.label), row.label)
-            right = answer.label == label
-            in_top_2 = right or any(candidate.label == label for candidate in best)
+            has = tuple(spellings.setdefault(label_key(label), label) for label in row.labels)
+            label, predicted = (has[0], answer.label) if answer.labels is None else (has, answer.labels)
+            right = set(has) == set(labels_of(predicted or ()))
+            in_top_2 = right or any(candidate.label in has for candidate in best)
             batch.append(
-                Outcome(row.text, label, answer.label, answer.confidence, answer.stage, right, in_top_2)
+                Outcome(row.text, label, predicted, answer.confidence, answer.stage, right, in_top_2)
             )
         yield batch
 
@@ -207,11 +236,11 @@ def _summary(
     alike: int,
 ) -> Evaluation:
     total = len(outcomes)
-    labelled = [outcome for outcome in outcomes if outcome.predicted is not None]
+    labelled = [outcome for outcome in outcomes if outcome.got]
     labels, bins = _label_scores(outcomes), _calibration(labelled)
     overlap = Overlap(total - len(unseen), (total - len(unseen)) / total, _accuracy(unseen))
     by_stage = {stage: [outcome for outcome in outcomes if outcome.stage == stage] for stage in STAGES}
-    mistakes = Counter((outcome.label, outcome.predicted) for outcome in outcomes if not outcome.right)
+    mistakes = Counter(pair for outcome in outcomes for pair in _confusions(outcome))
     # Rows under the model's own threshold have lost their label, so a lower one cannot be shown.
     thresholds = sorted({max(least, model.options.min_confidence) for least in THRESHOLDS})
     kept = {least: [row for row in labelled if row.confidence >= least] for least in thresholds}
@@ -219,9 +248,11 @@ def _summary(
         model=model.version,
         rows=total,
         folds=folds,
+        multi_label=model.multi_label,
         accuracy=sum(outcome.right for outcome in outcomes) / total,
         top2_accuracy=sum(outcome.in_top_2 for outcome in outcomes) / total,
-        macro_f1=sum(score.f1 for score in labels.values()) / len(labels),
+        micro_f1=micro_f1((outcome.has, outcome.got) for outcome in outcomes),
+        macro_f1=sum(score.f1 for score in labels.values()) / max(len(labels), 1),
         ece=sum(each.rows * abs(each.accuracy - each.confidence) for each in bins) / max(len(labelled), 1),
         calibrated=model.calibrated,
         overlap=overlap,
@@ -232,10 +263,19 @@ def _summary(
         labels=labels,
         confusions=[Confusion(*pair, rows) for pair, rows in mistakes.most_common()],
         calibration=bins,
-        coverage=[Coverage(least, len(rows) / total, _accuracy(rows)) for least, rows in kept.items()],
+        coverage=[
+            Coverage(least, len(rows) / total, _ratio(sum(row.best_is_right for row in rows), len(rows)))
+            for least, rows in kept.items()
+        ],
         thresholds=counts.by_label(),
         notes=[*_near_duplicates(alike, total, folds), *_notes(model, labels, overlap, by_machine)],
     )
+
+
+def _confusions(outcome: Outcome) -> Iterator[tuple[str | None, str | None]]:
+    missed: list[str | None] = [label for label in outcome.has if label not in outcome.got]
+    extra: list[str | None] = [label for label in outcome.got if label not in outcome.has]
+    return product(missed or [None], extra or [None]) if missed or extra else iter(())
 
 
 def _accuracy(outcomes: Sequence[Outcome]) -> float | None:
@@ -248,9 +288,9 @@ def _ratio(part: int, whole: int) -> float | None:
 
 def _label_scores(outcomes: list[Outcome]) -> dict[str, LabelScore]:
     """Every label that a row has or got, the lowest F1 first."""
-    has = Counter(outcome.label for outcome in outcomes)
-    got = Counter(outcome.predicted for outcome in outcomes if outcome.predicted is not None)
-    right = Counter(outcome.label for outcome in outcomes if outcome.right)
+    has = Counter(label for outcome in outcomes for label in outcome.has)
+    got = Counter(label for outcome in outcomes for label in outcome.got)
+    right = Counter(label for outcome in outcomes for label in outcome.got if label in outcome.has)
     scores = {
         label: LabelScore(
             rows=has[label],
@@ -274,7 +314,7 @@ def _calibration(labelled: list[Outcome]) -> list[Bin]:
             high=(number + 1) / CALIBRATION_BINS,
             rows=len(rows),
             confidence=float(np.mean([row.confidence for row in rows])),
-            accuracy=float(np.mean([row.right for row in rows])),
+            accuracy=float(np.mean([row.best_is_right for row in rows])),
         )
         for number, rows in sorted(bins.items())
     ]

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from siftline.analysis.evaluate import Evaluation, Outcome
 from siftline.analysis.thresholds import SHOWN
 from siftline.files.storage import Uri, display_name, replacing
+from siftline.model.inputs import Label
 from siftline.wording import percent, printable, shorten
 
 # What a reader takes in at a glance. A longer list of labels folds away, and --to has every row.
@@ -25,7 +26,7 @@ class Matrix(NamedTuple):
     """Counts by true label and predicted label. `elsewhere` holds the predictions that have no column."""
 
     labels: list[str]
-    counts: Counter[tuple[str, str | None]]
+    counts: Counter[tuple[Label, Label | None]]
     elsewhere: dict[str, int]
 
 
@@ -47,7 +48,7 @@ def write_report(uri: Uri, result: Evaluation, outcomes: Sequence[Outcome], scor
         scored=scored and display_name(scored).rsplit("/", 1)[-1],
         curve=curve,
         curve_floor=min(0.9, math.floor(10 * min((point.accuracy or 0 for point in curve), default=0)) / 10),
-        matrix=_matrix(result, outcomes),
+        matrix=None if result.multi_label else _matrix(result, outcomes),
         confusions=result.confusions[:SHOWN_CONFUSIONS],
         shown_labels=SHOWN_LABELS,
         shown_thresholds=SHOWN,

@@ -37,24 +37,28 @@ class TermScore(NamedTuple):
 @dataclass
 class _Hits:
     rows: int = 0
+    judged: int = 0
+    """The rows that a person labelled."""
     labels: Counter[str] = field(default_factory=Counter)
 
     def __sub__(self, other: "_Hits") -> "_Hits":
-        return _Hits(self.rows - other.rows, self.labels - other.labels)
+        return _Hits(self.rows - other.rows, self.judged - other.judged, self.labels - other.labels)
 
     def precision(self, label: str, term: Term) -> float | None:
         """A negative term is right where the row has another label."""
-        if not self.labels:
+        if not self.judged:
             return None
-        share = self.labels[label] / self.labels.total()
+        share = self.labels[label] / self.judged
         return share if term.weight >= 0 else 1 - share
 
 
 def score_terms(dictionary: Dictionary, rows: Sequence[Reference], *, clean: bool = True) -> list[TermScore]:
     """Every written term, in the dictionary's order. `clean` says whether the model cleans its texts."""
     spellings = {label_key(label): label for label in dictionary.labels}
-    rows = [row._replace(label=spellings.get(label_key(row.label), row.label)) for row in rows]
-    judged = {row.label for row in rows if not row.machine}
+    rows = [
+        row._replace(label=tuple(spellings.get(label_key(each), each) for each in row.labels)) for row in rows
+    ]
+    judged = {label for row in rows if not row.machine for label in row.labels}
     as_prefixes = {
         label: [
             term.model_copy(update={"match": "prefix"})
@@ -87,13 +91,14 @@ def _count(dictionary: Dictionary, rows: Sequence[Reference], clean: bool) -> di
         for key in {(label, term.term) for label, term in dictionary.terms_in(row.text, clean=clean)}:
             hits[key].rows += 1
             if not row.machine:
-                hits[key].labels[row.label] += 1
+                hits[key].judged += 1
+                hits[key].labels.update(row.labels)
     return hits
 
 
 def _judge(label: str, term: Term, own: _Hits, precision: float | None, added: _Hits) -> tuple[Verdict, str]:
     """`added` holds the further rows that the term would match as a prefix."""
-    enough = own.labels.total() >= LEAST_EVIDENCE
+    enough = own.judged >= LEAST_EVIDENCE
     if (
         enough
         and precision is not None
@@ -101,12 +106,16 @@ def _judge(label: str, term: Term, own: _Hits, precision: float | None, added: _
     ):
         if term.weight < 0:
             return "misleads", f"counts against {counted(own.labels[label], 'row')} of its own label"
-        other, rows = next(pair for pair in own.labels.most_common() if pair[0] != label)
-        return "misleads", f"{'pinned, but ' * term.pin}matches {counted(rows, 'row')} of {other!r}"
+        others = (
+            f"{counted(rows, 'row')} of {other!r}"
+            for other, rows in own.labels.most_common()
+            if other != label
+        )
+        return "misleads", f"{'pinned, but ' * term.pin}matches {next(others, 'rows without a label')}"
     gained = added.precision(label, term)
     worthwhile = gained is not None and gained >= max(LEAST_PRECISION, (precision or 0) - PREFIX_SLACK)
-    least = max(LEAST_EVIDENCE, LEAST_PREFIX_GAIN * own.labels.total()) if own.rows else 1
-    if worthwhile and added.labels.total() >= least:
+    least = max(LEAST_EVIDENCE, LEAST_PREFIX_GAIN * own.judged) if own.rows else 1
+    if worthwhile and added.judged >= least:
         return "better as a prefix", f"{term.term}* adds {counted(added.rows, 'row')}, {gained:.0%} right"
     if not own.rows:
         return "never fires", ""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +28,7 @@ class Trade:
     """One label's figures if it alone had this threshold."""
 
     threshold: float | None
-    """None for the model as it is."""
+    """None where the label has none, and wins if it is the likeliest."""
     found: int
     false_alarms: int
     recall: float | None
@@ -49,7 +49,8 @@ class LabelThresholds:
 class ThresholdCounts:
     """Counts, batch by batch, the rows that would get each label at each of the `TRIED` thresholds."""
 
-    def __init__(self, labels: Sequence[str]) -> None:
+    def __init__(self, labels: Sequence[str], thresholds: Mapping[str, float]) -> None:
+        self._thresholds = thresholds
         self._labels, self._code_of = labels, {label_key(label): code for code, label in enumerate(labels)}
         self._rows = np.zeros(len(labels), np.int64)
         # The first entry is for the model as it is.
@@ -80,7 +81,10 @@ class ThresholdCounts:
     def _of_label(self, code: int) -> LabelThresholds:
         rows = int(self._rows[code])
         counts = zip(
-            [None, *TRIED], self._found[:, code].tolist(), self._given[:, code].tolist(), strict=True
+            [self._thresholds.get(self._labels[code]), *TRIED],
+            self._found[:, code].tolist(),
+            self._given[:, code].tolist(),
+            strict=True,
         )
         now, *tried = (
             Trade(threshold, found, given - found, found / rows, found / given if given else None)

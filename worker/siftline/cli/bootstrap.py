@@ -35,6 +35,7 @@ def command(
     answers and the draft. Without --to, prints JSON Lines.
     """
     from siftline.cli.display import put_rows, waiting
+    from siftline.model.inputs import labels_of
     from siftline.teaching.draft_table import COLUMNS, draft_rows
 
     if not (settings.dictionary or settings.references or settings.model or settings.references_topic):
@@ -54,7 +55,8 @@ def command(
         )
     put_rows(to, COLUMNS, draft_rows(lesson, draft))
 
-    used = {row.label for row in draft} | {answer.label for answer in lesson.answers}
+    given = [*(row.label for row in draft), *(answer.label for answer in lesson.answers)]
+    used = {label for each in given for label in labels_of(each)}
     empty = [label for label in lesson.labels if label not in used]
     teaching.tell(
         f"Drafted {counted(len(draft), 'machine-labelled row')} from {counted(len(lesson.labels), 'label')} "
@@ -71,9 +73,11 @@ def _accuracy(lesson: "Lesson", per_label: int | None) -> str:
     from siftline.teaching.estimate import FEWEST_RANDOM
 
     if estimate := lesson.estimate(per_label):
+        what = "All labels right" if lesson.multi_label else "Accuracy"
         return (
-            f"Accuracy with this draft: about {estimate.accuracy:.0%} (95% interval {estimate.low:.0%} to "
-            f"{estimate.high:.0%}), by {len(estimate.trials):,} answers to random questions."
+            f"{what} with this draft: about {estimate.accuracy:.0%} "
+            f"(95% interval {estimate.low:.0%} to {estimate.high:.0%}), "
+            f"by {len(estimate.trials):,} answers to random questions."
         )
     have = sum(answer.random for answer in lesson.answers)
     return (

@@ -26,7 +26,11 @@ def command(settings: Settings) -> None:
 
         model = load_model(settings)
         files = reference_files(
-            settings.references, settings.text_column, settings.label_column, settings.encoding
+            settings.references,
+            settings.text_column,
+            settings.label_column,
+            settings.encoding,
+            settings.label_separator if model.multi_label else None,
         )
         again = [file for file in files if can_be_read_again(file.uri)]
         found = list(doubts(model, [partial(read_labelled, *file, unlabelled=True) for file in again]))

@@ -40,8 +40,8 @@ def command(
     from siftline.cli.display import progress, show_json
     from siftline.files.output import write_rows
 
-    rows = [row for _, row in labelled_rows(file, settings)] if file else []
     model = load_model(settings, "text_column", "label_column") if file else load_model(settings)
+    rows = [row for _, row in labelled_rows(file, settings, multi_label=model.multi_label)] if file else []
     with progress("Scoring") as advance:
         result, outcomes = evaluate(model, rows, advance) if rows else cross_validate(model, folds, advance)
     # The files come first, as the reader of a pipe may leave early; the figures come even if a file fails.
@@ -63,8 +63,7 @@ def _show(result: "Evaluation") -> None:
     method = f"{result.folds}-fold cross-validation of " if result.folds else ""
     show(
         f"Model {result.model}, {method}{counted(result.rows, 'row')}",
-        f"accuracy {percent(result.accuracy)}   macro F1 {percent(result.macro_f1)}   "
-        f"top-2 accuracy {percent(result.top2_accuracy)}   calibration error {result.ece:.3f}",
+        "   ".join(f"{name} {figure}" for name, figure in result.headline().items()),
         *(f"Note: {note}" for note in result.notes),
     )
     show_table(
@@ -85,7 +84,10 @@ def _show(result: "Evaluation") -> None:
     show_table(
         "Most frequent confusions",
         ["label", "predicted", ">rows"],
-        [(c.label, c.predicted or "(no label)", c.rows) for c in result.confusions[:SHOWN_CONFUSIONS]],
+        [
+            (c.label or "(no label)", c.predicted or "(no label)", c.rows)
+            for c in result.confusions[:SHOWN_CONFUSIONS]
+        ],
     )
     show_table(
         "Calibration",
@@ -116,9 +118,15 @@ def _show_thresholds(thresholds: dict[str, "LabelThresholds"]) -> None:
     show_table(
         "Choosing label_thresholds: recall/precision in %, lowest recall first"
         + (f" ({SHOWN_LABELS} of {len(labels):,})" if labels[SHOWN_LABELS:] else ""),
-        ["label", ">rows", ">now", *(f">{threshold}" for threshold in SHOWN)],
+        ["label", ">rows", ">threshold", ">now", *(f">{threshold}" for threshold in SHOWN)],
         [
-            (name, each.rows, cell(each.now), *(cell(t) for t in each.tried if t.threshold in SHOWN))
+            (
+                name,
+                each.rows,
+                each.now.threshold,
+                cell(each.now),
+                *(cell(t) for t in each.tried if t.threshold in SHOWN),
+            )
             for name, each in labels[:SHOWN_LABELS]
         ],
     )

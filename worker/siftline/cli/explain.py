@@ -81,13 +81,14 @@ def _marked(why: "Explanation") -> "Text":
 
 def _show(why: "Explanation", distance: str) -> None:
     from siftline.cli.display import show, show_table
+    from siftline.model.inputs import labels_of
 
     answer = why.prediction
     show(
         _marked(why),
         "",
         f"label       {'null' if answer.label is None else answer.label}",
-        *([f"labels      {', '.join(answer.labels)}"] if answer.labels else []),
+        *([f"labels      {', '.join(answer.labels) or '(none)'}"] if answer.labels is not None else []),
         f"confidence  {answer.confidence}",
         f"stage       {answer.stage}",
         f"decided by  {why.step}",
@@ -111,7 +112,14 @@ def _show(why: "Explanation", distance: str) -> None:
     show_table(
         f"Nearest references ({distance})",
         [">distance", "label", "text"],
-        [(f"{n.distance:.3f}", n.label, shorten(n.text, NEIGHBOUR_CHARACTERS)) for n in why.neighbours],
+        [
+            (
+                f"{n.distance:.3f}",
+                ", ".join(labels_of(n.label)) or "(none)",
+                shorten(n.text, NEIGHBOUR_CHARACTERS),
+            )
+            for n in why.neighbours
+        ],
     )
     thresholds = {each.label: f"{each.threshold:g}" for each in why.thresholds}
     show_table(

@@ -35,11 +35,14 @@ def for_references(settings: Settings, *shared: str) -> Settings:
 
 
 def labelled_rows(
-    file: str, settings: Settings, *, unlabelled: bool = False
+    file: str, settings: Settings, *, multi_label: bool, unlabelled: bool = False
 ) -> "Iterator[tuple[str, Reference]]":
     """The rows of a command's own FILE, each with its place in it."""
     from siftline.files.labelled.references import read_labelled
 
     columns = settings.text_column, settings.label_column
     fields = settings.chosen_text_fields
-    return read_labelled(file, *columns, settings.encoding, unlabelled=unlabelled, text_fields=fields)
+    separator = settings.label_separator if multi_label else None
+    return read_labelled(
+        file, *columns, settings.encoding, separator, unlabelled=unlabelled, text_fields=fields
+    )

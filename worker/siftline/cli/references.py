@@ -11,7 +11,7 @@ import typer
 from siftline.cli.loading import labelled_rows
 from siftline.cli.options import To, with_settings
 from siftline.errors import InputError, UsageError
-from siftline.settings import Settings, SourceSettings
+from siftline.settings import ModelOptions, Settings, SourceSettings
 from siftline.settings.connection import ConnectionSettings
 from siftline.settings.events import TextSettings
 from siftline.settings.live import ReferencesTopicSettings
@@ -35,12 +35,14 @@ Create = Annotated[
 
 
 @app.command()
-@with_settings(ReferencesTopicSettings, ConnectionSettings, SourceSettings, TextSettings)
+@with_settings(ReferencesTopicSettings, ConnectionSettings, SourceSettings, ModelOptions, TextSettings)
 def add(
     settings: Settings,
     file: File = None,
     text: Text = None,
-    label: Annotated[str | None, typer.Option(help="The label of --text.")] = None,
+    label: Annotated[
+        str | None, typer.Option(help="The label of --text. In multi_label mode: a|b, or [] for none.")
+    ] = None,
     create_topics: Create = False,
     force: Annotated[
         bool, typer.Option("--force", help="Add a new label though it looks like a slip.")
@@ -51,35 +53,49 @@ def add(
     A new label that looks like a slip for another is refused. Give the workers' --dictionary, --references or
     --model to have their labels count too, and to hear where a pinned term overrides a reference.
     """
+    from siftline.files.labelled.label_cells import distinct_labels, labels_in
     from siftline.files.storage import display_name
-    from siftline.live.references.edits import additions, edit, overridden, records_for, refuse_slips
+    from siftline.live.references.edits import (
+        additions,
+        edit,
+        overridden,
+        records_for,
+        refuse_slips,
+        refuse_unsaid_mode,
+    )
     from siftline.live.references.topic import open_references_topic, read_store
+    from siftline.model.inputs import labels_of
     from siftline.stream.kafka.clients import connect
     from siftline.stream.kafka.topics import write
 
+    model, rows = _workers_files(settings, file is not None)
+    several = model.multi_label if model else settings.mode == "multi_label"
     if file is not None and text is None and label is None:
-        edits, skipped = additions(labelled_rows(file, settings, unlabelled=True))
+        edits, skipped = additions(labelled_rows(file, settings, multi_label=several, unlabelled=True))
         if not edits:
             raise InputError(
                 f"{display_name(file)}: no row has a text and a label. Fill in {settings.label_column!r}."
             )
     elif file is None and text is not None and label is not None:
-        edits, skipped = [edit("--text", text, label.strip())], 0
+        parts = labels_in(label, "--label", settings.label_separator) if several else None
+        edits, skipped = [edit("--text", text, label.strip() if parts is None else distinct_labels(parts))], 0
     else:
         raise UsageError("give either a FILE, or --text with --label")
-    model, rows = _workers_files(settings, file is not None)
     dictionary = model.dictionary if model else None
-    known = {row.label for row in rows}.union(dictionary.labels if dictionary else ())
+    known = {each for row in rows for each in row.labels}.union(dictionary.labels if dictionary else ())
     with closing(connect(settings)) as cluster:
         topic = open_references_topic(
             cluster, settings.references_topic, create_topics or settings.create_topics
         )
         if not force:
-            known.update(str(name) for _, name, _ in read_store(cluster, topic).listing())
+            store = read_store(cluster, topic)
+            known.update(each for _, given, _ in store.listing() for each in labels_of(given or ()))
+            if not (model or settings.mode):
+                refuse_unsaid_mode(edits, known, settings.label_separator, has_lists=store.has_lists())
             refuse_slips(edits, sorted(known), settings.max_labels)
         write(cluster, topic, records_for(topic, edits))
 
-    labels = counted(len({each.record.label for each in edits}), "label")
+    labels = counted(len({name for each in edits for name in labels_of(each.record.label or ())}), "label")
     print(f"Added {counted(len(edits), 'reference')} under {labels} to {settings.references_topic}.")
     if skipped:
         print(f"Skipped {counted(skipped, 'row')} without a label or a text.")
@@ -91,7 +107,7 @@ def add(
 
 
 @app.command()
-@with_settings(ReferencesTopicSettings, ConnectionSettings, SourceSettings, TextSettings)
+@with_settings(ReferencesTopicSettings, ConnectionSettings, SourceSettings, ModelOptions, TextSettings)
 def remove(
     settings: Settings,
     file: File = None,
@@ -182,4 +198,6 @@ def _workers_files(settings: Settings, has_file: bool) -> "tuple[Classifier | No
     if not settings.references:
         return terms_only, ()
     own = for_references(settings, "text_column", "label_column") if has_file else settings
-    return terms_only, read_references(own.references, own.text_column, own.label_column, own.encoding)
+    several = terms_only.multi_label if terms_only else settings.mode == "multi_label"
+    reading = own.text_column, own.label_column, own.encoding, own.label_separator if several else None
+    return terms_only, read_references(own.references, *reading)

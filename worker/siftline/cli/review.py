@@ -63,7 +63,12 @@ def _ask(lesson: "Lesson", count: int, teacher: str | None, to: str | None, *, f
     with waiting("Choosing"):
         questions = lesson.questions(count, random=fair)
         rows = [
-            (text, "", listed_candidates(lesson.likely(text)), AT_RANDOM if random else "chosen")
+            (
+                text,
+                "",
+                listed_candidates(lesson.likely(text, 5 if lesson.multi_label else 3)),
+                AT_RANDOM if random else "chosen",
+            )
             for text, random in questions
         ]
     _put(to, ("text", "label", "candidates", PICKED), rows, lesson.labels)
@@ -72,6 +77,9 @@ def _ask(lesson: "Lesson", count: int, teacher: str | None, to: str | None, *, f
         f"{counted(len(rows), 'text')} to review"
         + (f", {drawn:,} of them drawn at random to measure accuracy." if drawn else "."),
         "Every other text has an answer." if len(rows) < count else "",
+        f"Give a text all its labels: a{lesson.separator}b in a table, a list in JSON, or [] for none."
+        if lesson.multi_label
+        else "",
         teaching.teacher_note(lesson, teacher),
     )
 

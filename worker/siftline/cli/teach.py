@@ -93,20 +93,24 @@ def command(
 
 def _open_book(stack: ExitStack, settings: Settings, to: str | None, create: bool) -> tuple[Settings, "Book"]:
     """Where answers go, and settings that have it among their references."""
+    from siftline.files.dictionaries import read_dictionary
     from siftline.live.references.topic import open_references_topic
+    from siftline.loading import label_separator
     from siftline.page.file_book import FileBook, is_draft
     from siftline.page.topic_book import TopicBook
     from siftline.stream.kafka.clients import connect
 
+    dictionary = read_dictionary(settings.dictionary, settings.encoding) if settings.dictionary else None
+    separator = label_separator(settings, dictionary)
     if settings.references_topic:
         cluster = stack.enter_context(closing(connect(settings)))
         topic = open_references_topic(cluster, settings.references_topic, create)
-        return settings, stack.enter_context(closing(TopicBook(cluster, topic)))
+        return settings, stack.enter_context(closing(TopicBook(cluster, topic, multi_label=bool(separator))))
     files = [uri for uri in settings.references if not is_draft(uri, settings, to or USUAL_DRAFT)]
     if not files:
         files = [USUAL_ANSWERS]
         settings = settings.model_copy(update={"references": [*settings.references, *files]})
-    return settings, FileBook(files[-1], settings)
+    return settings, FileBook(files[-1], settings, separator)
 
 
 def _sample(folder: Path) -> tuple[Settings, str]:

@@ -94,22 +94,34 @@ def open_lesson(
     with waiting("Reading the answers. The first run also compiles, for about half a minute."):
         from siftline.files.dictionaries import read_dictionary
         from siftline.live.references.slips import slips
-        from siftline.loading import load_classifier
+        from siftline.loading import label_separator, load_classifier
+        from siftline.model.inputs import labels_of
         from siftline.teaching.lesson import Lesson
 
         saved = None
         if settings.model and not (settings.dictionary or settings.references):
             saved = load_classifier(settings)
-        answers = _answers(settings, saved.references if saved else (), to)
+            if saved.multi_label:
+                settings = settings.model_copy(update={"mode": "multi_label"})
+        dictionary = saved.dictionary if saved else None
+        if settings.dictionary:
+            dictionary = read_dictionary(settings.dictionary, settings.encoding)
+        separator = label_separator(settings, dictionary)
+        answers = _answers(settings, separator, saved.references if saved else (), to)
     options = settings.model_options().model_dump(exclude_unset=True)
-    dictionary = saved.dictionary if saved else None
-    if settings.dictionary:
-        dictionary = read_dictionary(settings.dictionary, settings.encoding)
-    typed = [answer.label for answer in answers]
+    typed = [label for answer in answers for label in labels_of(answer.label)]
     for label, meant in islice(slips(typed, dictionary.labels if dictionary else ()), _SHOWN_SLIPS):
         log.warning("An answer has the label %r, which looks like a slip for %r.", label, meant)
     with progress("Reading the texts") as advance:
-        return Lesson(texts, dictionary, answers, teacher=teacher, progress=advance, **options)
+        return Lesson(
+            texts,
+            dictionary,
+            answers,
+            teacher=teacher,
+            progress=advance,
+            label_separator=settings.label_separator,
+            **options,
+        )
 
 
 def tell(*notes: str) -> None:
@@ -131,17 +143,23 @@ def refuse_to_replace(file: str | None, to: str | None) -> None:
         raise UsageError("--to names the FILE that holds the texts. Choose another name.")
 
 
-def _answers(settings: Settings, saved: Iterable["Reference"], to: str | None) -> list["Answer"]:
+def _answers(
+    settings: Settings, separator: str | None, saved: Iterable["Reference"], to: str | None
+) -> list["Answer"]:
     from siftline.files.storage import display_name
     from siftline.model.text.normalising import text_key
     from siftline.teaching.answers import is_missing, read_answers
 
     def read(uri: str) -> list["Answer"]:
-        return list(read_answers(uri, settings.text_column, settings.label_column, settings.encoding))
+        return list(
+            read_answers(uri, settings.text_column, settings.label_column, settings.encoding, separator)
+        )
 
     by_file = [(uri, read(uri)) for uri in settings.references]
-    live, replaced = _live(settings, [text_key(answer.text) for _, each in by_file for answer in each])
-    first = list(read_answers(saved))
+    live, replaced = _live(
+        settings, separator, [text_key(answer.text) for _, each in by_file for answer in each]
+    )
+    first = list(read_answers(saved, separator=separator))
     if to and not is_missing(to):
         elsewhere = [
             *first,
@@ -163,7 +181,7 @@ def _answers(settings: Settings, saved: Iterable["Reference"], to: str | None) -
     return [*first, *(answer for answer in filed if text_key(answer.text) not in removed), *live]
 
 
-def _live(settings: Settings, keys: list[str]) -> tuple[list["Answer"], set[str]]:
+def _live(settings: Settings, separator: str | None, keys: list[str]) -> tuple[list["Answer"], set[str]]:
     """The references topic's answers, and those of the `keys` that it has a record for."""
     if not settings.references_topic:
         return [], set()
@@ -173,7 +191,10 @@ def _live(settings: Settings, keys: list[str]) -> tuple[list["Answer"], set[str]
 
     with closing(connect(settings)) as cluster:
         store = read_store(cluster, open_references_topic(cluster, settings.references_topic))
-    return list(read_answers(store.select(settings.model_options(), ())[0])), store.mentioned(keys)
+    if separator is None and settings.mode is None and store.has_lists():
+        raise UsageError(f"{settings.references_topic} holds lists of labels. Give --mode multi_label.")
+    rows, _ = store.select(settings.model_options(), (), lists=bool(separator))
+    return list(read_answers(rows, separator=separator)), store.mentioned(keys, lists=bool(separator))
 
 
 def same_file(one: str, other: str) -> bool:

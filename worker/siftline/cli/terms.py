@@ -54,9 +54,9 @@ def command(
     from siftline.cli.display import show, show_json
     from siftline.files.output import write_rows
 
-    given = [row for _, row in labelled_rows(file, settings) if row.text.strip()] if file else None
     model = load_model(settings, "text_column", "label_column") if file else load_model(settings)
-    rows = given or model.references
+    given = labelled_rows(file, settings, multi_label=model.multi_label) if file else ()
+    rows = [row for _, row in given if row.text.strip()] or model.references
     written = []
     if model.dictionary and only != "learned":
         written = score_terms(model.dictionary, rows, clean=model.options.cleans)

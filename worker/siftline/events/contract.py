@@ -61,7 +61,7 @@ class Classification(BaseModel):
     stage: Stage = Field(description="The step of the cascade that decided.")
     model: str = Field(description="The model's version.")
     labels: list[str] | None = Field(
-        default=None, description="In multi_label mode only: every label with a positive score, best first."
+        default=None, description="In multi_label mode only: every label that applies, best first."
     )
 
 

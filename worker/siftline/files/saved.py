@@ -22,10 +22,12 @@ import numpy as np
 from siftline.files.folder import Heading, read_folder, write_folder
 from siftline.files.storage import Uri
 from siftline.kernels.lanes import aligned_zeros
-from siftline.model.assembly import REVISION, Lineage, assemble, restore, retrace
+from siftline.model.assembly import REVISION, Lineage, assemble, is_multi_label, restore, retrace
 from siftline.model.cascade import Cascade
 from siftline.model.fast_mode import FastModel
 from siftline.model.inputs import LEAST_WEIGHT, MOST_WEIGHT, Reference
+from siftline.model.multi_label.cascade import MultiLabelCascade
+from siftline.model.multi_label.model import MultiLabelModel
 from siftline.model.options import ModelOptions
 from siftline.model.text.labels import label_fault
 from siftline.model.written.dictionary import Dictionary
@@ -38,6 +40,8 @@ def _array_names(kind: Any, prefix: str = "") -> Iterator[str]:
 
 
 _ARRAY_NAMES = tuple(_array_names(FastModel))
+_MULTI_LABEL = "multi_label."
+"""What the names of a `MultiLabelModel`'s arrays start with."""
 _LAYOUT = zlib.crc32(" ".join(_ARRAY_NAMES).encode())
 _FITTED_BY = f"revision {REVISION}, Unicode {unicodedata.unidata_version}, layout {_LAYOUT:08x}"
 """The saved arrays are used only where all three agree. So an array can be renamed within a revision."""
@@ -49,7 +53,7 @@ def save(cascade: Cascade, lineage: Lineage, folder: Uri) -> None:
     fitted = None
     if cascade.fast:
         buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **arrays_of(cascade.fast.value))
+        np.savez(buffer, allow_pickle=False, **arrays_of(cascade))
         fitted = buffer.getvalue()
     heading = Heading(format=_format(cascade, lineage), version=cascade.version, fitted_by=_FITTED_BY)
     write_folder(folder, heading, json.dumps(_sources(cascade) | lineage._asdict()).encode(), fitted)
@@ -69,9 +73,14 @@ def load(folder: Uri, overrides: Mapping[str, Any]) -> tuple[Cascade, Lineage]:
     saved, options = ModelOptions(**sources["options"]), ModelOptions(**sources["options"] | overrides)
     fitted_alike = saved.model_dump(exclude=_NOT_FITTED) == options.model_dump(exclude=_NOT_FITTED)
     if heading.fitted_by == _FITTED_BY and fitted_alike:
-        fast = _unflatten(FastModel, np.load(io.BytesIO(fitted), allow_pickle=False), "") if fitted else None
+        fast = multi = None
+        if fitted:
+            arrays = np.load(io.BytesIO(fitted), allow_pickle=False)
+            fast = _unflatten(FastModel, arrays, "")
+            if is_multi_label(dictionary, options):
+                multi = _unflatten(MultiLabelModel, arrays, _MULTI_LABEL)
         cascade = restore(
-            dictionary, references, left_out, options, fast, with_quoted=sources.get("with_quoted")
+            dictionary, references, left_out, options, fast, multi, with_quoted=sources.get("with_quoted")
         )
     else:
         cascade = assemble(dictionary, references, options, left_out=left_out)
@@ -80,7 +89,10 @@ def load(folder: Uri, overrides: Mapping[str, Any]) -> tuple[Cascade, Lineage]:
 
 
 def _references(rows: list[list[Any]]) -> tuple[Reference, ...]:
-    return tuple(Reference(text, _usable_label(label), *rest) for text, label, *rest in rows)
+    return tuple(
+        Reference(text, _usable_label(label) if isinstance(label, str) else tuple(label), *rest)
+        for text, label, *rest in rows
+    )
 
 
 def _dictionary(terms: dict[str, list[dict[str, Any]]], **settings: Any) -> Dictionary:
@@ -123,8 +135,12 @@ def _sources(cascade: Cascade) -> dict[str, Any]:
     }
 
 
-def arrays_of(fast: FastModel) -> dict[str, Any]:
-    return {name: attrgetter(name)(fast) for name in _ARRAY_NAMES}
+def arrays_of(cascade: Cascade) -> dict[str, Any]:
+    arrays = {name: attrgetter(name)(cascade.fast.value) for name in _ARRAY_NAMES} if cascade.fast else {}
+    if isinstance(cascade, MultiLabelCascade) and cascade.multi:
+        multi = cascade.multi.value
+        arrays |= {_MULTI_LABEL + name: attrgetter(name)(multi) for name in _array_names(MultiLabelModel)}
+    return arrays
 
 
 def _unflatten(kind: Any, arrays: Any, prefix: str) -> Any:

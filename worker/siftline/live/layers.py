@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 
 import structlog
@@ -13,9 +14,9 @@ from siftline.files.labelled.references import read_references
 from siftline.files.storage import display_names
 from siftline.live.references.slips import slips
 from siftline.live.references.store import ReferenceStore
-from siftline.live.reserve import Reserve
+from siftline.live.reserve import Hidden, Reserve
 from siftline.loading import load_classifier
-from siftline.model.assembly import assemble
+from siftline.model.assembly import assemble, check_multi_label_options, is_multi_label
 from siftline.model.confidence.thresholds import unknown_names
 from siftline.model.inputs import Reference
 from siftline.model.options import ModelOptions
@@ -46,13 +47,11 @@ class Build:
         """The model, with the texts that were corrected since it was built."""
         if self.store is None or not self.behind:
             return self.model
-        options, labels, latest = self.model.options, set(map(label_key, self.model.labels)), []
+        options = self.model.options
         most = min(MOST_AHEAD, options.max_references)
-        for reference in self.store.since(self.arrival, most, options.max_reference_bytes):
-            if len(labels) < options.max_labels:
-                labels.add(label_key(reference.label))
-            if label_key(reference.label) in labels:
-                latest.append(reference)
+        since = self.store.since(self.arrival, most, options.max_reference_bytes)
+        usable = (row for row in since if self.model.multi_label or isinstance(row.label, str))
+        latest = _within_max_labels(usable, map(label_key, self.model.labels), options.max_labels)
         return self.model.with_known(latest) if latest else self.model
 
 
@@ -76,12 +75,17 @@ class Files:
             return cls._of_saved(load_classifier(settings))
         options = settings.model_options()
         dictionary = read_dictionary(settings.dictionary, settings.encoding) if settings.dictionary else None
-        _refuse_multi_label(options, dictionary)
+        if several := is_multi_label(dictionary, options):
+            check_multi_label_options(options)
         rows: Iterable[Reference] = ()
         if settings.references:
             rows = vetted(
                 read_references(
-                    settings.references, settings.text_column, settings.label_column, settings.encoding
+                    settings.references,
+                    settings.text_column,
+                    settings.label_column,
+                    settings.encoding,
+                    settings.label_separator if several else None,
                 ),
                 dictionary.labels if dictionary else (),
                 options.max_labels,
@@ -91,7 +95,8 @@ class Files:
 
     @classmethod
     def _of_saved(cls, model: Classifier) -> "Files":
-        _refuse_multi_label(model.options, model.dictionary)
+        if model.multi_label:
+            check_multi_label_options(model.options)
         end = 1 + max((row.offset or 0 for row in model.references), default=0)
         return cls(
             model.options,
@@ -110,10 +115,15 @@ class Files:
         arrival = store.arrival
         if self.draft and store.is_empty():
             return Build(self.draft, store, arrival)
-        selection, records = self.rows.select(store.mentioned), _unmentioned(self.records, store)
-        labels = {row.label for row in records}.union(self.dictionary.labels if self.dictionary else ())
-        live, refused = store.select(self.options, selection.label_keys.union(map(label_key, labels)))
-        if refused:
+        if not (lists := is_multi_label(self.dictionary, self.options)) and store.has_lists():
+            log.error("records of the references topic are left out: lists of labels need multi_label mode")
+        mentioned = partial(store.mentioned, lists=lists)
+        selection, records = self.rows.select(mentioned), _unmentioned(self.records, mentioned)
+        labels = chain(*(row.labels for row in records), self.dictionary.labels if self.dictionary else ())
+        keys = selection.label_keys.union(map(label_key, labels))
+        selected, refused = store.select(self.options, keys, lists=lists)
+        live = _within_max_labels(selected, keys, self.options.max_labels)
+        if refused := refused + len(selected) - len(live):
             log.error("the newest labels of the references topic are over max_labels", left_out=refused)
         rows = chain(records, live, selection.references)
         if draft_of:
@@ -121,7 +131,7 @@ class Files:
         else:
             model = Classifier(assemble(self.dictionary, rows, self.options, left_out=selection.left_out))
         for corrections in self.corrections:
-            model = model.with_known(_unmentioned(corrections, store))
+            model = model.with_known(_unmentioned(corrections, mentioned))
         return Build(model, store, arrival)
 
 
@@ -133,13 +143,19 @@ def check_thresholds(model: Classifier, *, starting: bool) -> None:
         log.warning("a threshold waits for a live reference with its label", detail=message)
 
 
-def _unmentioned(references: Sequence[Reference], store: ReferenceStore) -> list[Reference]:
+def _unmentioned(references: Sequence[Reference], hidden: Hidden) -> list[Reference]:
     """Those whose texts the topic neither replaces nor removes."""
     keys = [text_key(row.text) for row in references]
-    mentioned = store.mentioned(keys)
+    mentioned = hidden(keys)
     return [row for key, row in zip(keys, references, strict=True) if key not in mentioned]
 
 
-def _refuse_multi_label(options: ModelOptions, dictionary: Dictionary | None) -> None:
-    if (options.mode or (dictionary and dictionary.mode)) == "multi_label":
-        raise UsageError("multi_label mode is for a dictionary alone: drop --references-topic")
+def _within_max_labels(references: Iterable[Reference], keys: Iterable[str], most: int) -> list[Reference]:
+    """Those whose labels are among the `keys`, or find room beside them. Earlier references go first."""
+    present, kept = set(keys), []
+    for reference in references:
+        new = set(map(label_key, reference.labels)) - present
+        if not new or len(present) + len(new) <= most:
+            present |= new
+            kept.append(reference)
+    return kept

@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from siftline.files.scratch import ROWS_PER_STATEMENT, Scratch
-from siftline.model.inputs import Reference
+from siftline.model.inputs import Reference, label_of
 from siftline.model.options import ModelOptions
-from siftline.model.references.bounds import BLANK_KEY
+from siftline.model.references.bounds import BLANK_KEY, main_label
 from siftline.model.references.fair_shares import share_count
 from siftline.model.text.normalising import label_key, text_key, utf8
 
@@ -46,6 +46,8 @@ class Reserve:
     def __init__(self, references: Iterable[Reference], options: ModelOptions) -> None:
         self._scratch, self._most = Scratch(_SCHEMA, "the references"), options.max_references
         self._count = 0
+        self._listed: set[str] = set()
+        """The labels that stand in lists. A row with a list is filed under only one of them."""
         with self._scratch.open() as database:
             pending: list[tuple[object, ...]] = []
             size = 0
@@ -53,7 +55,9 @@ class Reserve:
                 key, encoded = text_key(text), utf8(text)
                 self._count += key != BLANK_KEY
                 if key != BLANK_KEY and len(encoded) <= options.max_reference_bytes:
-                    pending.append((label_key(label), machine, key, label, encoded, drawn))
+                    main = label_key(main_label(key, label))
+                    pending.append((main, machine, key, json.dumps(label), encoded, drawn))
+                    self._listed.update(() if isinstance(label, str) else label)
                     size += len(encoded)
                 if len(pending) == ROWS_PER_STATEMENT or size > BYTES_PER_STATEMENT:
                     self._scratch.put("unsorted", pending, 6)
@@ -83,7 +87,9 @@ class Reserve:
 
         share_count(self._spans, take, self._most)
         places = [place for queue in chosen.values() for place in queue]
-        labels = {label for label, queue in chosen.items() if queue}
+        labels = {label for label, queue in chosen.items() if queue and label}.union(
+            map(label_key, self._listed)
+        )
         return Selection(self._fetch(places), labels, self._count - looked_at)
 
     def _standing(self, page: range, hidden: Hidden) -> list[tuple[int, int]]:
@@ -112,7 +118,7 @@ class Reserve:
                 for digits, label, machine, drawn in rows:
                     yield Reference(
                         bytes.fromhex(digits).decode("utf-8", "surrogatepass"),
-                        label,
+                        label_of(json.loads(label)),
                         bool(machine),
                         random=bool(drawn),
                     )

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -20,9 +20,13 @@ from siftline.model.fast_mode import FastModel
 from siftline.model.fitting import fit_fast, fit_paraphrases_only
 from siftline.model.inputs import Reference
 from siftline.model.knn.exact import ExactKnn
+from siftline.model.multi_label.cascade import MultiLabelCascade
+from siftline.model.multi_label.fitting import fit_multi_label
+from siftline.model.multi_label.label_sets import as_sets, labels_by_code
+from siftline.model.multi_label.model import MultiLabelModel
 from siftline.model.options import ModelOptions
 from siftline.model.quoted_parts import cleaned, quoted_parts_help
-from siftline.model.references.bounds import Keyed, admit, current
+from siftline.model.references.bounds import Keyed, admit, current, main_label
 from siftline.model.references.column_check import vetted
 from siftline.model.references.known_mail import KnownMail, index_known_mail
 from siftline.model.steps import Rules
@@ -70,12 +74,11 @@ def assemble(
             left_out, left_out + len(kept), options.max_references, options.max_reference_bytes,
         )  # fmt: skip
     names = _names(dictionary, [row.reference for row in kept])
-    kept = [Keyed(key, reference._replace(label=names[reference.label])) for key, reference in kept]
-    dictionary, chosen = _configured(dictionary, options), [row.reference for row in kept]
-    if kept and (dictionary.mode if dictionary else options.mode) == "multi_label":
-        raise UsageError(
-            "multi_label mode is for a dictionary alone. Drop the references, or set --mode multi_class."
-        )
+    dictionary = _configured(dictionary, options)
+    if is_multi_label(dictionary, options):
+        return _assemble_multi_label(dictionary, as_sets(kept, names), left_out, options)
+    kept = [Keyed(key, reference._replace(label=names[_only_label(reference)])) for key, reference in kept]
+    chosen = [row.reference for row in kept]
     fast = None
     if kept and too_few_have_references(dictionary, chosen):
         fast = fit_paraphrases_only(cleaned(kept, _cleaner(options, with_quoted)), dictionary)
@@ -87,9 +90,43 @@ def assemble(
     return restore(dictionary, chosen, left_out, options, fast, with_quoted=with_quoted)
 
 
+def is_multi_label(dictionary: Dictionary | None, options: ModelOptions) -> bool:
+    return (options.mode or (dictionary and dictionary.mode)) == "multi_label"
+
+
+def _assemble_multi_label(
+    dictionary: Dictionary | None, kept: Sequence[Keyed], left_out: int, options: ModelOptions
+) -> Cascade:
+    references, fast, multi, with_quoted = [row.reference for row in kept], None, None, False
+    if kept:
+        check_multi_label_options(options)
+    if referenced := labels_by_code(references):
+        one_each = [Keyed(key, row._replace(label=main_label(key, row.label))) for key, row in kept]
+        with_quoted = options.clean and quoted_parts_help(one_each, learning=True)
+        terms = _term_table(dictionary, _by_code(referenced, dictionary), unreferenced=(), published=False)
+        fast, multi = fit_multi_label(cleaned(kept, _cleaner(options, with_quoted)), dictionary, terms)
+    return restore(dictionary, references, left_out, options, fast, multi, with_quoted=with_quoted)
+
+
+def check_multi_label_options(options: ModelOptions) -> None:
+    if options.knn == "exact" or not options.learn:
+        flag = "--knn exact" if options.knn == "exact" else "--no-learn"
+        raise UsageError(f"multi_label mode with references needs the learned terms. Drop {flag}.")
+
+
+def _only_label(reference: Reference) -> str:
+    if len(reference.labels) != 1:
+        raise UsageError("A reference has several labels or none, which needs --mode multi_label.")
+    return reference.labels[0]
+
+
 def refit(cascade: Cascade, references: Iterable[Reference], left_out: int = 0) -> tuple[Cascade, Lineage]:
-    """A cascade of other references. It borrows this one's decision rule, if that is calibrated."""
-    decision = cascade.fast.value.decision if cascade.fast and cascade.calibrated else None
+    """A cascade of other references. It borrows this one's decision rule, if that is calibrated.
+
+    In multi_label mode the rule is one for each label, and is always measured anew.
+    """
+    lends = cascade.calibrated and not isinstance(cascade, MultiLabelCascade)
+    decision = cascade.fast.value.decision if cascade.fast and lends else None
     with_quoted = cascade.cleaner.with_quoted if decision else None
     refitted = assemble(
         cascade.dictionary, references, cascade.options, decision, left_out=left_out, with_quoted=with_quoted
@@ -111,18 +148,22 @@ def restore(
     left_out: int,
     options: ModelOptions,
     fast: FastModel | None,
+    multi: MultiLabelModel | None = None,
     *,
     with_quoted: bool | None,
 ) -> Cascade:
     """A cascade from what `assemble` kept and fitted."""
-    referenced = fast.labels(references) if fast else sorted({reference.label for reference in references})
-    names = tuple(dict.fromkeys([*referenced, *(dictionary.labels if dictionary else ())]))
+    if several := is_multi_label(dictionary, options):
+        referenced = labels_by_code(references)
+    else:
+        referenced = fast.labels(references) if fast else sorted(_labels(references))
+    names = _by_code(referenced, dictionary)
     paraphrases_only = too_few_have_references(dictionary, references)
     exact = None
     if references and options.knn == "exact":
         exact = ExactKnn([reference.text for reference in references], _codes(references, names), options)
     cleaner = _cleaner(options, with_quoted)
-    known = _known_texts(() if exact else references, names, cleaner)
+    known = _known_texts(() if exact or several else references, names, cleaner)
     rules = Rules(
         terms=_term_table(
             dictionary,
@@ -137,7 +178,7 @@ def restore(
         # It falls with each reference that a person labels, so that no one of them changes many answers.
         give_way_up_to=1 - fast.human_references / CALIBRATED_REFERENCES if fast else 1.0,
     )
-    return Cascade(
+    cascade = Cascade(
         version=_version(dictionary, references, options),
         options=options,
         names=names,
@@ -152,6 +193,12 @@ def restore(
         exact=exact,
         thresholds=thresholds_by_code(options.label_thresholds, names),
     )
+    if not several:
+        return cascade
+    parts = {field.name: getattr(cascade, field.name) for field in fields(cascade)}
+    return _with_known_sets(
+        MultiLabelCascade(**parts, label_sets=(), multi=multi and Held(multi)), references
+    )
 
 
 def too_few_have_references(dictionary: Dictionary | None, references: Iterable[Reference]) -> bool:
@@ -160,29 +207,51 @@ def too_few_have_references(dictionary: Dictionary | None, references: Iterable[
     A model of the rest would then give their labels to nearly every text. So the written terms decide, and
     a reference decides only its own text and close paraphrases of it.
     """
-    referenced = {reference.label for reference in references}
+    referenced = _labels(references)
     return 2 * len(referenced) <= len(referenced.union(dictionary.labels if dictionary else ()))
 
 
 def with_known(cascade: Cascade, references: Sequence[Reference]) -> Cascade:
     """The same model, but for these texts, which get these labels."""
-    rows = [row.reference for row in sorted(current(references), key=lambda row: row.key)]
+    keyed = sorted(current(references), key=lambda row: row.key)
+    rows = [row.reference for row in keyed]
     present = {label_key(name): name for name in cascade.names}
     names = {
         typed: present.get(label_key(name), name)
-        for typed, name in spellings(row.label for row in rows).items()
+        for typed, name in spellings(label for row in rows for label in row.labels).items()
     }
-    rows = [row._replace(label=names[row.label]) for row in rows]
+    if isinstance(cascade, MultiLabelCascade):
+        rows = [row.reference for row in as_sets(keyed, names)]
+    else:
+        rows = [row._replace(label=names[_only_label(row)]) for row in rows]
     every = (*cascade.names, *sorted(set(names.values()).difference(cascade.names)))
-    known = _known_texts(rows, every, cascade.cleaner, cascade.known)
-    return replace(
+    cascade = replace(
         cascade,
         version=_digest([cascade.version, [row[:3] for row in rows]]),
         names=every,
         thresholds=thresholds_by_code(cascade.options.label_thresholds, every),
-        known=known,
-        rules=Held(cascade.rules.value._replace(known=known.said)),
     )
+    if isinstance(cascade, MultiLabelCascade):
+        return _with_known_sets(cascade, rows)
+    known = _known_texts(rows, every, cascade.cleaner, cascade.known)
+    return replace(cascade, known=known, rules=Held(cascade.rules.value._replace(known=known.said)))
+
+
+def _with_known_sets(cascade: MultiLabelCascade, references: Iterable[Reference]) -> MultiLabelCascade:
+    human = [reference for reference in references if not reference.machine]
+    sets = tuple(dict.fromkeys([*cascade.label_sets, *(reference.labels for reference in human)]))
+    place_of = {labels: place for place, labels in enumerate(sets)}
+    places = np.array([place_of[reference.labels] for reference in human], np.int32)
+    known = index_known_mail(human, places, cascade.cleaner, cascade.known)
+    return replace(cascade, label_sets=sets, known=known).with_cuts()
+
+
+def _labels(references: Iterable[Reference]) -> set[str]:
+    return {label for reference in references for label in reference.labels}
+
+
+def _by_code(referenced: Sequence[str], dictionary: Dictionary | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*referenced, *(dictionary.labels if dictionary else ())]))
 
 
 def _cleaner(options: ModelOptions, with_quoted: bool | None) -> Cleaner:
@@ -192,7 +261,7 @@ def _cleaner(options: ModelOptions, with_quoted: bool | None) -> Cleaner:
 
 def _codes(references: Iterable[Reference], names: Sequence[str]) -> list[int]:
     code_of = {name: code for code, name in enumerate(names)}
-    return [code_of[reference.label] for reference in references]
+    return [code_of[reference.labels[0]] for reference in references]
 
 
 def _known_texts(
@@ -239,8 +308,8 @@ def _names(dictionary: Dictionary | None, references: list[Reference]) -> dict[s
 
     The dictionary's spelling wins, and then the files', so that a live record never renames a label.
     """
-    from_files = spellings(reference.label for reference in references if reference.offset is None)
-    live = spellings(reference.label for reference in references if reference.offset is not None)
+    from_files = spellings(label for row in references if row.offset is None for label in row.labels)
+    live = spellings(label for row in references if row.offset is not None for label in row.labels)
     by_key = {
         label_key(name): name
         for name in (*live.values(), *from_files.values(), *(dictionary.labels if dictionary else ()))
@@ -263,6 +332,8 @@ def _version(dictionary: Dictionary | None, references: Iterable[Reference], opt
     )
     if thresholds := settings.pop("label_thresholds"):
         settings["label_thresholds"] = {label_key(name): value for name, value in thresholds.items()}
+    if dictionary is None and options.mode == "multi_label":
+        settings["mode"] = options.mode
     live = sorted((row.offset, index) for index, row in enumerate(references) if row.offset is not None)
     drawn = [index for index, row in enumerate(references) if row.random]
     head = [REVISION, terms, settings, [index for _, index in live], *([drawn] if drawn else [])]

@@ -23,6 +23,16 @@ from siftline.model.written.dictionary import Dictionary, find_hits
 from siftline.model.written.scan import Hits
 
 
+class Lists(NamedTuple):
+    """By text: what multi_label mode adds to an outcome."""
+
+    labels: list[tuple[str, ...]]
+    certainties: Doubles
+    """The probability that the least sure of the decisions on its labels is right."""
+    probabilities: Doubles | None
+    """(texts, codes), if details were asked for."""
+
+
 class Outcome(NamedTuple):
     """By text: the three arrays of `Predictions`, and then what led to them."""
 
@@ -34,6 +44,7 @@ class Outcome(NamedTuple):
     hits: Hits
     before_thresholds: Answers | None
     """The steps' own answers, with their rivals, if there are `label_thresholds`."""
+    lists: Lists | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +72,18 @@ class Cascade:
     def calibrated(self) -> bool:
         return self.fast is not None and self.fast.value.calibrated
 
-    def run(self, texts: Sequence[str], packed: PackedTexts) -> Outcome:
-        """Label a chunk of texts. `packed` is the same texts, as `FOLDED` packs them."""
-        written, (texts, packed) = texts, self.cleaner.chunk(texts, packed)
+    def read(self, texts: Sequence[str], packed: PackedTexts) -> tuple[Sequence[str], PackedTexts, Hits]:
+        """The cleaned texts, the same packed, and the written terms in them."""
+        cleaned, packed = self.cleaner.chunk(texts, packed)
         is_verbatim = self.dictionary is not None and self.dictionary.match == "substring"
-        hits = find_hits(self.dictionary, written if is_verbatim else texts, packed)
+        return cleaned, packed, find_hits(self.dictionary, texts if is_verbatim else cleaned, packed)
+
+    def run(self, texts: Sequence[str], packed: PackedTexts, *, details: bool = False) -> Outcome:
+        """Label a chunk of texts. `packed` is the same texts, as `FOLDED` packs them.
+
+        `details` keeps what `probabilities` needs. With one label for a text, that is always kept.
+        """
+        written, (texts, packed, hits) = texts, self.read(texts, packed)
         if self.fast:
             evidence, answers = run_with_model(self.rules, self.fast, packed, hits.bounds, hits.terms)
         else:

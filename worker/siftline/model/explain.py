@@ -5,7 +5,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from siftline.kernels.jit import Floats, Ints, Keys, Longs, i64, kernel
+from siftline.kernels.jit import Doubles, Floats, Ints, Keys, Longs, i64, kernel
 from siftline.model.answers import GZIP_KNN, KNOWN_TEXT, NO_EVIDENCE, PINNED_TERM
 from siftline.model.cascade import Cascade, Outcome
 from siftline.model.evidence import NO_LABEL
@@ -13,12 +13,15 @@ from siftline.model.fast_mode import FastModel, nearest_references
 from siftline.model.features.tokens import new_features, read_features
 from siftline.model.features.vocabulary import Vocabulary, weigh_features
 from siftline.model.learned.weights import weights_of
+from siftline.model.multi_label.cascade import MultiLabelCascade
 from siftline.model.results import Candidate, LearnedTerm, Neighbour, Threshold
 from siftline.model.text.letters import FOLDED, POINT, PackedTexts
 from siftline.model.written.dictionary import find_hits
 
 _SHOWN = 8
 """Neighbours, and learned terms, in an explanation."""
+_IN_THE_RUNNING = 0.01
+"""In multi_label mode, the probability from which a label is a candidate."""
 _SMALL_MODEL = 50
 """With fewer references than this, a learned term is listed even if only one reference holds it."""
 
@@ -29,6 +32,8 @@ def candidates(
     """For the `texts` at these positions, or for all: the labels that were in the running, best first."""
     lists, hits = [], outcome.hits
     texts = np.arange(len(outcome.codes)) if texts is None else texts
+    if outcome.lists and (cascade.fast or cascade.options.label_thresholds):
+        return [_likeliest(cascade, row, count) for row in cascade.probabilities(outcome)[texts]]
     fields = (outcome.answers[name][texts].tolist() for name in ("codes", "probabilities", "step"))
     for text, codes, probabilities, step in zip(texts.tolist(), *fields, strict=True):
         labels = (cascade.names[code] for code in takewhile(lambda code: code != NO_LABEL, codes))
@@ -45,8 +50,29 @@ def candidates(
     return lists
 
 
+def _likeliest(cascade: Cascade, probabilities: Doubles, count: int) -> list[Candidate]:
+    codes = np.argsort(-probabilities, kind="stable")[:count].tolist()
+    return [
+        Candidate(cascade.names[code], probabilities.item(code))
+        for code in codes
+        if probabilities[code] >= _IN_THE_RUNNING
+    ]
+
+
+def _thresholds_of_list(cascade: MultiLabelCascade, outcome: Outcome) -> list[Threshold]:
+    found, measured = [], cascade.measured_thresholds
+    for label, probability in _likeliest(cascade, cascade.probabilities(outcome)[0], len(cascade.names)):
+        code = cascade.names.index(label)
+        threshold = cascade.thresholds.item(code) or measured.item(code)
+        decided = (probability >= threshold) != (probability >= measured.item(code))
+        found.append(Threshold(label, probability, threshold, decided))
+    return found
+
+
 def thresholds(cascade: Cascade, outcome: Outcome) -> list[Threshold]:
     """Of the labels in the running for an outcome's one text, those that have a threshold."""
+    if isinstance(cascade, MultiLabelCascade):
+        return _thresholds_of_list(cascade, outcome)
     if outcome.before_thresholds is None:
         return []
     before, probabilities = outcome.before_thresholds[0], cascade.probabilities(outcome)[0]
@@ -92,7 +118,7 @@ def neighbours(cascade: Cascade, text: str) -> list[Neighbour]:
 def telling_terms(cascade: Cascade, text: str, code: int) -> list[LearnedTerm]:
     """The learned terms of a text that speak most for one label."""
     fast = cascade.fast.value if cascade.fast else None
-    if not fast or not fast.learning or code not in range(len(fast.references.label_sizes)):
+    if not fast or not fast.learning or code not in range(_learned_labels(cascade)):
         return []
     spellings, ids, values = _spell_features(fast, text)
     weights = weights_of(fast.learned, code)[ids] * values
@@ -113,7 +139,9 @@ def best_terms(cascade: Cascade, count: int) -> list[LearnedTerm]:
     common = np.diff(index.bounds) >= (1 if len(fast.origins) < _SMALL_MODEL else 2)
     # A stored weight includes the feature's own length. Dividing by it makes features comparable.
     scale = common / np.sqrt(fast.vocabulary.energies[:, 0])
-    for label, code in sorted((label, code) for code, label in enumerate(fast.labels(cascade.references))):
+    for label, code in sorted(
+        (label, code) for code, label in enumerate(cascade.names[: _learned_labels(cascade)])
+    ):
         weights = weights_of(fast.learned, code) * scale
         positive = np.flatnonzero(weights > 0)
         for feature_id in positive[np.argsort(-weights[positive], kind="stable")[:count]].tolist():
@@ -123,6 +151,13 @@ def best_terms(cascade: Cascade, count: int) -> list[LearnedTerm]:
             spelling = spellings[ids.tolist().index(feature_id)]
             terms.append(LearnedTerm(label, spelling, round(float(weights[feature_id]), 4)))
     return terms
+
+
+def _learned_labels(cascade: Cascade) -> int:
+    """How many labels have learned terms. Their codes come first."""
+    if isinstance(cascade, MultiLabelCascade):
+        return len(cascade.multi.value.rule.slopes) if cascade.multi else 0
+    return len(cascade.fast.value.references.label_sizes) if cascade.fast else 0
 
 
 def _spell_features(fast: FastModel, text: str) -> tuple[list[str], Ints, Floats]:

@@ -83,7 +83,8 @@ class FastModel(NamedTuple):
 
     def labels(self, references: Sequence[Reference]) -> list[str]:
         """The labels by code, given the references that it was fitted to."""
-        return [references[index].label for index in self.origins[self.references.label_bounds[:-1]].tolist()]
+        firsts = self.origins[self.references.label_bounds[:-1]].tolist()
+        return [references[index].labels[0] for index in firsts]
 
 
 class Workspace(NamedTuple):
@@ -245,7 +246,7 @@ def _measure_neighbours(model: FastModel, work: Workspace, evidence: Any) -> Non
     corrected = i64(model.references.codes[correction]) if correction >= 0 else NO_LABEL
     wanted = min(model.effort.candidates, labels)
     _narrow(candidates, wanted, corrected)
-    reached = _find_nearest(model, work, wanted, evidence)
+    reached = find_nearest(model, work, wanted, evidence)
     evidence.informed = model.learning or reached > 0 or evidence.written_support
     if not model.learning:  # The scores say too little, so the neighbours must name the candidates.
         for code in range(labels):
@@ -271,7 +272,7 @@ def _measure_neighbours(model: FastModel, work: Workspace, evidence: Any) -> Non
 
 
 @helper
-def _find_nearest(model: FastModel, work: Workspace, wanted: int, evidence: Any) -> int:
+def find_nearest(model: FastModel, work: Workspace, wanted: int, evidence: Any) -> int:
     """Fill `work.nearest` for the first `wanted` candidates at least. Give how many references it met."""
     references, search, correction = model.references, work.search, i64(evidence.correction)
     count, budget = i64(evidence.feature_count), model.effort.postings

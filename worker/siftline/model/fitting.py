@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from siftline.kernels.jit import Doubles, Flags, Floats, Held, Longs
+from siftline.kernels.jit import Doubles, Flags, Floats, Held, Ints, Longs
 from siftline.model.confidence.calibration import (
     CALIBRATED_REFERENCES,
     FEWEST_REFERENCES,
@@ -22,18 +22,33 @@ from siftline.model.confidence.calibration import (
     one_label_decision,
 )
 from siftline.model.confidence.draft import Contest, hold_contest, taught_rows
-from siftline.model.confidence.fair_sample import FILED, Trial, fairness, label_skew, layers, sample
+from siftline.model.confidence.fair_sample import (
+    FILED,
+    Trial,
+    fairness,
+    label_skew,
+    layers,
+    sample,
+    were_asked,
+)
 from siftline.model.confidence.vote import DecisionRule
 from siftline.model.evidence import EVIDENCE, Evidence
 from siftline.model.fast_mode import ALL_CLEAR, NONE_CLEAR, FastModel, gather_evidence
-from siftline.model.features.corpus import count_holders, feature_energies, over_chunks, vectorise
+from siftline.model.features.corpus import Vectorised, count_holders, feature_energies, over_chunks, vectorise
 from siftline.model.features.tokens import PUNCTUATION
-from siftline.model.knn.index import neighbour_index
-from siftline.model.knn.neighbours import EFFORT_ALONE, EFFORT_WITH_LEARNED, ReferenceTable, cut_snippets
+from siftline.model.features.vocabulary import Vocabulary
+from siftline.model.knn.index import build_index, neighbour_weights
+from siftline.model.knn.neighbours import (
+    EFFORT_ALONE,
+    EFFORT_WITH_LEARNED,
+    ReferenceTable,
+    SearchEffort,
+    cut_snippets,
+)
 from siftline.model.learned.svm import Targets, for_one_label, work
 from siftline.model.learned.weights import learn, nothing_learned
 from siftline.model.references.bounds import Keyed
-from siftline.model.references.corrections import NO_DOUBTS, choose_corrections, in_doubt, may_correct
+from siftline.model.references.corrections import NO_DOUBTS, Doubts, choose_corrections, in_doubt, may_correct
 from siftline.model.references.folds import deal_folds, fold_units
 from siftline.model.references.footers import withhold_footers
 from siftline.model.references.foreign_passages import foreign_entries, measure_surprises
@@ -65,8 +80,6 @@ _RESTRAINT = 0.3
 hardest texts, and a fit that follows many of them closely gets the usual texts wrong."""
 _LEAST_SIZE = 0.2
 """Added to a label's share of the mean size, so that a new label is not voted down for being small."""
-_QUESTIONS_FOR_ONE_DRAWN = 10
-"""If a file has no more rows than this for each that was drawn at random, the others were chosen as hard."""
 _REMNANT = 0.5
 """A draft is beaten once the machine rows that still teach are no more than this share of a person's."""
 _OWN_LEAD_SAMPLE = 500
@@ -104,6 +117,49 @@ def fit_paraphrases_only(keyed: Sequence[Keyed], dictionary: Dictionary | None) 
     return model._replace(corrections=fitter.paraphrases(np.arange(len(keyed))))
 
 
+def read_teachable(
+    vectorised: Vectorised,
+    texts: Sequence[str],
+    codes: Ints,
+    doubts: Doubts,
+    surprises: Floats,
+    effort: SearchEffort,
+) -> tuple[Vectorised, ReferenceTable]:
+    """The references without their footers and foreign passages: as a fit sees them, and as gzip-kNN does."""
+    foreign = foreign_entries(vectorised, texts, codes, surprises)
+    teachable = withhold_footers(vectorised, texts, codes, doubts, foreign)
+    snippets, lengths = over_chunks(teachable.texts, cut_snippets, effort.snippet_bytes)
+    return vectorised._replace(corpus=teachable.corpus), ReferenceTable(
+        codes=codes,
+        label_bounds=np.cumsum([0, *np.bincount(codes)], dtype=np.int32),
+        label_sizes=np.zeros(codes.max() + 1, np.float32),
+        snippets=snippets,
+        snippet_bounds=np.r_[0, np.cumsum(lengths)],
+        withheld=teachable.withheld,
+    )
+
+
+def familiar_vocabulary(vectorised: Vectorised, holders: Floats) -> Vocabulary:
+    """The vocabulary, in which only the features that have `holders` count as seen."""
+    vocabulary, corpus, kinds, _ = vectorised
+    familiar = feature_energies(corpus, corpus.weights * (holders > 0) * (kinds != PUNCTUATION))
+    return vocabulary._replace(energies=np.stack([vocabulary.energies[:, 0], familiar], axis=1))
+
+
+def folds_to_hold_out(
+    units: Longs, eligible: Flags, fair: Flags, included: Flags, work_of_a_fit: int
+) -> list[tuple[Flags, Longs]]:
+    """For as many folds as are needed: the references to fit, and the `eligible` ones to hold out."""
+    numbers, folds = deal_folds(units, _FOLDS), []
+    missing = _ENOUGH_HELD_OUT // 2 if work_of_a_fit > _HEAVY_WORK else _ENOUGH_HELD_OUT
+    for number in range(_FOLDS):
+        fitted, held = included & (numbers != number), included & (numbers == number) & eligible
+        if missing > 0 and fair[held].any() and fitted.any():
+            folds.append((fitted, np.flatnonzero(held)))
+            missing -= fair[held].sum()
+    return folds
+
+
 def _by_label(keyed: Sequence[Keyed]) -> dict[str, list[int]]:
     """The indexes of each label's references. The order of the labels here gives them their codes.
 
@@ -113,7 +169,7 @@ def _by_label(keyed: Sequence[Keyed]) -> dict[str, list[int]]:
     """
     members = defaultdict(list)
     for index, (_, reference) in enumerate(keyed):
-        members[reference.label].append(index)
+        members[reference.labels[0]].append(index)
 
     def order(label: str) -> tuple[bool, list[str], list[str]]:
         own = [keyed[index] for index in members[label]]
@@ -165,24 +221,17 @@ class _Fitter:
         self._effort = EFFORT_WITH_LEARNED if learning else EFFORT_ALONE
         self._vectorised = vectorise(self._texts)
         code_of = {label: code for code, label in enumerate(members)}
-        self._reliability = TermReliability(dictionary, code_of, self._texts, self.codes)
+        self._reliability = TermReliability(
+            dictionary, code_of, self._texts, np.arange(len(self.codes)), self.codes
+        )
         self._layers = layers(self.references, has_dictionary=dictionary is not None)
-        self.possible_corrections = may_correct(self.references, self.codes)
+        self.possible_corrections = may_correct(self.references, np.bincount(self.codes)[self.codes])
         doubts = in_doubt(self.references, self.possible_corrections) if guard_footers else NO_DOUBTS
         self._surprises = measure_surprises(self._vectorised, self._distinct)
         # Where few labels have references, most texts are rightly unlike them.
         self._surprises *= guard_footers and self._label_count > 1
-        foreign = foreign_entries(self._vectorised, self._texts, self.codes, self._surprises)
-        teachable = withhold_footers(self._vectorised, self._texts, self.codes, doubts, foreign)
-        self._teachable = self._vectorised._replace(corpus=teachable.corpus)
-        snippets, lengths = over_chunks(teachable.texts, cut_snippets, self._effort.snippet_bytes)
-        self._table = ReferenceTable(
-            codes=self.codes,
-            label_bounds=np.cumsum([0, *sizes], dtype=np.int32),
-            label_sizes=self._label_sizes(self.everything),
-            snippets=snippets,
-            snippet_bounds=np.r_[0, np.cumsum(lengths)],
-            withheld=teachable.withheld,
+        self._teachable, self._table = read_teachable(
+            self._vectorised, self._texts, self.codes, doubts, self._surprises, self._effort
         )
 
     def fit(self, included: Flags) -> FastModel:
@@ -206,25 +255,24 @@ class _Fitter:
         By reference, `say` is how much it counts in judging the written terms, and `restraint` is the share
         of it that is not to teach.
         """
-        vocabulary, corpus, kinds, _ = self._teachable
+        corpus = self._teachable.corpus
         corpus = corpus._replace(gaps=(corpus.gaps + restraint * (1 - corpus.gaps)).astype(np.float32))
         texts, codes = np.flatnonzero(included), self.codes[included]
         holders = count_holders(corpus, texts, np.zeros(len(texts), np.int32), 1)
-        familiar = feature_energies(corpus, corpus.weights * (holders > 0) * (kinds != PUNCTUATION))
         if self._learning:
             targets = Targets(np.arange(len(texts)), codes, self._label_count)
             learned = learn(corpus, texts, targets, holders, for_one_label())
         else:
             learned = nothing_learned(self._label_count)
         return FastModel(
-            vocabulary=vocabulary._replace(energies=np.stack([vocabulary.energies[:, 0], familiar], axis=1)),
+            vocabulary=familiar_vocabulary(self._teachable, holders),
             surprises=self._surprises,
             learning=self._learning,
             learned=learned,
             written_codes=self._reliability.codes,
             written_weights=self._reliability.weights(included * say.astype(float), learning=self._learning),
             references=self._table._replace(label_sizes=self._label_sizes(included | self.human)),
-            postings=neighbour_index(self._teachable._replace(corpus=corpus), texts, codes, holders),
+            postings=build_index(corpus, texts, neighbour_weights(self._teachable, texts, codes, holders)),
             corrections=no_paraphrases(),
             effort=self._effort,
             decision=self._default_decision(included),
@@ -304,9 +352,7 @@ class _Fitter:
 
     @cached_property
     def _were_asked(self) -> bool:
-        """Whether the file's rows are mostly answers to questions, some of which were drawn at random."""
-        asked = _QUESTIONS_FOR_ONE_DRAWN * self._drawn.sum()
-        return bool(self._drawn.sum() > FEWEST_REFERENCES and asked >= (self._layers == FILED).sum())
+        return were_asked(self._drawn, self._layers)
 
     @cached_property
     def _contest(self) -> Contest | None:
@@ -336,21 +382,12 @@ class _Fitter:
         )
 
     def _folds(self, fair: Flags, included: Flags) -> list[tuple[Flags, Longs]]:
-        """For as many folds as are needed: the references to fit, and those to hold out."""
-        numbers = deal_folds(self._units, _FOLDS)
-        is_heavy = work(self._vectorised.corpus, self._label_count) > _HEAVY_WORK
-        missing = _ENOUGH_HELD_OUT // 2 if is_heavy else _ENOUGH_HELD_OUT
         alone = np.bincount(self.codes, included)[self.codes] == 1
         one_of_each = (alone & fair).sum() > _ONE_OF_EACH * fair.sum()
-        folds = []
-        for number in range(_FOLDS):
-            fitted, held = included & (numbers != number), included & (numbers == number) & self._distinct
-            if one_of_each:
-                held &= ~alone
-            if missing > 0 and fair[held].any() and fitted.any():
-                folds.append((fitted, np.flatnonzero(held)))
-                missing -= fair[held].sum()
-        return folds
+        eligible = self._distinct & ~(alone & one_of_each)
+        return folds_to_hold_out(
+            self._units, eligible, fair, included, work(self._vectorised.corpus, self._label_count)
+        )
 
     def _default_decision(self, included: Flags) -> DecisionRule:
         return default_decision(

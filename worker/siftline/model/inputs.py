@@ -29,14 +29,31 @@ class Term(BaseModel):
         return weight
 
 
+Label = str | tuple[str, ...]
+"""One label or, in multi_label mode, any number of them. An empty tuple says that a text has none."""
+
+
+def labels_of(label: Label) -> tuple[str, ...]:
+    return (label,) if isinstance(label, str) else label
+
+
+def label_of(stored: str | list[str]) -> Label:
+    """A label that has been through JSON."""
+    return stored if isinstance(stored, str) else tuple(stored)
+
+
 class Reference(NamedTuple):
     """A labelled example."""
 
     text: str
-    label: str
+    label: Label
     machine: bool = False
     """Labelled by `bootstrap`, not by a person."""
     offset: int | None = None
     """Its place in the references topic; None for a file's row. Only the order of offsets counts."""
     random: bool = False
     """The answer to a question that was drawn at random, and so a fair sample of the traffic."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return labels_of(self.label)

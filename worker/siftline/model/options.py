@@ -30,7 +30,7 @@ class ModelOptions(BaseModel):
     )
     mode: Mode | None = Field(
         default=None,
-        description="multi_label adds every label with a positive score, and takes no references. "
+        description="multi_label gives each text a list of any number of labels. "
         "Unset: the dictionary's own mode, else multi_class.",
     )
     match: Matching | None = Field(

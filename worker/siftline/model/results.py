@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, get_args, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from siftline.model.inputs import Label
 from siftline.model.text.cleaning.spans import SetAside
 
 Stage = Literal["none", "dictionary", "reference", "knn"]
@@ -99,7 +100,7 @@ class Neighbour(NamedTuple):
     """A near reference. `distance` is the NCD in exact mode, and one minus the cosine in fast mode."""
 
     text: str
-    label: str
+    label: Label
     distance: float
 
 
@@ -118,7 +119,7 @@ class Threshold(NamedTuple):
     probability: float
     threshold: float
     decided: bool
-    """Whether the answer would be another without `label_thresholds`, because of this label."""
+    """Whether `label_thresholds` gave or withheld this label, where the model alone would not have."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
+from siftline.model.inputs import Label
 from siftline.teaching.answers import Answer
 
 Answers = dict[str, Answer]
@@ -13,7 +14,7 @@ class Change(NamedTuple):
     """A text's new answer, or with the label None, no answer any more."""
 
     text: str
-    label: str | None
+    label: Label | None
     random: bool = False
 
 

@@ -3,16 +3,18 @@
 import time
 from collections import Counter, deque
 from collections.abc import Mapping
+from itertools import product
 from threading import RLock
 from typing import NamedTuple
 
 from siftline.errors import InputError, SiftlineError
 from siftline.live.references.records import MAX_LABEL_CHARACTERS
+from siftline.model.inputs import Label, labels_of
 from siftline.model.results import Candidate
-from siftline.model.text.labels import label_text
 from siftline.model.text.normalising import label_key, text_key
 from siftline.page.books import Answers, Book, Change
 from siftline.page.learner import Learner
+from siftline.teaching.answers import checked
 from siftline.teaching.choosing import RANDOM_ONE_IN
 from siftline.teaching.lesson import Lesson, Question
 
@@ -43,6 +45,7 @@ class Desk:
         for key in book.answers:
             self._elsewhere.pop(key, None)
         self._named = lesson.dictionary.labels if lesson.dictionary else ()
+        self.multi_label = lesson.multi_label
         self._queue: deque[Card] = deque()
         self._held: dict[str, tuple[Card, float]] = {}
         """By tab: its card, and when it got it."""
@@ -61,7 +64,7 @@ class Desk:
 
     def label_counts(self) -> dict[str, int]:
         """Every label, with its number of answers. Spellings of one label are counted under the first."""
-        labels = [answer.label for answer in self.answers.values()]
+        labels = [label for answer in self.answers.values() for label in labels_of(answer.label)]
         names = {label_key(name): name for name in reversed([*self._named, *dict.fromkeys(labels)])}
         counts = dict.fromkeys(sorted(names.values(), key=str.casefold), 0)
         for label, count in Counter(labels).items():
@@ -93,7 +96,7 @@ class Desk:
                 self._held[tab], self._shown[card.key] = (card, now), card
             return self._held[tab][0]
 
-    def answer(self, labels: Mapping[str, str | None]) -> None:
+    def answer(self, labels: Mapping[str, Label | None]) -> None:
         """Give the texts with these keys these labels. None takes an answer back."""
         with self._lock:
             answers = self.answers
@@ -133,11 +136,21 @@ class Desk:
         """By pair of labels: how often the model said one where the analyst said the other."""
         with self._lock:
             answers = self.answers
-            guesses = {key: card.likely[0].label for key, card in self._shown.items() if card.likely}
+            guesses = {key: self._guess(card) for key, card in self._shown.items() if card.likely}
         for point in self.learner.curve[-1:]:
             guesses |= {text_key(answer.text): guess for answer, guess in point.estimate.trials if guess}
-        pairs = ((answers[key].label, guess) for key, guess in guesses.items() if key in answers)
-        return Counter((min(pair), max(pair)) for pair in pairs if label_key(pair[0]) != label_key(pair[1]))
+        pairs = (
+            pair
+            for key, guess in guesses.items()
+            if key in answers
+            for pair in product(_without(answers[key].label, guess), _without(guess, answers[key].label))
+        )
+        return Counter((min(pair), max(pair)) for pair in pairs)
+
+    def _guess(self, card: Card) -> Label:
+        if self.multi_label:
+            return tuple(each.label for each in card.likely if each.score > 1 / 2)
+        return card.likely[0].label
 
     def _deal(self) -> Card:
         """The queue is chosen anew after each round, so it is here that random questions get their turn."""
@@ -161,7 +174,7 @@ class Desk:
             raise InputError("That text is not among this page's. Load the page again.")
         return answers[key].text if key in answers else self._texts[key]
 
-    def _change(self, key: str, label: str | None, answers: Answers) -> Change:
+    def _change(self, key: str, label: Label | None, answers: Answers) -> Change:
         text = self._text(key, answers)
         if label is None and key in self._elsewhere and key not in self.book.answers:
             raise InputError(
@@ -172,11 +185,18 @@ class Desk:
         )
         return Change(text, None if label is None else self._spelled(label), random)
 
-    def _spelled(self, typed: str) -> str:
-        """The label that is there already, if this is another spelling of one."""
-        label, names = label_text(typed), {label_key(name): name for name in self.label_counts()}
-        if len(label) > MAX_LABEL_CHARACTERS:
-            raise InputError(f"A label has at most {MAX_LABEL_CHARACTERS} characters.")
-        if label_key(label) not in names and len(names) >= self._most_labels:
-            raise InputError(f"There are {len(names):,} labels already, which is max_labels.")
-        return names.get(label_key(label), label)
+    def _spelled(self, typed: Label) -> Label:
+        """With each label that is there already in place of another spelling of it."""
+        names, labels = {label_key(name): name for name in self.label_counts()}, []
+        for label in labels_of(checked(typed, "This answer", several=self.multi_label)):
+            if len(label) > MAX_LABEL_CHARACTERS:
+                raise InputError(f"A label has at most {MAX_LABEL_CHARACTERS} characters.")
+            if label_key(label) not in names and len(names) >= self._most_labels:
+                raise InputError(f"There are {len(names):,} labels already, which is max_labels.")
+            labels.append(names.setdefault(label_key(label), label))
+        return tuple(sorted(labels)) if self.multi_label else labels[0]
+
+
+def _without(label: Label, other: Label) -> list[str]:
+    keys = set(map(label_key, labels_of(other)))
+    return [each for each in labels_of(label) if label_key(each) not in keys]

@@ -3,14 +3,18 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from siftline.errors import InputError, SiftlineError
 from siftline.files.editing.edited_file import EditedFile, Overtaken, Stamp
+from siftline.files.editing.json_lines import JsonLinesSheet
 from siftline.files.editing.sheet import Sheet
 from siftline.files.labelled.exports import AT_RANDOM, PICKED
+from siftline.files.labelled.label_cells import label_cell
 from siftline.files.labelled.references import lacks_column, read_labelled
 from siftline.files.storage import is_remote
 from siftline.files.tables.reading import column_key
+from siftline.model.inputs import Label
 from siftline.model.text.normalising import text_key
 from siftline.page.books import Answers, Change, apply
 from siftline.settings import Settings
@@ -26,15 +30,19 @@ def is_draft(uri: str, settings: Settings, draft: str) -> bool:
     if is_missing(uri):
         return Path(uri).name == Path(draft).name
     with suppress(InputError):  # Its fault is named when it is read for its answers.
-        return all(row.machine for _, row in read_labelled(uri, encoding=settings.encoding, unlabelled=True))
+        rows = read_labelled(
+            uri, encoding=settings.encoding, separator=settings.label_separator, unlabelled=True
+        )
+        return all(row.machine for _, row in rows)
     return False
 
 
 class FileBook:
     """Each write replaces the file whole, so a reader or a crash never meets half a row."""
 
-    def __init__(self, uri: str, settings: Settings) -> None:
-        self.name, self._settings = uri, settings
+    def __init__(self, uri: str, settings: Settings, separator: str | None = None) -> None:
+        """A `separator` stands for multi_label mode."""
+        self.name, self._settings, self._separator = uri, settings, separator
         # A column's name that the file lacks was meant for the unlabelled texts.
         filled = not is_missing(uri) and not is_remote(uri) and Path(uri).expanduser().stat().st_size
         columns = [
@@ -47,7 +55,7 @@ class FileBook:
         self.restored = 0
         self._given: dict[str, Change] = {}
         """This run's answers."""
-        self._replaced: dict[str, set[str | None]] = {}
+        self._replaced: dict[str, set[Label | None]] = {}
         """By the same keys: the labels that the file had before, and None."""
         self._sheet: Sheet | None = None
         self._stamp: Stamp = None
@@ -95,7 +103,9 @@ class FileBook:
         self._sheet, stamp, settings = None, self._file.stamp(), self._settings
         # The usual reader goes first, since it names what is wrong with a file, and bounds its size.
         found = (
-            read_answers(self.name, settings.text_column, settings.label_column, settings.encoding)
+            read_answers(
+                self.name, settings.text_column, settings.label_column, settings.encoding, self._separator
+            )
             if stamp
             else ()
         )
@@ -127,7 +137,10 @@ class FileBook:
             )
 
     def _edit(self, sheet: Sheet, key: str, change: Change) -> None:
-        cells = {self._label: change.label or ""} | ({PICKED: AT_RANDOM} if change.random else {})
+        label = "" if change.label is None else change.label
+        if self._separator and not isinstance(sheet, JsonLinesSheet):
+            label = label_cell(label, self._separator)
+        cells: dict[str, Any] = {self._label: label} | ({PICKED: AT_RANDOM} if change.random else {})
         rows = self._rows.setdefault(key, [])
         if not rows and change.label is not None:
             rows.append(len(sheet))

@@ -26,6 +26,7 @@ _SHARED = (
         if field.repr and not is_secret(field)
     ),
     *("input", "output", "references_topic", "text_column", "label_column", "encoding"),
+    "label_separator",
     *EventSettings.model_fields,
     *ModelOptions.model_fields,
 )
@@ -34,7 +35,7 @@ _EXAMPLES = {"brokers": "localhost:9092", "input": ["tickets"]}
 
 def write_result(desk: Desk, settings: Settings, to: str) -> dict[str, Any]:
     lesson = desk.learner.current()
-    if not is_missing(to) and next(read_answers(to), None):
+    if not is_missing(to) and next(read_answers(to, separator=lesson.separator), None):
         raise InputError(f"{display_name(to)} holds answers that would be lost. Move it away, and try again.")
     rows = draft_rows(lesson, lesson.draft())
     if rows:

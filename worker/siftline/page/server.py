@@ -25,6 +25,7 @@ from threadpoolctl import threadpool_limits
 
 from siftline.api import Classifier
 from siftline.errors import SiftlineError, UsageError
+from siftline.model.inputs import Label
 from siftline.page import views
 from siftline.page.desk import Desk
 from siftline.page.guard import Guard
@@ -44,7 +45,7 @@ class Asked(BaseModel):
     tab: str = ""
     key: str = ""
     text: str = ""
-    labels: dict[str, str | None] = {}
+    labels: dict[str, Label | None] = {}
     """By text key."""
 
 

@@ -14,11 +14,12 @@ from siftline.page.books import Answers, Change, apply
 from siftline.stream.kafka import topics
 from siftline.stream.kafka.clients import Cluster, Interrupted, Offsets, Topic, Writer
 from siftline.stream.kafka.records import Batch, Record
+from siftline.teaching.answers import checked
 
 
 class TopicBook:
-    def __init__(self, cluster: Cluster, topic: Topic) -> None:
-        self._cluster, self._topic = cluster, topic
+    def __init__(self, cluster: Cluster, topic: Topic, *, multi_label: bool = False) -> None:
+        self._cluster, self._topic, self._multi_label = cluster, topic, multi_label
         self.name = f"topic {topic.name}"
         self.answers: Answers = {}
         self.restored = 0
@@ -75,6 +76,10 @@ class TopicBook:
             with suppress(ValidationError):
                 record = ReferenceRecord.model_validate_json(value or b"")
                 label = None if record.source == "machine" else record.label
+                if self._multi_label and label is not None:
+                    label = checked(label, "A record", several=True)
+                elif isinstance(label, tuple):
+                    label = None
                 apply(
                     {text_key(record.text): Change(record.text, label, record.picked == AT_RANDOM)},
                     self.answers,

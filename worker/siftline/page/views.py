@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from siftline.model.inputs import labels_of
 from siftline.model.results import Explanation
 from siftline.model.text.normalising import normalise, text_key
 from siftline.page.desk import Desk
@@ -45,6 +46,7 @@ def progress(desk: Desk) -> Json:
     answers, learner = desk.answers, desk.learner
     return {
         "book": desk.book.name,
+        "separator": learner.lesson.separator,
         "answers": len(answers),
         "texts": len(learner.lesson.texts),
         "labels": list(desk.label_counts().items()),
@@ -67,7 +69,8 @@ def past_answers(desk: Desk, query: str) -> Json:
     found = [
         (key, answer)
         for key, answer in reversed(desk.answers.items())
-        if not words or all(map(normalise(f"{answer.label} {answer.text}").__contains__, words))
+        if not words
+        or all(map(normalise(" ".join([*labels_of(answer.label), answer.text])).__contains__, words))
     ]
     rows = [
         {"key": key, "text": answer.text[:PREVIEW_CHARACTERS], "label": answer.label}
@@ -84,7 +87,7 @@ def group(found: Group) -> Json:
 def explanation(why: Explanation) -> Json:
     return {
         "pieces": pieces(why),
-        "label": why.prediction.label,
+        "label": why.prediction.label if why.prediction.labels is None else why.prediction.labels,
         "confidence": why.prediction.confidence,
         "step": why.step,
         "candidates": [each._asdict() for each in why.candidates],

@@ -31,6 +31,9 @@ class SourceSettings(BaseModel):
     )
     text_column: str = Field(default="text", min_length=1, description="The column that holds the text.")
     label_column: str = Field(default="label", min_length=1, description="The column that holds the label.")
+    label_separator: str = Field(
+        default="|", min_length=1, description="In multi_label mode: what parts the labels in a table's cell."
+    )
     encoding: Annotated[str | None, AfterValidator(known_encoding)] = Field(
         default=None,
         description="The encoding of files that are not Unicode, such as windows-1250. Unset: detected.",

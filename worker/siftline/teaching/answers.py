@@ -9,19 +9,20 @@ from typing import Any, NamedTuple
 
 from siftline.errors import InputError
 from siftline.files.labelled.exports import AT_RANDOM, PICKED
+from siftline.files.labelled.label_cells import given_label
 from siftline.files.labelled.references import NoRows, lacks_column, read_marked
 from siftline.files.storage import Uri, display_name, is_remote
-from siftline.model.inputs import Reference
-from siftline.model.text.labels import label_text
+from siftline.model.inputs import Label, Reference
+from siftline.model.text.normalising import text_key
 
 log = logging.getLogger(__name__)
 
 
 class Answer(NamedTuple):
-    """A text with the label that a person gave it."""
+    """A text with the label that a person gave it or, in multi_label mode, a tuple of them."""
 
     text: str
-    label: str
+    label: Label
     random: bool = False
     """Whether the text was drawn at random. The accuracy estimate rests on such answers."""
 
@@ -30,13 +31,20 @@ Answers = Uri | Iterable[Uri | Answer | Reference | tuple[str, Any] | Mapping[st
 
 
 def read_answers(
-    given: Answers, text_column: str = "text", label_column: str = "label", encoding: str | None = None
+    given: Answers,
+    text_column: str = "text",
+    label_column: str = "label",
+    encoding: str | None = None,
+    separator: str | None = None,
 ) -> Iterator[Answer]:
-    """In order. Machine rows are no answers, and nor are the rows of a file whose label is still blank."""
+    """In order. Machine rows are no answers, and nor are the rows of a file whose label is still blank.
+
+    A `separator` stands for multi_label mode, as in `read_labelled`.
+    """
     for number, item in enumerate([given] if isinstance(given, str | os.PathLike) else given, 1):
         if isinstance(item, str | os.PathLike):
-            yield from _from_file(item, text_column, label_column, encoding)
-        elif answer := _from_object(number, item):
+            yield from _from_file(item, text_column, label_column, encoding, separator)
+        elif answer := _from_object(number, item, several=separator is not None):
             yield answer
 
 
@@ -44,7 +52,9 @@ def is_missing(uri: Uri) -> bool:
     return uri != "-" and not is_remote(uri) and not Path(uri).expanduser().exists()
 
 
-def _from_file(uri: Uri, text_column: str, label_column: str, encoding: str | None) -> Iterator[Answer]:
+def _from_file(
+    uri: Uri, text_column: str, label_column: str, encoding: str | None, separator: str | None
+) -> Iterator[Answer]:
     if is_missing(uri):
         log.warning("%s does not exist yet, so it gives no answers.", display_name(uri))
         return
@@ -57,13 +67,18 @@ def _from_file(uri: Uri, text_column: str, label_column: str, encoding: str | No
         else given
         for given, usual in ((text_column, "text"), (label_column, "label"))
     )
+    earlier: dict[str, tuple[str, ...]] = {}
     with suppress(NoRows):
-        for row, reference in read_marked(uri, text_column, label_column, encoding):
-            if reference.label and not reference.machine:
-                yield Answer(reference.text, label_text(reference.label), row.random)
+        for row, reference in read_marked(uri, text_column, label_column, encoding, separator=separator):
+            if reference.label != "" and not reference.machine:
+                label = reference.label
+                if separator:  # A table may have a row for each label of a text.
+                    key = text_key(reference.text)
+                    label = earlier[key] = (*earlier.get(key, ()), *reference.labels)
+                yield Answer(reference.text, checked(label, row.place, several=bool(separator)), row.random)
 
 
-def _from_object(number: int, item: Any) -> Answer | None:
+def _from_object(number: int, item: Any, *, several: bool) -> Answer | None:
     if isinstance(item, Mapping) and {"text", "label"} <= item.keys():
         machine, answer = (
             item.get("source") == "machine",
@@ -77,4 +92,14 @@ def _from_object(number: int, item: Any) -> Answer | None:
         raise InputError(f"Answer {number} is not a (text, label) pair.")
     if not isinstance(answer.text, str):
         raise InputError(f"The text of answer {number} is a {type(answer.text).__name__}, not a string.")
-    return None if machine else Answer(str(answer.text), label_text(answer.label), bool(answer.random))
+    if machine:
+        return None
+    return Answer(
+        str(answer.text), checked(answer.label, f"Answer {number}", several=several), bool(answer.random)
+    )
+
+
+def checked(given: object, place: str, *, several: bool) -> Label:
+    """Several labels are sorted, so that two answers which say the same are equal."""
+    label = given_label(given, place, several)
+    return label if isinstance(label, str) else tuple(sorted(label))

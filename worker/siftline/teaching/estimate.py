@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from scipy.stats import binomtest
 
+from siftline.model.inputs import Label
 from siftline.teaching.answers import Answer
 
 FEWEST_RANDOM = 10
@@ -16,17 +17,17 @@ _MOST_FOLDS = 8
 
 
 class Estimate(NamedTuple):
-    """The share of new texts that get the right label, with its 95% interval."""
+    """The share of new texts that get the right label, or all their labels, with its 95% interval."""
 
     accuracy: float
     low: float
     high: float
-    trials: tuple[tuple[Answer, str | None], ...]
+    trials: tuple[tuple[Answer, Label | None], ...]
     """Each random answer, with the label that its text got from a model that had not seen it."""
 
 
 def estimate(
-    answers: Sequence[Answer], label_unseen: Callable[[Sequence[Answer]], Sequence[str | None]]
+    answers: Sequence[Answer], label_unseen: Callable[[Sequence[Answer]], Sequence[Label | None]]
 ) -> Estimate | None:
     """`label_unseen` labels some answers' texts with a model that was drafted and built without them."""
     random = [answer for answer in answers if answer.random]

@@ -4,15 +4,18 @@ import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
+from scipy.special import expit
 
 from siftline.api import Classifier, checked_options
 from siftline.errors import InputError, UsageError
 from siftline.files.dictionaries import read_dictionary
 from siftline.files.storage import Uri
-from siftline.model.inputs import Reference
+from siftline.model.assembly import check_multi_label_options, is_multi_label
+from siftline.model.inputs import Label, Reference, labels_of
+from siftline.model.multi_label.label_sets import label_matrix
 from siftline.model.references.bounds import BLANK_KEY, admit
 from siftline.model.references.column_check import vetted
 from siftline.model.results import Candidate
@@ -39,8 +42,10 @@ class Question(NamedTuple):
     random: bool
     """Whether it was drawn at random, and not chosen."""
 
-    def answer(self, label: str) -> Answer:
-        return Answer(self.text, label, self.random)
+    def answer(self, label: str | Iterable[str]) -> Answer:
+        return Answer(
+            self.text, tuple(label) if isinstance(label, list | set) else cast(Label, label), self.random
+        )
 
 
 class Lesson:
@@ -54,6 +59,7 @@ class Lesson:
         *,
         teacher: Teacher | str | os.PathLike[str] | None = None,
         progress: Progress | None = None,
+        label_separator: str = "|",
         **options: Any,
     ) -> None:
         """Read the texts, which is the slow part. `dictionary` may be a plain list of label names.
@@ -62,9 +68,12 @@ class Lesson:
         """
         self._options, self._checked = options, checked_options(options)
         self.dictionary = _dictionary(dictionary)
-        if (self._checked.mode or (self.dictionary and self.dictionary.mode)) == "multi_label":
-            raise UsageError("Teaching gives each text one label. Set --mode multi_class.")
-        self._take(read_answers(references))
+        self.multi_label = is_multi_label(self.dictionary, self._checked)
+        self.separator = label_separator if self.multi_label else None
+        """What parts the labels in a table's cell, in multi_label mode."""
+        if self.multi_label:
+            check_multi_label_options(self._checked)
+        self._take(read_answers(references, separator=self.separator))
         self._embedder = None if teacher is None else Embedder(teacher)
         self._unlabelled = sample(texts)
         if not self._unlabelled:
@@ -81,7 +90,7 @@ class Lesson:
         for name in ("_drafter", "_scored"):
             vars(lesson).pop(name, None)
         lesson._earlier = vars(self).get("_drafter", self._earlier)
-        lesson._take([*(() if replace else self.answers), *read_answers(answers)])
+        lesson._take([*(() if replace else self.answers), *read_answers(answers, separator=self.separator)])
         if lesson._unlabelled.keys() | lesson._answers.keys() != self._pool.row_of.keys():
             lesson._pool = lesson._read_pool(None)
         return lesson
@@ -92,12 +101,13 @@ class Lesson:
         Every fifth is drawn at random. Turn `random` off where the texts are no fair sample of the traffic.
         """
         closed = {*self._answered, *map(text_key, skip)}
-        rows, _ = self._rows_and_codes(self.answers)
+        rows = self._rows(self.answers)
         is_open = np.array([key not in closed for key in self._pool.row_of])
         is_random, drawn, to_choose_from = draw(is_open, count, len(rows), random)
         leads = np.zeros(len(is_open), np.float32)
         if len(rows) and len(self.labels) > 1:
-            leads = margins(self._scored.scores)
+            scores = self._scored.scores
+            leads = abs(scores).min(axis=1) if self.multi_label else margins(scores)
         picks = np.empty(len(is_random), np.intp)
         picks[is_random] = drawn
         # Were the chosen texts to keep away from the random ones, those would look harder than they are.
@@ -128,7 +138,7 @@ class Lesson:
             return []
         row = self._pool.row_of.get(text_key(text))
         rows = self._pool.nearest_to(text, self._space) if row is None else [row]
-        shares = softmax(_SHARPNESS * self._scored.scores[rows]).mean(axis=0)
+        shares = self._shares(self._scored.scores[rows]).mean(axis=0)
         best = np.argsort(-shares, kind="stable")[:count]
         return [Candidate(self.labels[code], round(float(shares[code]), 4)) for code in best]
 
@@ -160,8 +170,8 @@ class Lesson:
 
     @property
     def scores(self) -> Matrix:
-        """(texts, labels): shares of 1. They rank, and promise no rate."""
-        return softmax(_SHARPNESS * self._scored.scores)
+        """(texts, labels): shares that rank, and promise no rate. In multi_label mode, 0.5 is the cut."""
+        return self._shares(self._scored.scores)
 
     @property
     def teacher_share(self) -> float:
@@ -185,10 +195,13 @@ class Lesson:
         kept = [
             row.key for row in admit(rows, self._checked.max_references, self._checked.max_reference_bytes)[0]
         ]
-        typed = spellings(answer.label for answer in latest.values())
+        typed = spellings(label for answer in latest.values() for label in labels_of(answer.label))
         names = {label_key(name): name for name in (*typed.values(), *named)}
         self._answered = frozenset(latest)
-        self._answers = {key: latest[key]._replace(label=names[label_key(latest[key].label)]) for key in kept}
+        self._answers = {}
+        for key in kept:
+            labels = sorted(names[label_key(label)] for label in labels_of(latest[key].label))
+            self._answers[key] = latest[key]._replace(label=tuple(labels) if self.multi_label else labels[0])
         self.answers = tuple(self._answers.values())
         self.labels = tuple(sorted(names.values()))
 
@@ -219,20 +232,24 @@ class Lesson:
         taught = self._pool.by_teacher
         return taught.space if taught and self.teacher_share > 0.5 else self._pool.by_words
 
-    def _rows_and_codes(self, answers: Sequence[Answer]) -> tuple[Indices, Indices]:
-        code_of = {label: code for code, label in enumerate(self.labels)}
-        rows = [self._pool.row_of[text_key(answer.text)] for answer in answers]
-        return np.array(rows, np.intp), np.array([code_of[answer.label] for answer in answers], np.intp)
+    def _rows(self, answers: Sequence[Answer]) -> Indices:
+        return np.array([self._pool.row_of[text_key(answer.text)] for answer in answers], np.intp)
+
+    def _shares(self, scores: Matrix) -> Matrix:
+        shares: Matrix = expit(_SHARPNESS * scores) if self.multi_label else softmax(_SHARPNESS * scores)
+        return shares
 
     def _score(self, answers: Sequence[Answer]) -> Scored:
         own = self._build(answers, min_confidence=0.0, label_thresholds={}, knn="fast") if answers else None
-        return self._drafter.score(*self._rows_and_codes(answers), own)
+        has = label_matrix([Reference(*answer[:2]) for answer in answers], self.labels)
+        if self.multi_label:
+            return self._drafter.score_lists(self._rows(answers), has, own)
+        return self._drafter.score(self._rows(answers), has.argmax(axis=1), own)
 
     def _draft(self, scored: Scored, answers: Sequence[Answer], per_label: int | None) -> list[Reference]:
         is_open = np.array([key not in self._answered for key in self._pool.row_of])
-        codes = scored.scores.argmax(axis=1)
         rows = [
-            Reference(self.texts[row], self.labels[codes[row]], machine=True)
+            Reference(self.texts[row], self._given(scored.scores[row]), machine=True)
             for row in surest_first(scored.scores, is_open & scored.supported, per_label)
         ]
         every = [*(Reference(*answer[:2]) for answer in answers), *rows]
@@ -240,17 +257,23 @@ class Lesson:
         kept = {row.reference for row in admitted}
         return [row for row in rows if row in kept]
 
+    def _given(self, scores: Matrix) -> Label:
+        if self.multi_label:
+            return tuple(self.labels[code] for code in np.flatnonzero(scores > 0))
+        return self.labels[int(scores.argmax())]
+
     def _build(
         self, answers: Sequence[Answer], draft: Sequence[Reference] = (), **options: Any
     ) -> Classifier:
         rows = [*(Reference(text, label, random=random) for text, label, random in answers), *draft]
         return Classifier.build(self.dictionary, rows, more_labels_to_come=True, **self._options | options)
 
-    def _label_unseen(self, per_label: int | None, held_out: Sequence[Answer]) -> list[str | None]:
+    def _label_unseen(self, per_label: int | None, held_out: Sequence[Answer]) -> list[Label | None]:
         hidden = set(held_out)
         rest = [answer for answer in self.answers if answer not in hidden]
         model = self._build(rest, self._draft(self._score(rest), rest, per_label), min_confidence=0.0)
-        return [prediction.label for prediction in model.classify([answer.text for answer in held_out])]
+        predictions = model.classify([answer.text for answer in held_out])
+        return [each.label if each.labels is None else tuple(sorted(each.labels)) for each in predictions]
 
 
 def _dictionary(given: Uri | Dictionary | Written | Sequence[str] | None) -> Dictionary | None:

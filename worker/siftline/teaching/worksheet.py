@@ -69,7 +69,7 @@ class Worksheet:
             (
                 text,
                 "",
-                answer.label,
+                answer.label if answer.labels is None else answer.labels,
                 answer.confidence,
                 listed_candidates(answer.candidates),
                 events,

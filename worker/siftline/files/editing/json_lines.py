@@ -29,13 +29,15 @@ class JsonLinesSheet:
             if value not in (b'""', b"null")
         }
 
-    def change(self, row: int, cells: Mapping[str, str]) -> None:
+    def change(self, row: int, cells: Mapping[str, object]) -> None:
         if row == len(self):
             self._lines.append("")
         members: dict[str, object] = dict(self._members(row))
         spelled = {column_key(key): key for key in members}
         members |= {
-            spelled.get(column, column): cell for column, cell in cells.items() if cell or column in spelled
+            spelled.get(column, column): cell
+            for column, cell in cells.items()
+            if cell != "" or column in spelled
         }
         self._lines[row] = msgspec.json.encode(members).decode() + "\n"
 

@@ -29,23 +29,33 @@ class Annotated(NamedTuple):
 
     place: str
     text: str
-    labels: list[str]
+    labels: list[str] | None
+    """None where nobody has answered."""
     machine: bool = False
     random: bool = False
     """Whether it is a question that was drawn at random."""
 
 
-def read_annotated(source: Source, text_column: str, label_column: str | None) -> Iterator[Annotated]:
-    """Every row of the file. Without a `label_column`, only the texts are read."""
+def read_annotated(
+    source: Source, text_column: str, label_column: str | None, separator: str | None = None
+) -> Iterator[Annotated]:
+    """Every row of the file. Without a `label_column`, only the texts are read.
+
+    A table's labels are split at the `separator`, if there is one.
+    """
     if is_fasttext(source):
         return _fasttext_lines(source)
     if is_json(source):
         return _json_rows(source, text_column, label_column)
-    return _table_rows(source, text_column, label_column)
+    return _table_rows(source, text_column, label_column, separator)
 
 
 def read_at_paths(
-    source: Source, fields: Sequence[str], text_column: str, label_column: str | None
+    source: Source,
+    fields: Sequence[str],
+    text_column: str,
+    label_column: str | None,
+    separator: str | None = None,
 ) -> Iterator[Annotated]:
     """Every row, with the text that these paths find. A JSON row that has none keeps its text column."""
     paths, labels = list(map(parse_path, fields)), [label_column] if label_column else []
@@ -60,7 +70,7 @@ def read_at_paths(
         except NotText as error:
             raise InputError(f"{row.place}: {error}.") from None
         row.cells[text_column] = row.cells.get(text_column, "") if text is None else text
-        yield _annotated(row, text_column, label_column)
+        yield _annotated(row, text_column, label_column, None if is_json(source) else separator)
 
 
 def has_column(source: Source, column: str) -> bool:
@@ -90,7 +100,7 @@ def is_fasttext(source: Source) -> bool:
 def _fasttext_lines(source: Source) -> Iterator[Annotated]:
     for number, line in enumerate(source.lines(SPREADSHEET), 1):
         text = _FASTTEXT_LABEL.sub("", line).strip()
-        yield Annotated(f"{source.name}, line {number}", text, _FASTTEXT_LABEL.findall(line))
+        yield Annotated(f"{source.name}, line {number}", text, _FASTTEXT_LABEL.findall(line) or None)
 
 
 def _json_rows(source: Source, text_column: str, label_column: str | None) -> Iterator[Annotated]:
@@ -110,7 +120,9 @@ def _json_rows(source: Source, text_column: str, label_column: str | None) -> It
         yield _annotated(with_columns(row, columns), text_column, label_column)
 
 
-def _table_rows(source: Source, text_column: str, label_column: str | None) -> Iterator[Annotated]:
+def _table_rows(
+    source: Source, text_column: str, label_column: str | None, separator: str | None
+) -> Iterator[Annotated]:
     if text_column == "text" and not starts_with_header(source, ["text"]):
         text_column = "data" if starts_with_header(source, ["id", "data", "label"]) else "text"
     rows: Iterable[Row]
@@ -120,16 +132,18 @@ def _table_rows(source: Source, text_column: str, label_column: str | None) -> I
         )
     else:
         rows = read_rows(source, [text_column, label_column] if label_column else [text_column])
-    joined = JoinedLabels()
+    joined = JoinedLabels(separator)
     for row in rows:
-        annotated = _annotated(row, text_column, label_column)
-        for label in annotated.labels:
+        annotated = _annotated(row, text_column, label_column, separator)
+        for label in annotated.labels or ():
             joined.note(row.place, label, beside_id="id" in row.cells)
         yield annotated
     joined.refuse_any()
 
 
-def _annotated(row: Row, text_column: str, label_column: str | None) -> Annotated:
+def _annotated(
+    row: Row, text_column: str, label_column: str | None, separator: str | None = None
+) -> Annotated:
     marks = {
         (name, label_key(value).rstrip("."))
         for key, value in row.cells.items()
@@ -138,7 +152,11 @@ def _annotated(row: Row, text_column: str, label_column: str | None) -> Annotate
         and (name := column_key(key)) in ("source", PICKED)
     }
     machine, random = ("source", "machine") in marks, (PICKED, AT_RANDOM) in marks
-    labels = labels_in(row.cells[label_column], f"{row.place}: {label_column!r}") if label_column else []
+    labels = (
+        labels_in(row.cells[label_column], f"{row.place}: {label_column!r}", separator)
+        if label_column
+        else None
+    )
     text = "" if row.cells[text_column] is None else text_cell(row, text_column)
     return Annotated(row.place, text, labels, machine, random)
 
@@ -183,14 +201,17 @@ def _studio_task(task: Row, text_column: str, label_column: str | None) -> Itera
             made = [each for each in given if not (each.get("was_cancelled") or each.get("skipped"))]
             for annotation in [each for each in made if each.get("ground_truth")] or made:
                 labels = _studio_choices(task.place, annotation.get("result") or [], label_column)
-                if labels and labels not in answers:
+                if labels not in answers:
                     answers.append(labels)
         except (AttributeError, KeyError, TypeError):
             raise InputError(
                 f"{task.place}: these are not Label Studio's annotations. Export them again."
             ) from None
-    for labels in answers or [[]]:
-        yield Annotated(task.place, text, labels)
+    # An annotation without a choice says that no label fits, unless another has one.
+    for chosen in [each for each in answers if each] or answers:
+        yield Annotated(task.place, text, chosen)
+    if not answers:
+        yield Annotated(task.place, text, None)
 
 
 def _studio_choices(place: str, results: list[Any], label_column: str) -> list[str]:
@@ -205,4 +226,4 @@ def _studio_choices(place: str, results: list[Any], label_column: str) -> list[s
     if len(questions) > 1:
         raise InputError(f"{place}: there are answers to {listed(questions)}. Name one with --label-column.")
     chosen = chain.from_iterable(by_question[name] for name in questions)
-    return [label for choices in chosen for label in labels_in(choices, f"{place}: the choice")]
+    return [label for choices in chosen for label in labels_in(choices, f"{place}: the choice") or ()]

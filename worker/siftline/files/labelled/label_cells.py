@@ -1,13 +1,19 @@
 """The labels in one cell. Annotation tools write a list there, even for a single label."""
 
 import ast
+import json
 import re
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import cast
+
+import numpy as np
 
 from siftline.errors import InputError
 from siftline.files.rows import as_text, parse_json
+from siftline.model.inputs import Label
+from siftline.model.text.labels import label_text
 from siftline.model.text.normalising import label_key
 from siftline.wording import listed, shorten
 
@@ -19,14 +25,45 @@ _LONGEST_LIST = 10_000
 _MOST_LABELS = 100_000
 
 
-def labels_in(cell: object, what: str) -> list[str]:
-    """None, one or several. `what` names the cell in a message."""
+def labels_in(cell: object, what: str, separator: str | None = None) -> list[str] | None:
+    """A cell's labels, or None if it is blank. An empty list is not blank. `what` names it in a message.
+
+    A cell of plain text is split at the `separator`, so one that holds nothing else is an empty list too.
+    """
     if isinstance(cell, str) and len(cell) < _LONGEST_LIST and _WRITTEN_LIST.match(cell):
         cell = _parsed(cell)
     if isinstance(cell, dict) and cell.keys() == {"choices"}:
         cell = cell["choices"]
-    items = [] if cell is None else cell if isinstance(cell, list) else [cell]
-    return [as_text(item, what) for item in items]
+    if isinstance(cell, list):
+        return [as_text(item, what) for item in cell]
+    if cell is None or not (text := as_text(cell, what)).strip():
+        return None
+    return text.split(separator) if separator else [text]
+
+
+def label_cell(label: Label, separator: str) -> str:
+    """What `labels_in` reads back as these labels."""
+    if isinstance(label, str):
+        return label
+    joined = separator.join(label)
+    is_plain = labels_in(joined, "", separator) == list(label)
+    return joined if is_plain else json.dumps(label, ensure_ascii=False)
+
+
+def given_label(given: object, place: str, several: bool) -> Label:
+    """A Python user's label or list, checked: a tuple where there may be `several`, else one label."""
+    is_list = isinstance(given, list | tuple | set | frozenset | np.ndarray)
+    labels = [label_text(label) for label in (cast(Iterable[object], given) if is_list else [given])]
+    if several:
+        return distinct_labels(labels)
+    if not labels:
+        raise InputError(f"{place} has an empty list of labels, which is an answer in multi_label mode only.")
+    return only_label(labels, place) if is_list else labels[0]
+
+
+def distinct_labels(labels: Iterable[str]) -> tuple[str, ...]:
+    """Without blanks, padding and repeats."""
+    return tuple({label_key(label): label.strip() for label in labels if label.strip()}.values())
 
 
 def _parsed(cell: str) -> object:
@@ -45,7 +82,7 @@ def _parsed(cell: str) -> object:
 
 def only_label(labels: Iterable[str], place: str) -> str:
     """The one label of a row, or "" if it has none."""
-    distinct = list({label_key(label): label.strip() for label in labels if label.strip()}.values())
+    distinct = list(distinct_labels(labels))
     if len(distinct) > 1:
         raise several_labels(distinct, place)
     return distinct[0] if distinct else ""
@@ -54,14 +91,15 @@ def only_label(labels: Iterable[str], place: str) -> str:
 def several_labels(labels: list[str], place: str) -> InputError:
     return InputError(
         f"{place} has the labels {listed([shorten(label, 30) for label in labels])}. Several labels on a row "
-        "need multi_label mode, which is for a dictionary alone. Keep one label for each row."
+        "need multi_label mode. Set --mode multi_label, or keep one label for each row."
     )
 
 
 class JoinedLabels:
     """Finds doccano's `billing#refunds` in a table. Only the whole file tells it from a label with a `#`."""
 
-    def __init__(self) -> None:
+    def __init__(self, separator: str | None) -> None:
+        self._separator = separator
         self._first_places: dict[str, str] = {}
         self._beside_id = False
 
@@ -79,4 +117,9 @@ class JoinedLabels:
             alone = [part in self._first_places for part in parts]
             words = all(part[:1].isalpha() and part == part.strip() for part in parts)
             if all(alone) or (words and (self._beside_id or any(alone))):
-                raise several_labels(parts, place)
+                if self._separator is None:
+                    raise several_labels(parts, place)
+                raise InputError(
+                    f"{place} has {shorten(label, 30)!r}, which looks like several labels. "
+                    "Give --label-separator '#', or write the labels as a JSON list."
+                )

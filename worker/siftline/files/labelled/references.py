@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple, TypeGuard
 
 from siftline.errors import InputError, UsageError
 from siftline.files.labelled.exports import Annotated, has_column, is_fasttext, read_annotated, read_at_paths
-from siftline.files.labelled.label_cells import only_label
+from siftline.files.labelled.label_cells import distinct_labels, only_label
 from siftline.files.labelled.merging import merged
 from siftline.files.rows import TABLES, is_json
 from siftline.files.storage import SPREADSHEET, Source, Uri, can_be_read_again, display_name, open_source
 from siftline.files.tables.reading import column_key, starts_with_header
-from siftline.model.inputs import Reference
+from siftline.model.inputs import Label, Reference, labels_of
 from siftline.model.references.column_check import vetted
 from siftline.model.text.labels import label_fault, tidy_label
 from siftline.paths import parse_path
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 # One file of several is read no further than this. The model's own bound is checked once they are merged.
 _MOST_LABELS = 100_000
+_FOR_NONE = ". Write [] where a text has no label."
 _FORMULA_ERRORS = {"#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!"}
 
 
@@ -34,6 +35,7 @@ def read_labelled(
     text_column: str = "text",
     label_column: str = "label",
     encoding: str | None = None,
+    separator: str | None = None,
     *,
     unlabelled: bool = False,
     text_fields: Sequence[str] = (),
@@ -41,30 +43,41 @@ def read_labelled(
     """Every row with its place in the file, those with a blank text too.
 
     A row without a label is a question that nobody has answered yet. It is left out with a notice, unless
-    `unlabelled` lets it through with the label "".
+    `unlabelled` lets it through with the label "". A `separator` stands for multi_label mode: an answer's
+    label is then a tuple, which may be empty, and a table's cells are split there.
     """
-    marked = read_marked(uri, text_column, label_column, encoding, text_fields)
+    marked = read_marked(uri, text_column, label_column, encoding, text_fields, separator)
     rows = ((row.place, reference) for row, reference in marked)
-    return rows if unlabelled else _filled_in(rows, "label", label_column)
+    return rows if unlabelled else _filled_in(rows, "label", label_column, _FOR_NONE if separator else "")
 
 
 def read_marked(
-    uri: Uri, text_column: str, label_column: str, encoding: str | None, text_fields: Sequence[str] = ()
+    uri: Uri,
+    text_column: str,
+    label_column: str,
+    encoding: str | None,
+    text_fields: Sequence[str] = (),
+    separator: str | None = None,
 ) -> Iterator[tuple[Annotated, Reference]]:
     """Every row as it was read, with its marks, and as a reference. The label may be blank."""
     if column_key(text_column) == column_key(label_column):
         raise UsageError(f"--text-column and --label-column both name {text_column!r}.")
     with open_source(uri, encoding) as source:
         empty = True
-        for row in _annotated_rows(uri, source, text_fields, text_column, label_column):
+        for row in _annotated_rows(uri, source, text_fields, text_column, label_column, separator):
             place, text, labels = row[:3]
-            label = labels[0].strip() if len(labels) == 1 else only_label(labels, place)
-            if not text.strip() and not tidy_label(label):
+            label: Label = ""
+            if labels is not None and separator:
+                label = distinct_labels(labels)
+            elif labels:
+                label = labels[0].strip() if len(labels) == 1 else only_label(labels, place)
+            if not text.strip() and not any(map(tidy_label, labels_of(label))):
                 continue
-            if label and (fault := label_fault(label)):
-                raise InputError(f"{place}: {label_column!r} {fault}. Type the label again.")
-            if label in _FORMULA_ERRORS:
-                raise InputError(f"{place}: {label_column!r} is {label}. Mend the formula that gave it.")
+            for each in labels_of(label):
+                if each and (fault := label_fault(each)):
+                    raise InputError(f"{place}: {label_column!r} {fault}. Type the label again.")
+                if each in _FORMULA_ERRORS:
+                    raise InputError(f"{place}: {label_column!r} is {each}. Mend the formula that gave it.")
             empty = False
             yield row, Reference(text, label, row.machine, random=row.random)
         if empty:
@@ -72,7 +85,12 @@ def read_marked(
 
 
 def _annotated_rows(
-    uri: Uri, source: Source, text_fields: Sequence[str], text_column: str, label_column: str | None
+    uri: Uri,
+    source: Source,
+    text_fields: Sequence[str],
+    text_column: str,
+    label_column: str | None,
+    separator: str | None = None,
 ) -> Iterator[Annotated]:
     """`text_fields` often come from a worker's settings, so a table without them keeps its text column."""
     if text_fields and not is_json(source) and not is_fasttext(source):
@@ -82,17 +100,17 @@ def _annotated_rows(
         ):
             text_fields = ()
     if text_fields and not is_fasttext(source) and text_fields != [text_column]:
-        return read_at_paths(source, text_fields, text_column, label_column)
-    return read_annotated(source, text_column, label_column)
+        return read_at_paths(source, text_fields, text_column, label_column, separator)
+    return read_annotated(source, text_column, label_column, separator)
 
 
 def _filled_in(
-    rows: Iterable[tuple[str, Reference]], part: Literal["text", "label"], column: str
+    rows: Iterable[tuple[str, Reference]], part: Literal["text", "label"], column: str, hint: str = ""
 ) -> Iterator[tuple[str, Reference]]:
     """The rows in which `part` is not blank. Where it is blank in all, the wrong column or file was meant."""
     usable, blank, first_blank = False, 0, ""
     for place, reference in rows:
-        if getattr(reference, part).strip():
+        if reference.text.strip() if part == "text" else reference.label != "":
             usable = True
             yield place, reference
         else:
@@ -103,7 +121,9 @@ def _filled_in(
             f"Fill it in and save the file, or name another column with --{part}-column."
         )
     if blank:
-        log.warning("%s: the %s is empty; %s like this left out", first_blank, part, counted(blank, "row"))
+        log.warning(
+            "%s: the %s is empty; %s like this left out%s", first_blank, part, counted(blank, "row"), hint
+        )
 
 
 def read_references(
@@ -111,6 +131,7 @@ def read_references(
     text_column: str = "text",
     label_column: str = "label",
     encoding: str | None = None,
+    separator: str | None = None,
 ) -> Iterator[Reference]:
     """The rows of one file or of several that can serve as references.
 
@@ -123,7 +144,7 @@ def read_references(
         # Among the rows of the others, one file's swapped columns would not show.
         return vetted(rows, (), _MOST_LABELS, display_name(file.uri)) if len(files) > 1 else rows
 
-    files = reference_files(uris, text_column, label_column, encoding)
+    files = reference_files(uris, text_column, label_column, encoding, separator)
     return merged([usable(file) for file in files])
 
 
@@ -134,10 +155,15 @@ class ReferenceFile(NamedTuple):
     text_column: str
     label_column: str
     encoding: str | None
+    separator: str | None
 
 
 def reference_files(
-    uris: Uri | Sequence[Uri], text_column: str, label_column: str, encoding: str | None
+    uris: Uri | Sequence[Uri],
+    text_column: str,
+    label_column: str,
+    encoding: str | None,
+    separator: str | None = None,
 ) -> list[ReferenceFile]:
     """Of several files, one that lacks a chosen column keeps the usual one: a draft beside an export."""
     files = [uris] if isinstance(uris, str | os.PathLike) else uris
@@ -148,7 +174,9 @@ def reference_files(
         return chosen if lacks_column(uri, usual, encoding) else usual
 
     return [
-        ReferenceFile(uri, column(uri, text_column, "text"), column(uri, label_column, "label"), encoding)
+        ReferenceFile(
+            uri, column(uri, text_column, "text"), column(uri, label_column, "label"), encoding, separator
+        )
         for uri in files
     ]
 

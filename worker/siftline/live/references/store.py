@@ -18,8 +18,9 @@ from pydantic import ValidationError
 from siftline.files.labelled.exports import AT_RANDOM
 from siftline.files.scratch import Rows, Scratch
 from siftline.live.references.records import ReferenceRecord, fault
-from siftline.model.inputs import Reference
+from siftline.model.inputs import Label, Reference, label_of
 from siftline.model.options import ModelOptions
+from siftline.model.references.bounds import main_label
 from siftline.model.references.fair_shares import share_bytes, share_count
 from siftline.model.text.normalising import label_key, text_key
 from siftline.stream.kafka.records import Batch
@@ -41,8 +42,15 @@ _STANDING = """
 """
 
 
+_IS_LIST = "label LIKE '[%'"
+"""A label is kept as JSON."""
+
+
 class ReferenceStore:
-    """The last record of each key. Any thread may use it."""
+    """The last record of each key. Any thread may use it.
+
+    Where a method takes `lists=False`, a record with a list of labels counts as a tombstone.
+    """
 
     def __init__(self, partitions: int = 1) -> None:
         self._partitions = partitions
@@ -69,7 +77,8 @@ class ReferenceStore:
             key = identity.encode() if key is None else key
             place = offset * self._partitions + partition
             marks = record.source == "machine", record.picked == AT_RANDOM
-            columns = (label and label_key(label), label, *marks, record.text)
+            main = None if label is None else label_key(main_label(identity, label))
+            columns = (main, None if label is None else json.dumps(label), *marks, record.text)
             rows[key] = (next(self._arrivals), key, identity, place, len(record.text.encode()), *columns)
         if bad > 1:
             log.error("more bad reference records follow that one", topic=batch.topic, count=bad - 1)
@@ -83,7 +92,9 @@ class ReferenceStore:
             self.arrival = next(self._arrivals)
         return bad
 
-    def select(self, options: ModelOptions, known_labels: Collection[str]) -> tuple[list[Reference], int]:
+    def select(
+        self, options: ModelOptions, known_labels: Collection[str], *, lists: bool = True
+    ) -> tuple[list[Reference], int]:
         """Each label's newest references: those that the bounds could keep, and few more.
 
         `known_labels` are the keys of the files' labels. Others get in by seniority while there is room
@@ -91,13 +102,14 @@ class ReferenceStore:
         """
         with self._scratch.open() as database:
             labels, room, refused = [], options.max_labels - len(known_labels), 0
-            by_age = "SELECT label_key FROM records WHERE label_key NOTNULL GROUP BY 1 ORDER BY min(place)"
-            for (label,) in database.execute(by_age):
-                if label in known_labels or (room := room - 1) >= 0:
+            usable = f"label_key NOTNULL AND (? OR NOT {_IS_LIST})"
+            by_age = f"SELECT label_key FROM records WHERE {usable} GROUP BY 1 ORDER BY min(place)"
+            for (label,) in database.execute(by_age, [lists]):
+                if not label or label in known_labels or (room := room - 1) >= 0:
                     labels.append(label)
                 else:
                     refused += 1
-            return self._fetch(self._newest(labels, options), options.max_reference_bytes), refused
+            return self._fetch(self._newest(labels, options, lists), options.max_reference_bytes), refused
 
     def since(self, arrival: int, most: int, most_bytes: int) -> list[Reference]:
         """The latest references that a person labelled after `arrival`, oldest first."""
@@ -109,28 +121,34 @@ class ReferenceStore:
                 [self._scratch.rows("place, size, arrival", latest, arrival, most)], most_bytes
             )
 
-    def mentioned(self, identities: Collection[str]) -> set[str]:
+    def mentioned(self, identities: Collection[str], *, lists: bool = True) -> set[str]:
         """Those of these text keys that a record replaces or removes."""
-        present = "FROM json_each(?) WHERE EXISTS (SELECT 1 FROM records WHERE identity = value)"
+        usable = "" if lists else f"AND (label ISNULL OR NOT {_IS_LIST})"
+        present = f"FROM json_each(?) WHERE EXISTS (SELECT 1 FROM records WHERE identity = value {usable})"
         with self._scratch.open():
             return {
                 identity for (identity,) in self._scratch.rows("value", present, json.dumps(list(identities)))
             }
 
+    def has_lists(self) -> bool:
+        with self._scratch.open():
+            return bool(self._scratch.rows("arrival", f"FROM records WHERE {_IS_LIST} LIMIT 1"))
+
     def is_empty(self) -> bool:
         with self._scratch.open():
             return not self._scratch.rows("arrival", "FROM records LIMIT 1")
 
-    def listing(self, removed: bool = False) -> Iterator[tuple[str, str | None, bool]]:
+    def listing(self, removed: bool = False) -> Iterator[tuple[str, Label | None, bool]]:
         """Text, label and whether a machine chose it, oldest first. Locks the store until the last."""
         query = f"SELECT text, label, machine {_STANDING} AND (label ISNULL) = ? ORDER BY arrival"
         with self._scratch.open() as database:
             for text, label, machine in database.execute(query, [removed]):
-                yield text, label, bool(machine)
+                yield text, label and label_of(json.loads(label)), bool(machine)
 
-    def _newest(self, labels: list[str], options: ModelOptions) -> list[Rows]:
+    def _newest(self, labels: list[str], options: ModelOptions, lists: bool) -> list[Rows]:
         """Place, size and arrival of as many rows of each label as it takes to fill `max_references`."""
-        newest = f"{_STANDING} AND label_key = ? AND size <= ? ORDER BY place DESC LIMIT ?"
+        usable = "" if lists else f"AND NOT {_IS_LIST}"
+        newest = f"{_STANDING} {usable} AND label_key = ? AND size <= ? ORDER BY place DESC LIMIT ?"
         rows: dict[str, Rows] = {}
 
         def take(label: str, quota: int) -> int:
@@ -150,7 +168,7 @@ class ReferenceStore:
         chosen = "FROM records WHERE arrival IN (SELECT value FROM json_each(?))"
         rows = sorted(self._scratch.rows("place, text, label, machine, drawn", chosen, json.dumps(wanted)))
         return [
-            Reference(text, label, bool(machine), place, bool(drawn))
+            Reference(text, label_of(json.loads(label)), bool(machine), place, bool(drawn))
             for place, text, label, machine, drawn in rows
         ]
 

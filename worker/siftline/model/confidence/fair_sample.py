@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from siftline.kernels.jit import Doubles, Flags, Floats, Ints, Longs
+from siftline.model.confidence.calibration import FEWEST_REFERENCES
 from siftline.model.inputs import Reference
 
 MACHINE, FILED, LIVE = range(3)
@@ -38,6 +39,8 @@ a small or poor draft must not discredit a large file. Corrected mistakes have n
 they still show."""
 _PRIOR_REFERENCES = 5
 """Added to a label's fair references in `label_skew`, since a share that rests on a few is mostly chance."""
+_QUESTIONS_FOR_ONE_DRAWN = 10
+"""If a file has no more rows than this for each that was drawn at random, the others were chosen as hard."""
 _FIRST_RECORDS = 3
 """Where there is nothing but live records, the oldest third of them take the place of a file."""
 
@@ -61,6 +64,12 @@ def layers(references: Sequence[Reference], *, has_dictionary: bool) -> Ints:
         oldest = np.argsort([row.offset or 0 for row in references], kind="stable")
         found[oldest[: len(found) // _FIRST_RECORDS + 1]] = FILED
     return found
+
+
+def were_asked(drawn: Flags, layer_of: Ints) -> bool:
+    """Whether the file's rows are mostly answers to questions, some of which were `drawn` at random."""
+    asked = _QUESTIONS_FOR_ONE_DRAWN * drawn.sum()
+    return bool(drawn.sum() > FEWEST_REFERENCES and asked >= (layer_of == FILED).sum())
 
 
 def fairness(layer_of: Ints, try_on: Callable[[Flags, Longs], Trial], *, trust_file: bool) -> Doubles:

@@ -62,10 +62,11 @@ def new_search(references: int, features: TextFeatures) -> SearchWorkspace:
     )
 
 
-def neighbour_index(vectorised: Vectorised, texts: Longs, codes: Ints, holders: Floats) -> InvertedIndex:
-    """An index in which a neighbour is one that shares the features that tell labels apart.
+def neighbour_weights(vectorised: Vectorised, texts: Longs, codes: Ints, holders: Floats) -> Floats:
+    """By feature id: weights under which a neighbour shares the features that tell labels apart.
 
-    `holders` is, by feature id, how many of the references at `texts` hold it.
+    `texts` lists the references label by label, each once for each of its labels. `holders` is, by feature
+    id, how many of them hold it.
     """
     telling = _divergences(vectorised.corpus, texts, codes, np.bincount(codes) / len(texts))
     once = telling[(holders == 1) & (vectorised.kinds != PART)]
@@ -74,7 +75,8 @@ def neighbour_index(vectorised: Vectorised, texts: Longs, codes: Ints, holders: 
     rarity = 1 + np.log((1 + len(texts)) / (1 + np.clip(holders, 1, len(texts), dtype=float)))
     weights = (telling + _LEAST_TELLING) ** _TELLING_POWER * rarity**_RARITY_POWER
     weights[vectorised.kinds == PAIR] *= _PAIR_FACTOR
-    return build_index(vectorised.corpus, texts, weights.astype(np.float32))
+    stored: Floats = weights.astype(np.float32)
+    return stored
 
 
 def build_index(corpus: Corpus, texts: Longs, weights: Floats) -> InvertedIndex:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from operator import attrgetter
 from typing import NamedTuple
 
-from siftline.model.inputs import Reference
+from siftline.model.inputs import Label, Reference, labels_of
 from siftline.model.references.fair_shares import share_bytes, share_count
 from siftline.model.text.normalising import label_key, text_key, utf8
 
@@ -23,6 +23,13 @@ class Keyed(NamedTuple):
 
     key: str
     reference: Reference
+
+
+def main_label(key: str, label: Label) -> str:
+    """The label in whose share of the bounds a reference counts. Of several, its text's key picks one."""
+    if isinstance(label, str):
+        return label
+    return sorted(label, key=label_key)[int(key[:8], 16) % len(label)] if label else ""
 
 
 def current(references: Iterable[Reference]) -> list[Keyed]:
@@ -64,17 +71,19 @@ class _Entry(NamedTuple):
     negated_offset: int
     machine: bool
     key: str
-    label: str
+    labels: tuple[str, ...]
     text: str
     size: int
     random: bool
+    is_list: bool
 
-    def identity(self) -> tuple[str, str, str, bool]:
-        return self.key, self.label, self.text, self.machine
+    def identity(self) -> tuple[str, tuple[str, ...], str, bool]:
+        return self.key, self.labels, self.text, self.machine
 
     def keyed(self) -> Keyed:
         offset = None if self.from_file else -self.negated_offset
-        return Keyed(self.key, Reference(self.text, self.label, self.machine, offset, self.random))
+        label = self.labels if self.is_list else self.labels[0]
+        return Keyed(self.key, Reference(self.text, label, self.machine, offset, self.random))
 
 
 class _Shortlist:
@@ -91,8 +100,11 @@ class _Shortlist:
         self.offered += 1
         if (size := len(utf8(text))) > self._max_bytes:
             return
-        entry = _Entry(offset is None, -(offset or 0), machine, key, label, text, size, random)
-        self._queues[label_key(label)].append(entry)
+        is_list = not isinstance(label, str)
+        entry = _Entry(
+            offset is None, -(offset or 0), machine, key, labels_of(label), text, size, random, is_list
+        )
+        self._queues[label_key(main_label(key, label))].append(entry)
         self._new_rows, self._new_bytes = self._new_rows + 1, self._new_bytes + size
         too_many = self._new_rows > max(_SPARE_ROWS, self._max_references)
         if too_many or self._new_bytes > max(_SPARE_BYTES, self._max_bytes):

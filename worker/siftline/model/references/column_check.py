@@ -19,10 +19,10 @@ def vetted(
     labels: set[str] = set()
     text_lengths: dict[int, int] = {}
     for reference in references:
-        if reference.label not in labels:
-            keys.add(label_key(reference.label))
+        if not labels.issuperset(reference.labels):
+            keys.update(map(label_key, reference.labels))
         if reference.offset is None:
-            labels.add(reference.label)
+            labels.update(reference.labels)
             if len(text_lengths) <= 2 * most:  # That is enough to show that texts outnumber labels.
                 text_lengths[hash(reference.text)] = len(reference.text)
         if len(keys) > most:

@@ -26,9 +26,11 @@ _LIVE_FOR_A_FILE_ROW, _LIVE_SHARE = 5, 0.25
 the newest are in doubt: the first figure for each file reference, or the second as a share, if more."""
 
 
-def may_correct(references: Sequence[Reference], codes: Ints) -> Longs:
-    """The numbers of the references that a person labelled, and that are live records or have a new label."""
-    sizes = np.bincount(codes)[codes]
+def may_correct(references: Sequence[Reference], sizes: Longs) -> Longs:
+    """The numbers of the references that a person labelled, and that are live records or have a new label.
+
+    `sizes` is by reference: how many references its label has.
+    """
     new = (sizes < _NEW_LABEL) & (10 * sizes <= np.median(sizes))
     live, machine = np.array([(row.offset is not None, row.machine) for row in references]).T
     return np.flatnonzero((live | new) & ~machine)
@@ -61,6 +63,11 @@ def choose_corrections(
 ) -> Longs:
     """Those of `texts` to which the dictionary pass does not give their own label with a firm lead."""
     texts = texts[(evidence["candidates"][:, 0] != codes[texts]) | (evidence["lead"] < _FIRM_LEAD)]
+    return newest_corrections(references, texts)
+
+
+def newest_corrections(references: Sequence[Reference], texts: Longs) -> Longs:
+    """As many of `texts` as may count as corrections, in ascending order."""
     return np.sort(np.concatenate(_live_and_filed(references, texts))[:_MOST_CORRECTIONS])
 
 

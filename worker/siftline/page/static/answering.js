@@ -37,7 +37,7 @@ function answer(label) {
   const { key } = card;
   step("answer", { labels: { [key]: label } }, () => {
     taken.push({ key, answered: true });
-    byId("last").replaceChildren("Saved as ", el("bdi", {}, label));
+    byId("last").replaceChildren("Saved as ", el("bdi", {}, worded(label)));
   });
 }
 

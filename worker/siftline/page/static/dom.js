@@ -19,6 +19,8 @@ function el(kind, properties = {}, ...children) {
 }
 
 const labelName = (label) => el("span.name", { title: label }, el("bdi", {}, label));
+/** An answer in words. In multi_label mode it is a list, which may be empty. */
+const worded = (label) => [label ?? []].flat().join(", ") || "No label";
 const preview = (text) => el("span.preview", { dir: "auto", title: text }, text);
 const chips = (words) => words.map((word) => el("bdi", {}, word));
 

@@ -17,7 +17,7 @@ function groupPanel({ size, words, examples }) {
   async function save() {
     const [label, keys] = [name.value.trim(), ticks.filter((tick) => tick.checked).map((tick) => tick.value)];
     const give = (given) => api("answer", { tab: TAB, labels: Object.fromEntries(keys.map((key) => [key, given])) });
-    if (!label || !keys.length || !(await give(label))) return;
+    if (!label || !keys.length || !(await give(typedAnswer(label)))) return;
     const takeBack = async () => (await give(null)) && (saved.replaceWith(naming), name.focus());
     const note = el("span.preview", {}, `${counted(keys.length, "text")} saved as `, el("bdi", {}, label));
     const saved = el("div.naming", {}, note, el("button", { onclick: takeBack }, "Undo"));

@@ -1,7 +1,7 @@
 // Search the past answers, and change or remove one.
 
 function pastRow({ key, text, label }) {
-  const input = el("input", { value: label, dir: "auto", ariaLabel: "Label" });
+  const input = el("input", { value: asTyped(label), dir: "auto", ariaLabel: "Label" });
   input.setAttribute("list", "label-names");
   const give = async (given) => {
     const saved = await api("answer", { tab: TAB, labels: { [key]: given } });
@@ -10,8 +10,8 @@ function pastRow({ key, text, label }) {
   };
   input.onchange = async () => {
     const typed = input.value.trim();
-    if (typed && (await give(typed))) label = typed;
-    input.value = label;
+    if (typed && (await give(typedAnswer(typed)))) label = typedAnswer(typed);
+    input.value = asTyped(label);
   };
   const remove = async () => (await give(null)) && (row.remove(), byId("search").focus());
   const row = el("li", {}, preview(text), input, el("button", { onclick: remove }, "Remove"));

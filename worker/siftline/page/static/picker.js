@@ -1,4 +1,5 @@
 // Choose a label: a likely one by its number, any other by a few of its letters, or a new one.
+// Where a text may have several, choosing ticks or unticks a label, and Enter saves those that are ticked.
 
 const CHOICES_SHOWN = 9;
 
@@ -20,7 +21,7 @@ function fit(typed, label) {
 
 class Picker {
   constructor(parent, onPick) {
-    Object.assign(this, { onPick, likely: [], choices: [], selected: -1 });
+    Object.assign(this, { onPick, likely: [], choices: [], selected: -1, ticked: new Set() });
     this.list = el("ul.choices", { id: "choices", role: "listbox", ariaLabel: "Labels" });
     this.input = el("input", {
       id: "filter",
@@ -34,7 +35,11 @@ class Picker {
       oninput: () => this.draw(),
     });
     this.input.setAttribute("aria-controls", "choices");
-    parent.append(this.input, this.list);
+    this.save = el("button.primary", { id: "save", onclick: () => this.onPick([...this.ticked]) }, el("kbd", {}, "Enter"), " Save");
+    this.none = el("button", { id: "none", onclick: () => this.onPick([]) }, el("kbd", {}, "0"), " No label fits");
+    this.chosen = el("div.chips", { id: "ticked", role: "status" });
+    this.footer = el("div.actions", { hidden: true }, this.save, this.none, this.chosen);
+    parent.append(this.input, this.list, this.footer);
   }
 
   get searching() {
@@ -44,8 +49,20 @@ class Picker {
   /** Show a new text's likely labels. Until the model has any, the first few labels stand in. */
   offer(likely) {
     this.likely = likely.length ? likely : allLabels.slice(0, CHOICES_SHOWN).map((label) => ({ label }));
+    this.ticked.clear();
+    this.endSearch();
+  }
+
+  endSearch() {
     this.input.value = "";
     this.draw();
+  }
+
+  choose(label) {
+    if (!separator) return this.onPick(label);
+    if (!this.ticked.delete(label)) this.ticked.add(label);
+    this.endSearch();
+    this.input.focus({ preventScroll: true });
   }
 
   matches(typed) {
@@ -60,18 +77,23 @@ class Picker {
 
   draw() {
     const typed = this.input.value.trim();
-    this.choices = typed ? this.matches(typed) : this.likely;
+    const searched = [...this.ticked].filter((label) => !this.likely.some((each) => each.label === label));
+    this.choices = typed ? this.matches(typed) : [...this.likely, ...searched.map((label) => ({ label }))];
     this.list.replaceChildren(
       ...this.choices.map(({ label, score, isNew }, place) =>
         el(
           "li",
-          { id: `choice-${place}`, role: "option", onclick: () => this.onPick(label) },
-          isNew ? el("span.new", {}, "New label") : this.searching ? "" : el("kbd", {}, `${place + 1}`),
+          { id: `choice-${place}`, role: "option", ariaChecked: separator ? `${this.ticked.has(label)}` : null, onclick: () => this.choose(label) },
+          isNew ? el("span.new", {}, "New label") : this.searching || place >= CHOICES_SHOWN ? "" : el("kbd", {}, `${place + 1}`),
           labelName(label),
           score === undefined ? "" : bar(score),
         ),
       ),
     );
+    this.footer.hidden = !separator;
+    this.save.disabled = !this.ticked.size;
+    this.none.disabled = this.ticked.size > 0;
+    this.chosen.replaceChildren(...chips([...this.ticked]));
     this.select(typed ? 0 : -1);
   }
 
@@ -84,17 +106,21 @@ class Picker {
   /** Act on a key, and say whether it was one of ours. */
   press(event) {
     // By the key's place, so that the digits work unshifted on any keyboard layout.
-    const digit = /^[1-9]$/.test(event.key) ? event.key : /^Digit([1-9])$/.exec(event.shiftKey ? "" : event.code)?.[1];
-    if (digit && !this.searching) {
-      if (this.choices[digit - 1] && !event.repeat) this.onPick(this.choices[digit - 1].label);
+    const digit = /^\d$/.test(event.key) ? event.key : /^Digit(\d)$/.exec(event.shiftKey ? "" : event.code)?.[1];
+    if (digit === "0" && separator && !this.searching) {
+      if (!event.repeat) this.none.click();
+    } else if (digit > 0 && !this.searching) {
+      if (this.choices[digit - 1] && !event.repeat) this.choose(this.choices[digit - 1].label);
     } else if (event.key === "ArrowDown") {
       this.select(Math.min(this.selected + 1, this.choices.length - 1));
     } else if (event.key === "ArrowUp") {
       this.select(Math.max(this.selected - 1, 0));
     } else if (event.key === "Enter" && event.target === this.input) {
-      if (this.choices[this.selected]) this.onPick(this.choices[this.selected].label);
+      if (this.choices[this.selected]) this.choose(this.choices[this.selected].label);
+      else if (!event.repeat) this.save.click();
     } else if (event.key === "Escape") {
-      this.offer(this.likely);
+      if (this.searching) this.endSearch();
+      else this.offer(this.likely);
     } else {
       return false;
     }

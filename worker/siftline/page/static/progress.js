@@ -2,6 +2,17 @@
 
 let allLabels = [];
 let lastProgress = "";
+/** What parts the labels of one answer where they are typed. It is null unless a text may have several. */
+let separator = null;
+
+/** The answer that typed text stands for. A known label stays whole, even if it holds the separator. */
+function typedAnswer(typed) {
+  if (!separator) return typed;
+  if (allLabels.includes(typed)) return [typed];
+  return typed === "[]" ? [] : typed.split(separator).map((part) => part.trim()).filter(Boolean);
+}
+
+const asTyped = (label) => (separator ? label.join(` ${separator} `) || "[]" : label);
 
 function svg(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -38,11 +49,12 @@ function accuracy({ curve, random, random_needed: needed }) {
   }
   const { accuracy: share, low, high } = curve.at(-1);
   const interval = el("small", {}, ` 95% interval ${percent(low)} to ${percent(high)}`);
-  return [el("p.figure", {}, percent(share), interval), curveChart(curve)];
+  return [el("p.figure", {}, percent(share), interval), separator ? el("p.quiet", {}, "of texts get all their labels right") : "", curveChart(curve)];
 }
 
 function showProgress(progress) {
   const { labels, confused, restored } = progress;
+  separator = progress.separator;
   const place = progress.book.split(/[\\/]/).at(-1);
   byId("saved").textContent = `${progress.learning ? "Learning · " : ""}Saved in ${place}`;
   byId("saved").title = progress.book;

@@ -12,11 +12,11 @@ function explanation({ pieces, label, confidence, step, candidates, terms, neigh
     el(
       "div.panel",
       {},
-      el("p.figure", {}, el("bdi", {}, label ?? "No label"), verdict),
+      el("p.figure", {}, el("bdi", {}, worded(label)), verdict),
       ...section("In the running", candidates.map((each) => el("li", {}, labelName(each.label), bar(each.score))), "ul.choices"),
       ...section("Words that speak for it", chips(terms), "div.chips"),
     ),
-    ...section("Nearest references", neighbours.map((each) => el("li", {}, preview(each.text), labelName(each.label))), "ul.panel.rows"),
+    ...section("Nearest references", neighbours.map((each) => el("li", {}, preview(each.text), labelName(worded(each.label)))), "ul.panel.rows"),
   ];
 }
 

@@ -46,6 +46,13 @@ _TEACHER_EVIDENCE = 2.0
 """Log-odds for or against the teacher, for each standard error by which it leads or trails on the answers."""
 _OWN_SAY_WORDS, _OWN_SAY_TEACHER = 1 / 1_000, 1 / 4_000
 """What each answer adds to the say of a `Classifier` of the answers alone. Given many, it judges best."""
+_NAMES_BESIDE_LISTS, _OWN_SAY_LISTS = 0.5, 1 / 200
+"""In multi_label mode: the say of the descriptions before any answer, and what each answer adds to the say of
+a `Classifier`. The regression has 1."""
+_RIVALRY = 0.2
+"""The share of a text's best score that all its labels lose, so that fewer texts are left with none."""
+_USUAL_LABELS, _USUAL_LABELS_ANSWERS = 1.3, 10
+"""The labels that a text is taken to have, and how many answers that guess is worth."""
 _CANDIDATES, _LEAST_PROBABILITY = 5, 0.01
 _CERTAIN = 100
 """More than any two labels' scores differ by."""
@@ -99,17 +106,7 @@ class Drafter:
     def score(self, rows: Indices, codes: Indices, own: Classifier | None) -> Scored:
         """The texts at `rows` have the labels `codes`, and `own` was built from just those."""
         words, regressed = self.pool.words, _fair_share(codes, _MOST_REGRESSED)
-        guesses = [
-            regression.guess(
-                view.space,
-                words.terms,
-                self._written.scores,
-                view.described,
-                rows[regressed],
-                codes[regressed],
-            )
-            for view in self._views
-        ]
+        guesses = self._guesses(rows[regressed], codes[regressed, None] == np.arange(len(self.labels)))
         share = 0.0
         if self.pool.by_teacher:
             lead = _lead(guesses[1].held_out, guesses[0].held_out, codes[regressed])
@@ -136,6 +133,44 @@ class Drafter:
         supported = (self._written.scores > 0).any(axis=1) | ((~unknown).sum() > 1)
         return Scored(scores, share, supported)
 
+    def score_lists(self, rows: Indices, has: Flags, own: Classifier | None) -> Scored:
+        """For multi_label mode, where `has` is (rows, labels). A label with a positive score is given.
+
+        The scores only rank, so they are cut where the texts get as many labels as the answers have.
+        """
+        regressed = np.sort(np.argsort(rows, kind="stable")[:_MOST_REGRESSED])
+        guesses, share = self._guesses(rows[regressed], has[regressed]), 0.0
+        if self.pool.by_teacher:
+            wrong = [((guess.held_out - has[regressed]) ** 2).sum(axis=1) for guess in guesses]
+            gains = wrong[0] - wrong[1]
+            share = self.pool.teacher_share(_TEACHER_EVIDENCE * gains.sum() / np.sqrt((gains**2).sum() + 1))
+        names_say = _NAMES_BESIDE_LISTS * len(self.labels) / (len(self.labels) + len(rows))
+        scores = np.zeros_like(self._written.scores)
+        for view, guess, say in zip(self._views, guesses, (1 - share, share), strict=False):
+            scores += say * (_scaled(guess.scores) + names_say * self._first_guess(view.described))
+        if own:
+            probabilities = np.zeros_like(scores)
+            probabilities[:, list(map(self.labels.index, own.labels))] = own.probabilities(self.pool.texts)
+            scores += _OWN_SAY_LISTS * len(rows) * _scaled(probabilities)
+        scores = _scaled(scores - _RIVALRY * scores.max(axis=1, keepdims=True))
+        unknown = ~self._described & ~has.any(axis=0)
+        scores[:, unknown] -= _CERTAIN
+        usual = (has.sum() + _USUAL_LABELS * _USUAL_LABELS_ANSWERS) / (len(rows) + _USUAL_LABELS_ANSWERS)
+        # Where few labels have anything that speaks for them, they must not take the others' texts.
+        given = min(usual / len(self.labels), 1 / 2 if len(rows) == 0 else 1) * (~unknown).mean()
+        scores -= max(np.quantile(scores, 1 - given), scores[:, ~unknown].min(initial=0))
+        return Scored(scores, share, np.ones(len(scores), bool))
+
+    def _guesses(self, rows: Indices, has: Flags) -> list[regression.Guess]:
+        terms, written = self.pool.words.terms, self._written.scores
+        return [
+            regression.guess(view.space, terms, written, view.described, rows, has) for view in self._views
+        ]
+
+    def _first_guess(self, described: Descriptions) -> Matrix:
+        likeness = described.likeness / (described.likeness.std(axis=0) + np.float32(1e-3)) ** _EVEN_OUT
+        return standardised(likeness) + _WRITTEN_BESIDE_NAMES * standardised(self._written.scores)
+
     def _names_say(
         self, view: _View, rows: Indices, regressed: Indices, held_out: Matrix, codes: Indices
     ) -> float:
@@ -150,8 +185,7 @@ class Drafter:
         return worth / (worth + float(telling.sum()))
 
     def _view(self, space: Space, described: Descriptions, credit: float) -> _View:
-        likeness = described.likeness / (described.likeness.std(axis=0) + np.float32(1e-3)) ** _EVEN_OUT
-        first = standardised(likeness) + _WRITTEN_BESIDE_NAMES * standardised(self._written.scores)
+        first = self._first_guess(described)
         nothing = np.zeros(0, np.intp)
         improved = spreading.improve(
             first, space, self.pool.words.presence, spreading.FROM_NAMES, nothing, nothing
@@ -175,6 +209,11 @@ def surest_first(scores: Matrix, is_open: Flags, per_label: int | None) -> Indic
     if per_label is None:
         return order
     return order[rank_in_label(scores[order].argmax(axis=1), np.arange(len(order))) < per_label]
+
+
+def _scaled(scores: Matrix) -> Matrix:
+    scaled: Matrix = scores / max(scores.std(), np.float32(1e-6))
+    return scaled
 
 
 def _fair_share(codes: Indices, most: int) -> Indices:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
-from siftline.teaching.scoring.arrays import ROWS_AT_ONCE, Indices, Matrix, Sparse
+from siftline.teaching.scoring.arrays import ROWS_AT_ONCE, Flags, Indices, Matrix, Sparse
 from siftline.teaching.scoring.descriptions import Descriptions
 from siftline.teaching.scoring.space import Space
 
@@ -39,9 +39,9 @@ class Guess(NamedTuple):
 
 
 def guess(
-    space: Space, terms: Sparse, written: Matrix, described: Descriptions, rows: Indices, codes: Indices
+    space: Space, terms: Sparse, written: Matrix, described: Descriptions, rows: Indices, has: Flags
 ) -> Guess:
-    """The texts at `rows` have the labels `codes`. Each description counts as one more answer."""
+    """`has` is (rows, labels): the answers for the texts at `rows`. Each description counts as one more."""
     count = len(described.vectors)
     pool = _Points(space.vectors, space.regions, terms, written)
     answered = pool.take(rows)
@@ -51,11 +51,11 @@ def guess(
         sparse.vstack([answered.terms, described.terms], format="csr"),
         np.vstack([answered.written, np.diag((written > 0).any(axis=0))]),
     )
-    labels = np.r_[codes, np.arange(count)]
-    targets = np.eye(count, dtype=np.float32)[labels] - np.float32(1 / count)
+    marks = np.vstack([has, np.eye(count, dtype=bool)])
+    targets = marks - np.float32(1 / count)
     targets[len(rows) :] *= _DESCRIPTION
-    sizes = np.bincount(labels)
-    ridges = _RIDGE * (sizes[labels] / sizes.mean()) ** _BALANCE
+    sizes = marks.sum(axis=0)
+    ridges = _RIDGE * (np.where(marks, sizes, sizes.max()).min(axis=1) / sizes.mean()) ** _BALANCE
     inverse = linalg.inv(_likeness(known, known) + np.diag(ridges).astype(np.float32))
     weights = inverse @ targets
     starts = range(0, len(written), ROWS_AT_ONCE)

@@ -1,0 +1,1 @@
+"""`multi_label` mode: any number of labels on a text, each decided by itself."""
