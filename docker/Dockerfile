@@ -4,7 +4,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY worker worker
 RUN python -m venv --without-pip /opt/siftline \
- && pip --python /opt/siftline/bin/python install --no-cache-dir -c constraints.txt '.[http,msk,s3]' \
+ && pip --python /opt/siftline/bin/python install --no-cache-dir -c constraints.txt '.[http,msk,registry,s3]' \
  && find /opt/siftline/lib -type d -name tests -prune -exec rm -r {} +
 
 FROM python:3.11-slim-bookworm

@@ -11,7 +11,7 @@ from siftline.demo.show import DATA
 
 TEXTS = ["where is my parcel", "hmm, not sure about this", "退款", ""]
 
-for options in ({}, {"learn": False}, {"knn": "exact"}):
+for options in ({}, {"learn": False}, {"knn": "exact"}, {"mode": "multi_label"}):
     with TemporaryDirectory() as folder:
         built = Classifier.build(DATA / "terms.yaml", DATA / "references.csv", **options)
         built.to_disk(f"{folder}/model")
@@ -30,7 +30,7 @@ for terms, text in (
     model.explain(text[:100])
 application()(["terms", "--references", str(DATA / "references.csv"), "--top", "1"], standalone_mode=False)
 
-# Some kernels compile as they are imported, and every command must find its libraries.
+# The codecs' kernels compile as they are imported, and every command must find its libraries.
 for module in walk_packages(siftline.__path__, "siftline."):
     if module.name not in {
         "siftline.__main__",

@@ -48,4 +48,4 @@ def test_a_library_whose_private_names_are_used_is_pinned_to_the_tested_version(
 def test_the_image_has_the_back_ends_that_a_plain_install_leaves_out():
     extras = re.search(r" install .*'\.\[(.+)\]'", (ROOT / "docker/Dockerfile").read_text())[1].split(",")
     added = {Requirement(each).name for extra in extras for each in PROJECT["optional-dependencies"][extra]}
-    assert {"aiohttp", "s3fs"} <= added - set(ALLOWED)
+    assert {"aiohttp", "aws-msk-iam-sasl-signer-python", "fastavro", "s3fs"} <= added - set(ALLOWED)
