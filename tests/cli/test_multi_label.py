@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from siftline import Classifier, InputError
+from siftline import Classifier, InputError, Lesson
 from siftline.files.labelled.label_cells import label_cell, labels_in
 from siftline.files.output import write_rows
 from siftline.sklearn import SiftlineClassifier
@@ -105,6 +105,18 @@ def test_the_teaching_loop_drafts_lists_and_answers_improve_them():
     assert "All labels right with this draft" in said
     again = siftline("review", "tags.jsonl", *sources, "--references", "answers.xlsx").events()
     assert {row["text"] for row in again}.isdisjoint(row["text"] for row in asked)
+
+
+def test_a_few_labels_that_most_texts_lack_are_not_drafted_for_all():
+    texts = [text for text, _ in ROWS]
+    draft = Lesson(
+        texts,
+        {"topic 0": TAGS.words("topic 0")[:5], "topic 1": TAGS.words("topic 1")[:5]},
+        mode="multi_label",
+    ).draft()
+    given = [label in dict(ROWS)[row.text] for row in draft for label in row.label]
+    assert len(given) > 40
+    assert sum(given) > 0.8 * len(given)
 
 
 def test_the_estimator_takes_lists_of_labels_and_indicator_matrices():

@@ -110,7 +110,7 @@ class Classifier:
 
         A text is doubtful if its confidence is under `below`. The others cost no more than in `classify`.
         In multi_label mode it is enough that the decision on any one label is as unsure as that, and the
-        candidates are the labels that it got and `count` more.
+        candidates are `count` more than the labels that it got.
         """
         if self.multi_label:
             return self._classify_with_doubtful_lists(_texts(texts), below, count)
@@ -244,10 +244,11 @@ class Classifier:
         chunks = list(self._run(texts))
         certainties = np.concatenate([chunk.lists.certainties for chunk in chunks if chunk.lists])
         doubtful = np.flatnonzero(certainties < below).tolist()
-        again = self.classify_with_candidates([texts[text] for text in doubtful], len(self.labels))
-        return self._predictions(chunks), {
-            text: candidates[: len(prediction.labels or ()) + count]
-            for text, prediction, candidates in zip(doubtful, *again, strict=True)
+        predictions = self._predictions(chunks)
+        wanted = [len((predictions.multi_labels or [])[text]) + count for text in doubtful]
+        listed = self.candidates([texts[text] for text in doubtful], max(wanted, default=0))
+        return predictions, {
+            text: each[:most] for text, each, most in zip(doubtful, listed, wanted, strict=True)
         }
 
     def _predictions(self, chunks: Sequence[Outcome]) -> Predictions:

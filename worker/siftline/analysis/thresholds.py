@@ -12,7 +12,7 @@ from siftline.model.text.normalising import label_key
 
 LabelLists = Sequence[Sequence[str]]
 
-TRIED = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+TRIED = (0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 SHOWN = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 """Those that fit side by side on a screen."""
 _USUAL = 0.1
@@ -90,19 +90,25 @@ class ThresholdCounts:
             Trade(threshold, found, given - found, found / rows, found / given if given else None)
             for threshold, found, given in counts
         )
-        best = _suggestion(tried) if rows >= FEWEST_ROWS else None
-        if best is None or best.found < now.found:
+        best = _suggestion([each for each in tried if each.found >= now.found], now, rows)
+        if best is None or rows < FEWEST_ROWS:
             return LabelThresholds(rows, now, tried, None, None)
         setting = f"label_thresholds = {{ {_toml_key(self._labels[code])} = {best.threshold} }}"
         return LabelThresholds(rows, now, tried, best, setting)
 
 
-def _suggestion(tried: Sequence[Trade]) -> Trade | None:
-    """`_USUAL`; or higher until it is precise enough; or lower while that finds rows that are wanted."""
+def _suggestion(tried: Sequence[Trade], now: Trade, rows: int) -> Trade | None:
+    """`_USUAL`; or higher until it is precise enough; or lower while that finds rows that are wanted.
+
+    Where none is precise enough, the best by F2, in which a miss counts as four false alarms.
+    """
     precise = [each for each in tried if (each.precision or 0) >= LEAST_PRECISION]
     lower = [each for each in precise if (each.threshold or 0) <= _USUAL]
+    if not precise:
+        best = max([now, *tried], key=lambda each: each.found / (4 * rows + each.found + each.false_alarms))
+        return None if best is now else best
     if not lower:
-        return precise[0] if precise else None
+        return precise[0]
     return max(lower, key=lambda each: (min(each.recall or 0, _WANTED_RECALL), each.threshold))
 
 

@@ -33,7 +33,7 @@ def candidates(
     lists, hits = [], outcome.hits
     texts = np.arange(len(outcome.codes)) if texts is None else texts
     if outcome.lists and (cascade.fast or cascade.options.label_thresholds):
-        return [_likeliest(cascade, row, count) for row in cascade.probabilities(outcome)[texts]]
+        return _likeliest(cascade, cascade.probabilities(outcome)[texts], count)
     fields = (outcome.answers[name][texts].tolist() for name in ("codes", "probabilities", "step"))
     for text, codes, probabilities, step in zip(texts.tolist(), *fields, strict=True):
         labels = (cascade.names[code] for code in takewhile(lambda code: code != NO_LABEL, codes))
@@ -50,18 +50,24 @@ def candidates(
     return lists
 
 
-def _likeliest(cascade: Cascade, probabilities: Doubles, count: int) -> list[Candidate]:
-    codes = np.argsort(-probabilities, kind="stable")[:count].tolist()
-    return [
-        Candidate(cascade.names[code], probabilities.item(code))
-        for code in codes
-        if probabilities[code] >= _IN_THE_RUNNING
-    ]
+def _likeliest(cascade: Cascade, probabilities: Doubles, count: int) -> list[list[Candidate]]:
+    """`probabilities` is (texts, codes). A label whose own threshold is very low runs from there on."""
+    least = np.where(cascade.thresholds > 0, np.minimum(cascade.thresholds, _IN_THE_RUNNING), _IN_THE_RUNNING)
+    texts, codes = np.nonzero(probabilities >= least)
+    order = np.lexsort((-probabilities[texts, codes], texts))
+    texts, codes = texts[order], codes[order]
+    lists: list[list[Candidate]] = [[] for _ in probabilities]
+    for text, code, score in zip(
+        texts.tolist(), codes.tolist(), probabilities[texts, codes].tolist(), strict=True
+    ):
+        if len(lists[text]) < count:
+            lists[text].append(Candidate(cascade.names[code], score))
+    return lists
 
 
 def _thresholds_of_list(cascade: MultiLabelCascade, outcome: Outcome) -> list[Threshold]:
     found, measured = [], cascade.measured_thresholds
-    for label, probability in _likeliest(cascade, cascade.probabilities(outcome)[0], len(cascade.names)):
+    for label, probability in _likeliest(cascade, cascade.probabilities(outcome), len(cascade.names))[0]:
         code = cascade.names.index(label)
         threshold = cascade.thresholds.item(code) or measured.item(code)
         decided = (probability >= threshold) != (probability >= measured.item(code))

@@ -243,7 +243,8 @@ class Lesson:
         own = self._build(answers, min_confidence=0.0, label_thresholds={}, knn="fast") if answers else None
         has = label_matrix([Reference(*answer[:2]) for answer in answers], self.labels)
         if self.multi_label:
-            return self._drafter.score_lists(self._rows(answers), has, own)
+            drawn = np.array([answer.random for answer in answers], bool)
+            return self._drafter.score_lists(self._rows(answers), has, drawn, own)
         return self._drafter.score(self._rows(answers), has.argmax(axis=1), own)
 
     def _draft(self, scored: Scored, answers: Sequence[Answer], per_label: int | None) -> list[Reference]:

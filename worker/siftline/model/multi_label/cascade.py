@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from siftline.kernels.jit import Doubles, Hashes, Held, Ints
+from siftline.kernels.jit import Doubles, Hashes, Held, Ints, Longs
 from siftline.model.answers import DICTIONARY_PASS, KNOWN_TEXT, PINNED_TERM, Answers, publish
 from siftline.model.cascade import Cascade, Lists, Outcome
 from siftline.model.evidence import CANDIDATES, NO_LABEL
@@ -20,6 +21,12 @@ from siftline.model.written.scan import Hits
 
 _WRITTEN_THRESHOLD = 0.5
 """For a label without references: the probability that its terms give at a sum of 0."""
+
+
+@lru_cache(maxsize=8)
+def _short_lists(names: tuple[str, ...]) -> NDArray[np.object_]:
+    """By code: the list of that label alone. The empty one comes last, for NO_LABEL."""
+    return np.fromiter([*zip(names), ()], object)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,9 +58,8 @@ class MultiLabelCascade(Cascade):
                 *run_steps(self.fast, self.multi, self.cuts, packed, hits.bounds, hits.terms, details)
             )
             evidence, answers, fingerprints = tagged.evidence, tagged.answers, tagged.evidence["fingerprint"]
-            names = list(map(self.names.__getitem__, tagged.codes.tolist()))
             lists = Lists(
-                [tuple(names[start:stop]) for start, stop in pairwise(tagged.bounds.tolist())],
+                self._named(tagged.bounds, tagged.codes),
                 tagged.doubts["certainty"],
                 (1 + np.tanh(tagged.log_odds.astype(float) / 2)) / 2 if details else None,
             )
@@ -70,6 +76,18 @@ class MultiLabelCascade(Cascade):
         assert outcome.lists is not None
         assert outcome.lists.probabilities is not None, "Run with details."
         return outcome.lists.probabilities.round(4)
+
+    def _named(self, bounds: Longs, codes: Ints) -> list[tuple[str, ...]]:
+        """Most texts have one label or none. Those share their tuples, which spares making one for each."""
+        counts = np.diff(bounds)
+        firsts = np.where(counts > 0, np.append(codes, NO_LABEL)[bounds[:-1]], NO_LABEL)
+        lists: list[tuple[str, ...]] = _short_lists(self.names)[firsts].tolist()
+        if len(longer := np.flatnonzero(counts > 1)):
+            names = tuple(map(self.names.__getitem__, codes.tolist()))
+            spans = zip(longer.tolist(), bounds[longer].tolist(), bounds[longer + 1].tolist(), strict=True)
+            for text, start, stop in spans:
+                lists[text] = names[start:stop]
+        return lists
 
     def _by_written_terms(self, hits: Hits, answers: Answers, details: bool) -> Lists:
         """Each label with a positive sum, unless that is under its own threshold."""

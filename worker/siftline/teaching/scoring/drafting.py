@@ -49,10 +49,13 @@ _OWN_SAY_WORDS, _OWN_SAY_TEACHER = 1 / 1_000, 1 / 4_000
 _NAMES_BESIDE_LISTS, _OWN_SAY_LISTS = 0.5, 1 / 200
 """In multi_label mode: the say of the descriptions before any answer, and what each answer adds to the say of
 a `Classifier`. The regression has 1."""
+_CHOSEN_COUNT = 0.05
+"""What a chosen answer counts, beside a random one, in saying how many labels a text has."""
 _RIVALRY = 0.2
 """The share of a text's best score that all its labels lose, so that fewer texts are left with none."""
-_USUAL_LABELS, _USUAL_LABELS_ANSWERS = 1.3, 10
-"""The labels that a text is taken to have, and how many answers that guess is worth."""
+_USUAL_LABELS, _USUAL_SHARE, _USUAL_ANSWERS = 1.3, 0.1, 5
+"""Before any answer, a text is taken to have so many labels, but a label no more than this share of the texts
+unless its terms match more. That guess is worth so many answers."""
 _CANDIDATES, _LEAST_PROBABILITY = 5, 0.01
 _CERTAIN = 100
 """More than any two labels' scores differ by."""
@@ -106,7 +109,9 @@ class Drafter:
     def score(self, rows: Indices, codes: Indices, own: Classifier | None) -> Scored:
         """The texts at `rows` have the labels `codes`, and `own` was built from just those."""
         words, regressed = self.pool.words, _fair_share(codes, _MOST_REGRESSED)
-        guesses = self._guesses(rows[regressed], codes[regressed, None] == np.arange(len(self.labels)))
+        guesses = self._guesses(
+            rows[regressed], codes[regressed, None] == np.arange(len(self.labels)), 1 / len(self.labels)
+        )
         share = 0.0
         if self.pool.by_teacher:
             lead = _lead(guesses[1].held_out, guesses[0].held_out, codes[regressed])
@@ -133,15 +138,19 @@ class Drafter:
         supported = (self._written.scores > 0).any(axis=1) | ((~unknown).sum() > 1)
         return Scored(scores, share, supported)
 
-    def score_lists(self, rows: Indices, has: Flags, own: Classifier | None) -> Scored:
+    def score_lists(self, rows: Indices, has: Flags, drawn: Flags, own: Classifier | None) -> Scored:
         """For multi_label mode, where `has` is (rows, labels). A label with a positive score is given.
 
-        The scores only rank, so they are cut where the texts get as many labels as the answers have.
+        The scores only rank, so they are cut where the texts get as many labels as the answers have. Those
+        that were `drawn` at random count most there, since the chosen ones are rich in labels.
         """
         regressed = np.sort(np.argsort(rows, kind="stable")[:_MOST_REGRESSED])
-        guesses, share = self._guesses(rows[regressed], has[regressed]), 0.0
+        assumed = max(min(_USUAL_LABELS / len(self.labels), _USUAL_SHARE), (self._written.scores > 0).mean())
+        counts = np.where(drawn | (not drawn.any()), 1, _CHOSEN_COUNT)
+        usual = (has.mean(axis=1) @ counts + assumed * _USUAL_ANSWERS) / (counts.sum() + _USUAL_ANSWERS)
+        guesses, share = self._guesses(rows[regressed], has[regressed], usual), 0.0
         if self.pool.by_teacher:
-            wrong = [((guess.held_out - has[regressed]) ** 2).sum(axis=1) for guess in guesses]
+            wrong = [((guess.held_out + usual - has[regressed]) ** 2).sum(axis=1) for guess in guesses]
             gains = wrong[0] - wrong[1]
             share = self.pool.teacher_share(_TEACHER_EVIDENCE * gains.sum() / np.sqrt((gains**2).sum() + 1))
         names_say = _NAMES_BESIDE_LISTS * len(self.labels) / (len(self.labels) + len(rows))
@@ -155,16 +164,14 @@ class Drafter:
         scores = _scaled(scores - _RIVALRY * scores.max(axis=1, keepdims=True))
         unknown = ~self._described & ~has.any(axis=0)
         scores[:, unknown] -= _CERTAIN
-        usual = (has.sum() + _USUAL_LABELS * _USUAL_LABELS_ANSWERS) / (len(rows) + _USUAL_LABELS_ANSWERS)
-        # Where few labels have anything that speaks for them, they must not take the others' texts.
-        given = min(usual / len(self.labels), 1 / 2 if len(rows) == 0 else 1) * (~unknown).mean()
-        scores -= max(np.quantile(scores, 1 - given), scores[:, ~unknown].min(initial=0))
+        scores -= np.quantile(scores[:, ~unknown], 1 - usual) if not unknown.all() else 0
         return Scored(scores, share, np.ones(len(scores), bool))
 
-    def _guesses(self, rows: Indices, has: Flags) -> list[regression.Guess]:
+    def _guesses(self, rows: Indices, has: Flags, usual: float) -> list[regression.Guess]:
         terms, written = self.pool.words.terms, self._written.scores
         return [
-            regression.guess(view.space, terms, written, view.described, rows, has) for view in self._views
+            regression.guess(view.space, terms, written, view.described, rows, has, usual)
+            for view in self._views
         ]
 
     def _first_guess(self, described: Descriptions) -> Matrix:

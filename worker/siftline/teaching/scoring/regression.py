@@ -39,9 +39,18 @@ class Guess(NamedTuple):
 
 
 def guess(
-    space: Space, terms: Sparse, written: Matrix, described: Descriptions, rows: Indices, has: Flags
+    space: Space,
+    terms: Sparse,
+    written: Matrix,
+    described: Descriptions,
+    rows: Indices,
+    has: Flags,
+    usual: float,
 ) -> Guess:
-    """`has` is (rows, labels): the answers for the texts at `rows`. Each description counts as one more."""
+    """`has` is (rows, labels): the answers for the texts at `rows`. Each description counts as one more.
+
+    A score of 0 stands for the `usual` share of the texts that have a label.
+    """
     count = len(described.vectors)
     pool = _Points(space.vectors, space.regions, terms, written)
     answered = pool.take(rows)
@@ -52,7 +61,7 @@ def guess(
         np.vstack([answered.written, np.diag((written > 0).any(axis=0))]),
     )
     marks = np.vstack([has, np.eye(count, dtype=bool)])
-    targets = marks - np.float32(1 / count)
+    targets = marks - np.float32(usual)
     targets[len(rows) :] *= _DESCRIPTION
     sizes = marks.sum(axis=0)
     ridges = _RIDGE * (np.where(marks, sizes, sizes.max()).min(axis=1) / sizes.mean()) ** _BALANCE
