@@ -48,7 +48,7 @@ def read_publicly(address, name):
 
 
 def delays(witness, cluster, *, patched):
-    """Milliseconds from writing single records to polling them, with or without the idleness patch."""
+    """Milliseconds from writing single records to polling them, with our `fetch_records` or theirs."""
 
     def feed():
         producer = witness.producer(linger_ms=0)

@@ -16,6 +16,7 @@ from siftline.errors import SiftlineError, UsageError
 from siftline.settings.connection import ConnectionSettings
 from siftline.stream.kafka.clients import properties
 from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT, Denied, Interrupted
+from siftline.stream.kafka.clients.kafka_python.sockets import Selector, quicken
 from siftline.stream.kafka.clients.security import Security
 
 log = logging.getLogger(__name__)
@@ -55,11 +56,13 @@ class _Network(KafkaNetClient):  # type: ignore[misc]
         self.causes: list[Exception] = []
         connection_to = self._manager.get_connection
 
-        def watched(*node: object, **options: object) -> Any:
-            connection = connection_to(*node, **options)
+        def watched(node_id: object, **options: object) -> Any:
+            is_new = node_id not in self._manager._conns
+            connection = connection_to(node_id, **options)
+            if is_new:
+                connection.connection_made = partial(_quickened, connection.connection_made)
             if not self._manager.bootstrapped:
                 connection.close_future.add_errback(self.causes.append)
-                connection.connection_made = partial(_hear_out, connection.connection_made)
             return connection
 
         self._manager.get_connection = watched
@@ -83,15 +86,8 @@ def _back_off_failed_logins(manager: Any) -> None:
     manager._connect = patiently
 
 
-def _hear_out(connection_made: Callable[[Any], None], transport: Any) -> None:
-    """The library drops bytes that it reads together with a hang-up, which is how a login is refused."""
-    receive = transport._sock_recv
-
-    def bytes_first() -> tuple[bytes, Exception | None]:
-        data, error = receive()
-        return data, None if data else error
-
-    transport._sock_recv = bytes_first
+def _quickened(connection_made: Callable[[Any], None], transport: Any) -> None:
+    quicken(transport)
     connection_made(transport)
 
 
@@ -126,6 +122,7 @@ class Opener:
             "bootstrap_servers": [address.strip() for address in str(settings.brokers).split(",")],
             "client_id": "siftline",
             "metrics_enabled": False,
+            "selector": Selector,
             "request_timeout_ms": int(REQUEST_TIMEOUT * 1000),
             "reconnect_backoff_max_ms": properties.RECONNECT_MAX_MS,
             "connections_max_idle_ms": properties.IDLE_CONNECTION_MS,

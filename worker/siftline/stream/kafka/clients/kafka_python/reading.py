@@ -8,12 +8,9 @@ from threading import Event
 from typing import Any, NoReturn
 
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
-from kafka.consumer.fetcher import Fetcher
 from kafka.consumer.subscription_state import TopicPartitionState
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
-from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 
-from siftline.errors import SiftlineError
 from siftline.settings.stream import StreamSettings
 from siftline.stream.kafka.clients import properties
 from siftline.stream.kafka.clients.interface import (
@@ -25,8 +22,9 @@ from siftline.stream.kafka.clients.interface import (
     Offsets,
     Partition,
 )
-from siftline.stream.kafka.clients.kafka_python import expansion, wire
+from siftline.stream.kafka.clients.kafka_python import expansion
 from siftline.stream.kafka.clients.kafka_python.common import Opener, translated
+from siftline.stream.kafka.clients.kafka_python.fetching import Fetching, Stored
 from siftline.stream.kafka.records import Batch
 
 _CLOSE_MS = 2_000
@@ -35,61 +33,11 @@ _CLOSE_MS = 2_000
 _COLLECT_BYTES = 64 * 2**20
 
 
-class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
-    """Iterates as one record at the batch's last offset, whose value is a list of the batch."""
-
-    __slots__ = ("wanted_from",)
-
-    def __iter__(self) -> Iterator[Any]:
-        yield DefaultRecord(self.size_in_bytes, self.last_offset, 0, 0, None, [self], [])
-
-    def __next__(self) -> Any:
-        """The fetcher asks for a transaction marker's one record, which compaction may have removed."""
-        return super().__next__() if self.records_count else None
-
-    def pieces(self, partition: int) -> Iterator[expansion.Piece]:
-        stamped = self.timestamp_type == self.LOG_APPEND_TIME
-        timestamp = self.max_timestamp if stamped else self.first_timestamp
-        whole = wire.Fetched(
-            self.records_count, partition, self.base_offset, timestamp, stamped, self.wanted_from
-        )
-        return expansion.pieces(memoryview(self._buffer)[self._pos :], self.compression_type, whole)
-
-
-class _WholeBatches:
-    """Stands in for the `MemoryRecords` of one partition's fetch."""
-
-    def __init__(self, records: Any, wanted_from: int) -> None:
-        self._records, self._wanted_from = records, wanted_from
-
-    def next_batch(self) -> _WholeBatch | None:
-        batch = self._records.next_batch()
-        if batch is None:
-            return None
-        if batch.magic < 2:
-            raise SiftlineError("the topic holds records written before Kafka 0.11: use --client librdkafka")
-        whole = _WholeBatch(batch._buffer)
-        whole.wanted_from = self._wanted_from
-        return whole
-
-
-def _adapt(fetcher: Any) -> None:
-    def partition_records(offset: int, partition: Any, records: Any, **options: object) -> Any:
-        return Fetcher.PartitionRecords(offset, partition, _WholeBatches(records, offset), **options)
-
-    def fetch_records(*arguments: object, **options: object) -> tuple[Any, bool]:
-        records, idle = Fetcher.fetch_records(fetcher, *arguments, **options)
-        # An answer that lands in mid-call is taken for idleness, and the consumer would sleep 100 ms on it.
-        return records, idle and not fetcher._completed_fetches
-
-    fetcher.PartitionRecords, fetcher.fetch_records = partition_records, fetch_records
-
-
 class _Waiting:
     """What has been fetched of one topic, and not yet handed on. It is expanded only as it is taken."""
 
     def __init__(self, topic: str) -> None:
-        self.fetched: deque[Any] = deque()
+        self.fetched: deque[Stored] = deque()
         self._pieces: Iterator[expansion.Piece] = iter(())
         self._next_piece: expansion.Piece | None = None
         self._unpacked = Batch(topic)
@@ -98,7 +46,7 @@ class _Waiting:
         return bool(self.fetched or self._next_piece or self._unpacked)
 
     def partitions(self) -> set[int]:
-        waiting = {record.partition for record in self.fetched} | set(self._unpacked.partitions)
+        waiting = {each.fetched.partition for each in self.fetched} | set(self._unpacked.partitions)
         if self._next_piece:
             waiting.add(self._next_piece.fetched.partition)
         return waiting
@@ -127,8 +75,7 @@ class _Waiting:
     def _take_piece(self) -> expansion.Piece | None:
         """The piece after it is read ahead, to know whether its record batch has more."""
         while self._next_piece is None and self.fetched:
-            record = self.fetched.popleft()
-            self._pieces = record.value[0].pieces(record.partition)
+            self._pieces = expansion.pieces(*self.fetched.popleft())
             self._next_piece = next(self._pieces, None)
         piece, self._next_piece = self._next_piece, next(self._pieces, None)
         return piece
@@ -151,7 +98,7 @@ class _Consumer:
                 **config,
             },
         )
-        _adapt(self._consumer._fetcher)
+        Fetching(self._consumer._fetcher)
         self._waiting: dict[str, _Waiting] = {}
         """By topic, where anything waits. Nothing more is taken from the library until all of it has gone."""
         self._uncollected = 0
@@ -160,8 +107,11 @@ class _Consumer:
         batches, room = [], properties.FETCH_BYTES
         with translated(self._action):
             if not self._waiting:
-                for partition, fetched in self._consumer.poll(timeout * 1000).items():
-                    self._waiting.setdefault(partition.topic, _Waiting(partition.topic)).fetched += fetched
+                for partition, answers in self._consumer.poll(timeout * 1000).items():
+                    if partition.topic not in self._waiting:
+                        self._waiting[partition.topic] = _Waiting(partition.topic)
+                    for answer in answers:
+                        self._waiting[partition.topic].fetched += answer.batches
             while self._waiting and limit > 0 and room > 0:
                 topic = next(iter(self._waiting))
                 batch, expanded = self._waiting[topic].take(limit, room)
@@ -214,6 +164,14 @@ def _announce_join(timeout_ms: float) -> NoReturn:
     raise _JoinDue
 
 
+def _find_only_when_unknown(coordinator: Any) -> None:
+    """Each poll would wait for the I/O thread, only to hear that the group's coordinator is known."""
+    find = coordinator.ensure_coordinator_ready
+    coordinator.ensure_coordinator_ready = lambda timeout_ms=None: (
+        coordinator.coordinator_id is not None or find(timeout_ms)
+    )
+
+
 class KafkaPythonMember(_Consumer):
     """Left to itself, the library joins from within `poll`, calls its listener where no commit is possible,
     and forgets a join that ends between two polls. So it only announces that a join is due, and we run it.
@@ -235,6 +193,7 @@ class KafkaPythonMember(_Consumer):
         self._group, self._listener, self._notes = settings.group_id, listener, notes
         self._coordinator = self._consumer._coordinator
         self._coordinator.ensure_active_group = _announce_join
+        _find_only_when_unknown(self._coordinator)
         self._member_id: str | None = None
         self._join: Any = None
         self._join_over = Event()

@@ -25,6 +25,19 @@ _ABORT_SECONDS = 2.0
 _SLICE_SECONDS = 0.1
 # Nearly every transaction starts while the broker is still closing the last one, and waits this long.
 _RETRY_MS = 10
+_IDLE_MS = 1000
+
+
+def _skip_empty_rounds(sender: Any) -> None:
+    """The sender goes through every partition whenever it wakes, whether a batch waits or not."""
+    send_batches, accumulator = sender._send_producer_data, sender._accumulator
+
+    def send_waiting() -> float:
+        """Gives the milliseconds for which the sender may sleep. Whoever adds a batch wakes it."""
+        sleep_ms = send_batches() if any(list(accumulator._batches.values())) else 0
+        return sleep_ms if any(list(accumulator._batches.values())) else _IDLE_MS
+
+    sender._send_producer_data = send_waiting
 
 
 class KafkaPythonWriter:
@@ -47,6 +60,7 @@ class KafkaPythonWriter:
         self._sender = self._producer._sender
         # Splitting a batch needs a future per record.
         self._sender._can_split = lambda batch, error: False
+        _skip_empty_rounds(self._sender)
         self._transactions = self._producer._transaction_manager if transactional_id else None
         self._in_transaction = False
         self._batch_bytes = batch_bytes
