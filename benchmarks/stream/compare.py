@@ -7,8 +7,6 @@ quixstreams with its extras avro and protobuf.
 """
 
 import argparse
-import multiprocessing
-import re
 import sys
 import tempfile
 import time
@@ -17,17 +15,17 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from confluent_kafka import TopicPartition
 
 from benchmarks.stream.formats import FORMATS, in_format
-from benchmarks.stream.rig import BROKER_JVM, KEYS, PARTITIONS, DataSet, Race
+from benchmarks.stream.rig import BROKER_JVM, DataSet, Race
+from benchmarks.stream.steady import at_rate
 from tests.brokers import apache, registry
 from tests.brokers.relay import Network
-from tests.brokers.witness import PATIENCE, Witness
+from tests.brokers.witness import Witness
 
 CLIENTS = ["kafka-python", "librdkafka"]
 SETS = {"banking77": 150_000, "ag_news": 120_000, "ohsumed": 40_000}
-RATE, LATENCY_SECONDS, IDLE_SECONDS = 2000, 10, 20
+IDLE_SECONDS = 20
 STEPS = ["decode", "classify", "encode", "send"]
 
 
@@ -100,60 +98,39 @@ def formats(witness, sets, asked):
             row(data.name, name, form, f"{count / seconds:,.0f}", f"{cpu[name, 'json'] / seconds:.0%}", lead)
 
 
-def _feed_steadily(address, topic, values):
-    producer = Witness(address).producer(linger_ms=0, socket_nagle_disable=True)
-    producer.list_topics(topic, timeout=PATIENCE)
-    started = time.monotonic() + 1
-    for number, value in enumerate(values):
-        time.sleep(max(0, started + number // 2 * 2 / RATE - time.monotonic()))
-        producer.produce(topic, b'%b,"sent":%d}' % (value[:-1], time.time_ns()), b"user-%d" % (number % KEYS))
-        producer.poll(0)
-    producer.flush(PATIENCE)
-
-
-def _delays(witness, race, topic):
-    """Milliseconds from `produce` to a reader of `topic`, leaving out the first fifth as warm-up."""
-    values, delays = [race.data.value(number) for number in range(RATE * LATENCY_SECONDS)], []
-    feeder = multiprocessing.get_context("spawn").Process(
-        target=_feed_steadily, args=(witness.address, race.source, values)
-    )
-    with closing(witness.consumer(fetch_wait_max_ms=100)) as reader:
-        reader.assign([TopicPartition(topic, partition, -1) for partition in range(PARTITIONS)])
-        feeder.start()
-        while len(delays) < len(values):
-            sent = int(re.search(rb'"sent":(\d+)', reader.poll(PATIENCE).value())[1])
-            delays.append((time.time_ns() - sent) / 1e6)
-    feeder.join()
-    race.fed += len(values)
-    return delays[len(delays) // 5 :]
-
-
-def latency(witness, sets, asked):
+def steady(witness, sets, asked):
+    """Contestants take turns at each rate. Shares of a core and delays are medians over the rounds."""
     contestants = asked.contestants or [
-        "broker",
-        "quix",
         "quix 5",
-        "quix 0",
         *CLIENTS,
-        "librdkafka exactly-once",
+        *(f"{client} --linger=0" for client in CLIENTS),
+        "broker",
     ]
-    heading("set", "contestant", "p50 ms", "p99 ms", "p99 of each round", "CPU")
-    for data in sets:
-        rounds = {name: [] for name in contestants}
-        for _ in range(asked.rounds):
+    heading("events/s", "contestant", "share of a core", "× first", "p50 ms", "p99 ms", "p99 of each round")
+    with ExitStack() as stack:
+        races = {name: stack.enter_context(Race(witness, sets[0])) for name in contestants}
+        for name, race in races.items():
+            if name != "broker":
+                race.start(name)
+                race.warm_up()
+        for rate in asked.rates:
+            rounds = [
+                {name: at_rate(witness, race, rate) for name, race in races.items()}
+                for _ in range(asked.rounds)
+            ]
+            first = median(each[contestants[0]].share for each in rounds)
             for name in contestants:
-                with Race(witness, data) as race:
-                    if name != "broker":
-                        race.start(name)
-                        race.warm_up()
-                    cpu = race.cpu_seconds()
-                    delays = _delays(witness, race, race.source if name == "broker" else race.target)
-                    share = (race.cpu_seconds() - cpu) / LATENCY_SECONDS
-                    rounds[name].append([*np.percentile(delays, [50, 99]), share])
-        for name, figures in rounds.items():
-            p50, p99, share = np.median(figures, axis=0)
-            each = ", ".join(f"{figure[1]:.1f}" for figure in figures)
-            row(data.name, name, f"{p50:.1f}", f"{p99:.1f}", each, f"{share:.0%}")
+                share, p50, p99 = np.median([each[name] for each in rounds], axis=0)
+                tails = ", ".join(f"{each[name].p99:.0f}" for each in rounds)
+                row(
+                    f"{rate:,}",
+                    name,
+                    f"{share:.1%}",
+                    f"{share / first:.2f}",
+                    f"{p50:.1f}",
+                    f"{p99:.1f}",
+                    tails,
+                )
 
 
 def idle(witness, sets, asked):
@@ -216,7 +193,7 @@ def memory(witness, sets, asked):
             row(name, *peaks)
 
 
-PARTS = {part.__name__: part for part in (throughput, formats, latency, idle, scale, memory)}
+PARTS = {part.__name__: part for part in (throughput, formats, steady, idle, scale, memory)}
 
 
 def main():
@@ -228,6 +205,7 @@ def main():
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--sets", nargs="+", default=["ag_news", "banking77", "ohsumed"])
     parser.add_argument("--contestants", nargs="+")
+    parser.add_argument("--rates", nargs="+", type=int, default=[200, 2000, 20_000])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--models", type=Path, help="keep the models in this folder, for the next run")
     asked = parser.parse_args()

@@ -68,20 +68,21 @@ class DataSet:
         return path
 
     def command(self, contestant, brokers, source, target):
-        """`contestant` is "loop", "quix [LINGER_MS]", "floor CLIENT", or "CLIENT [DELIVERY]" for siftline."""
+        """One of "loop", "quix [LINGER_MS]", "floor CLIENT", or "CLIENT [DELIVERY|FLAG]" for siftline."""
         first, *rest = contestant.split()
         if first == "floor":
             return [sys.executable, "-m", "benchmarks.stream.floor", *rest, brokers, source, target]
         if first not in ("kafka-python", "librdkafka"):
             return [self._peer_python, PEERS, first, self.fasttext, brokers, source, target, *rest]
         flags = {"brokers": brokers, "input": source, "output": target, "group": target, "client": first}
-        flags |= {"model": self.model, "delivery": rest[0] if rest else "at-least-once"}
+        flags |= {"model": self.model}
         return [
             sys.executable,
             "-m",
             "siftline",
             "run",
             *(f"--{name}={value}" for name, value in flags.items()),
+            *(word if word.startswith("--") else f"--delivery={word}" for word in rest),
         ]
 
 

@@ -91,6 +91,13 @@ class StreamSettings(OutputSettings, ConnectionSettings):
     session_timeout: float = Field(
         default=15.0, ge=1, description="Seconds of silence after which a worker's partitions move."
     )
+    linger: float = Field(
+        default=0.015,
+        ge=0,
+        le=0.5,
+        description="Seconds for which events that come quickly are gathered, which saves CPU. "
+        "A lone event is not held. 0 gives the lowest delay.",
+    )
     commit_interval: float = Field(
         default=0.1, ge=0, le=5, description="Seconds between commits while the worker keeps up."
     )

@@ -25,9 +25,9 @@ log = structlog.get_logger(__name__)
 
 # Seconds that an idle poll waits: how soon SIGTERM is heard, against an idle worker's CPU.
 IDLE_SECONDS = 0.5
-# A batch this large means that more is waiting, so the next is prepared while the broker takes this one.
-# Below it, the acknowledgement is worth waiting for: it lets the next batch gather.
-BACKLOG_RECORDS = 256
+# A poll this large means that more is waiting, so the next batch is prepared while the broker takes this one.
+# After a smaller one the loop waits for the acknowledgement, and lets the next events gather.
+BACKLOG_RECORDS, BACKLOG_BYTES = 1024, 2**19
 # Behind a backlog nobody waits for the newest event, and a commit costs as much as a thousand of them.
 BACKLOG_COMMIT_SECONDS = 0.5
 # Seconds without an acknowledgement before /readyz fails.
@@ -60,7 +60,7 @@ class Session:
         )
         self._progress = Progress(list(self._inputs), context.metrics)
         self._heard_at = dict.fromkeys(self._inputs, -math.inf)
-        self._committed_at = self._end_sought_at = 0.0
+        self._committed_at = self._end_sought_at = self._gather_until = 0.0
         self._behind = False
         self._partitions: frozenset[Partition] | None = None
 
@@ -75,12 +75,14 @@ class Session:
 
     def _turn(self) -> None:
         self.waiting(0)
-        batches = self._member.poll(self._poll_limit(), self._patience())
-        polled_at = time.perf_counter()
-        self._behind = sum(map(len, batches)) >= BACKLOG_RECORDS
+        self._linger()
+        batches = self._member.poll(limit := self._poll_limit(), self._patience())
+        polled_at, records = time.perf_counter(), sum(map(len, batches))
         self._place(batches)
-        for batch in batches:
-            self._deliver(batch, polled_at)
+        size = sum([self._deliver(batch, polled_at) for batch in batches])
+        self._behind = records >= BACKLOG_RECORDS or size >= BACKLOG_BYTES
+        if 0 < records < limit and not self._behind:
+            self._gather_until = polled_at + self._context.settings.linger
         if not batches:
             self._pass_over_markers()
         if not self._behind:
@@ -95,6 +97,11 @@ class Session:
             self._pass_over_markers()
             self._seek_end()
 
+    def _linger(self) -> None:
+        """A turn costs as much as fifty events. So events that follow others closely wait for more."""
+        if (seconds := self._gather_until - time.perf_counter()) > 0:
+            time.sleep(seconds)
+
     def _poll_limit(self) -> int:
         exact = self._context.labeller.model.current.options.knn == "exact"
         room = min(each.dead_letter_limit.room() for each in self._inputs.values())
@@ -105,7 +112,8 @@ class Session:
     def _pass_over_markers(self) -> None:
         self._delivery.pass_over(self._progress.beyond(self._member.positions()))
 
-    def _deliver(self, batch: Batch, polled_at: float) -> None:
+    def _deliver(self, batch: Batch, polled_at: float) -> int:
+        """Gives the batch's bytes."""
         started = time.perf_counter()
         if not self._progress.read(batch) or polled_at - self._heard_at[batch.topic] > SILENCE_SECONDS:
             self.confirm_inputs([batch.topic])
@@ -118,6 +126,7 @@ class Session:
         if seconds > 2 * BATCH_SECONDS:
             # The next batch may be slower still, and no transaction may be open while it is labelled.
             self._delivery.settle()
+        return routed.size
 
     def _route(self, batch: Batch) -> Routed:
         """Label a batch, waiting for a codec that cannot read it yet. A long wait leaves the group."""
