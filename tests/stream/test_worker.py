@@ -174,7 +174,7 @@ def test_one_topic_in_two_roles_is_refused_at_the_start(names):
 
 
 def test_a_codec_that_cannot_read_just_now_is_waited_for_with_nothing_committed(memory_pipeline, monkeypatch):
-    def unavailable(codec, values, arrival):
+    def unavailable(*_):
         raise Unavailable("the registry is away")
 
     pipeline = memory_pipeline.topics()
