@@ -90,6 +90,10 @@ class Subjects:
                     log.warning("the registry refuses a key's schema", subject=subject, cause=str(refusal))
 
     def _register(self, subject: str, schema: Schema) -> Registered:
-        registered = self._registry.register(subject, schema)
+        try:
+            registered = self._registry.register(subject, schema)
+        except Refused:
+            # Of two requests that make a subject at once, Apicurio refuses the later. A retry is answered.
+            registered = self._registry.register(subject, schema)
         log.info("schema registered", subject=subject, id=registered.number)
         return registered
