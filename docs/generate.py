@@ -14,6 +14,7 @@ from siftline.events.contract import DeadLetterHeaders, InputEvent, LabelledEven
 from siftline.live.references.records import ReferenceRecord
 from siftline.settings import Settings
 from siftline.settings.load import is_list, is_mapping, is_secret, value_type
+from siftline.settings.several import PER_CLASSIFIER
 
 ROOT = Path(__file__).parents[1]
 SCHEMAS = {
@@ -33,6 +34,7 @@ SECTIONS = {
     "ConnectionSettings": "Connection",
     "OutputSettings": "Output",
     "StreamSettings": "Worker",
+    "SeveralSettings": "Classifiers",
     "OpsSettings": "Monitoring",
     "ReferencesTopicSettings": "Corrections",
     "ReviewTopicSettings": "Corrections",
@@ -97,7 +99,7 @@ def command_tables() -> str:
     for name, command in commands():
         rows, takes = [], {parameter.name for parameter in command.params}
         for parameter in command.params:
-            if parameter.name in Settings.model_fields or parameter.name == "config":
+            if parameter.name in Settings.model_fields or parameter.name in ("config", "classifier"):
                 continue
             if parameter.param_type_name == "argument":
                 usage = parameter.metavar or parameter.name.upper()
@@ -110,7 +112,8 @@ def command_tables() -> str:
         links = [f"[{title.lower()}](settings.md#{title.lower().replace(' ', '-')})" for title in titles]
         parts = [f"### {name}\n", command.help + "\n"]
         parts += [table(["argument", "meaning"], rows)] if rows else []
-        parts += ["Takes settings from: " + ", ".join(links) + ".\n"] if links else []
+        picks = " [`--classifier`](classifiers.md#commands) picks one." * ("classifier" in takes)
+        parts += [f"Takes settings from: {', '.join(links)}.{picks}\n"] if links else []
         sections.append("\n".join(parts))
     return "\n".join(sections)
 
@@ -119,6 +122,10 @@ def generated() -> Iterator[tuple[Path, str]]:
     """Each file with the text that it should have."""
     for name, model in SCHEMAS.items():
         schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **model.model_json_schema()}
+        if model is Settings:
+            own = {key: {"$ref": f"#/properties/{key}"} for key in PER_CLASSIFIER}
+            one = {"type": "object", "properties": own, "additionalProperties": False}
+            schema["properties"]["classifiers"]["additionalProperties"] = one
         yield ROOT / "schemas" / f"{name}.schema.json", json.dumps(schema, indent=2) + "\n"
     tables = {"settings": settings_tables(), "commands": command_tables()}
     for name in tables:

@@ -22,6 +22,7 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").g
 # The other pages speak of a reader's own files and topics, so their commands are only parsed.
 SELF_CONTAINED = {
     "text.md",
+    "classifiers.md",
     "README.md",
     "tutorial.md",
     "files.md",

@@ -15,12 +15,17 @@ groups:
         expr: |
           sum by (job, namespace, app_kubernetes_io_instance)
             (max by (job, namespace, app_kubernetes_io_instance, topic, partition) (siftline_consumer_lag))
+      # Each of a worker's classifiers counts every event.
       - record: job:siftline_events:rate5m
-        expr: sum by (job, namespace, app_kubernetes_io_instance) (rate(siftline_events_total[5m]))
+        expr: |
+          sum by (job, namespace, app_kubernetes_io_instance)
+            (max without (classifier) (sum without (label, stage) (rate(siftline_events_total[5m]))))
       - record: job:siftline_dead_letters:rate5m
         expr: sum by (job, namespace, app_kubernetes_io_instance) (rate(siftline_dead_letters_total[5m]))
       - record: job:siftline_confidence_sum:rate5m
-        expr: sum by (job, namespace, app_kubernetes_io_instance) (rate(siftline_confidence_sum[5m]))
+        expr: sum by (job, namespace, app_kubernetes_io_instance, classifier) (rate(siftline_confidence_sum[5m]))
+      - record: job:siftline_answers:rate5m
+        expr: sum by (job, namespace, app_kubernetes_io_instance, classifier) (rate(siftline_events_total[5m]))
 
       - alert: SiftlineWorkerDown
         # Service discovery forgets a dead worker, so a group that was there within the day is checked too.
@@ -41,7 +46,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: A worker runs but labels nothing.
+          summary: A worker runs but labels nothing, or leaves an input out.
           runbook: Its /readyz names the cause, such as a broker outage or too many dead letters.
 
       - alert: SiftlineLagGrowing
@@ -73,6 +78,14 @@ groups:
           summary: Over 1% of the records become dead letters.
           runbook: Find the reason on the dashboard, fix the producer or text_fields, then run siftline replay.
 
+      - alert: SiftlineCopiesRefused
+        # A route is often for a rare label, so its refusals would never reach the share above.
+        expr: increase(siftline_dead_letters_total{reason="route_refused"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A route's topic does not take its copies.
+          runbook: The log names the topic and the limit. Change that, then run siftline replay.
+
       - alert: SiftlineEventsExpired
         expr: increase(siftline_offset_gaps_total[1h]) > 0 or (siftline_offset_gaps_total > 0 unless siftline_offset_gaps_total offset 1h)
         labels: {severity: critical}
@@ -84,9 +97,10 @@ groups:
         # While corrections pour in, every version is short-lived and workers are seconds apart.
         # They disagree for good only if one of them has stood still.
         expr: |
-          count by (job, namespace, app_kubernetes_io_instance)
-            (count by (job, namespace, app_kubernetes_io_instance, version) (siftline_model_info)) > 1
-          and on (job, namespace, app_kubernetes_io_instance) (siftline_model_info and siftline_model_info offset 5m)
+          count by (job, namespace, app_kubernetes_io_instance, classifier)
+            (count by (job, namespace, app_kubernetes_io_instance, classifier, version) (siftline_model_info)) > 1
+          and on (job, namespace, app_kubernetes_io_instance, classifier)
+            (siftline_model_info and siftline_model_info offset 5m)
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -104,10 +118,10 @@ groups:
       - alert: SiftlineConfidenceDrifting
         # The last half hour against the day before it, given a few hundred events to go by.
         expr: |
-          sum_over_time(job:siftline_confidence_sum:rate5m[30m]) / sum_over_time(job:siftline_events:rate5m[30m])
+          sum_over_time(job:siftline_confidence_sum:rate5m[30m]) / sum_over_time(job:siftline_answers:rate5m[30m])
             < sum_over_time(job:siftline_confidence_sum:rate5m[1d] offset 30m)
-              / sum_over_time(job:siftline_events:rate5m[1d] offset 30m) - 0.1
-          and avg_over_time(job:siftline_events:rate5m[30m]) > 0.1
+              / sum_over_time(job:siftline_answers:rate5m[1d] offset 30m) - 0.1
+          and avg_over_time(job:siftline_answers:rate5m[30m]) > 0.1
         for: 15m
         labels: {severity: info}
         annotations:

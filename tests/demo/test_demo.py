@@ -33,6 +33,12 @@ def test_the_demo_ends_by_itself_and_shows_a_correction_taking_effect():
     assert len(re.findall(r"after .* -> safety", out)) == 2
 
 
+def test_the_sample_has_a_second_classifier_whose_urgent_tickets_are_routed():
+    status, out, _ = demo("--events", DATA / "events.jsonl")
+    (urgent,) = re.findall(r"^urgency: null \d+, urgent (\d+)$", out, re.MULTILINE)
+    assert (status, f"routed to tickets.urgent: {urgent}\n" in out) == (0, True)
+
+
 def test_every_event_of_a_file_larger_than_the_broker_keeps_is_accounted_for(tmp_path):
     event = json.dumps({"text": "an apple", "padding": "x" * 5000})
     (events := tmp_path / "events.jsonl").write_text("not json\n" + f"{event}\n" * 6000)

@@ -35,7 +35,7 @@ def start(terms):
         def start(**settings):
             metrics = Metrics()
             defaults = {"dictionary": str(terms), "reload_interval": 0.01, "client": "librdkafka"}
-            source = stack.enter_context(LiveModel(Settings(**defaults | settings), metrics))
+            source = stack.enter_context(LiveModel(Settings(**defaults | settings), metrics.of_classifier()))
             source.metric = lambda name, **labels: metrics.registry.get_sample_value(
                 f"siftline_{name}", labels
             )

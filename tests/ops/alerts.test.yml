@@ -80,6 +80,41 @@ tests:
           - {labels: '{alertname="SiftlineDeadLetters", job="some"}', value: 1}
           - {labels: '{alertname="SiftlineDeadLetters", job="all"}', value: 1}
 
+  - name: three classifiers do not thin out the share of dead letters, and one refused copy is enough
+    interval: 1m
+    input_series:
+      - {series: 'siftline_events_total{job="three", classifier="a", label="x"}', values: 0+490x20}
+      - {series: 'siftline_events_total{job="three", classifier="a", label="y"}', values: 0+490x20}
+      - {series: 'siftline_events_total{job="three", classifier="b"}', values: 0+980x20}
+      - {series: 'siftline_events_total{job="three", classifier="c"}', values: 0+980x20}
+      - {series: 'siftline_dead_letters_total{job="three", reason="a"}', values: 0+20x20}
+      - {series: 'siftline_dead_letters_total{job="refused", reason="route_refused"}', values: 0x10 1x10}
+      - {series: 'siftline_dead_letters_total{job="three", reason="route_refused"}', values: 0x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="SiftlineDeadLetters", job="three"}', value: 1}
+          - {labels: '{alertname="SiftlineCopiesRefused", job="refused"}', value: 1}
+
+  - name: each classifier has its own version and its own confidence
+    interval: 1m
+    input_series:
+      - {series: 'siftline_model_info{instance="a", classifier="same", version="1"}', values: 1x240}
+      - {series: 'siftline_model_info{instance="b", classifier="same", version="1"}', values: 1x240}
+      - {series: 'siftline_model_info{instance="a", classifier="split", version="2"}', values: 1x240}
+      - {series: 'siftline_model_info{instance="b", classifier="split", version="3"}', values: 1x240}
+      - {series: 'siftline_events_total{classifier="drifting"}', values: 0+100x240}
+      - {series: 'siftline_confidence_sum{classifier="drifting"}', values: 0+90x180 16275+75x59}
+      - {series: 'siftline_events_total{classifier="steady"}', values: 0+100x240}
+      - {series: 'siftline_confidence_sum{classifier="steady"}', values: 0+90x240}
+    promql_expr_test:
+      - expr: count by (alertname, classifier) (ALERTS{alertstate="firing"})
+        eval_time: 230m
+        exp_samples:
+          - {labels: '{alertname="SiftlineModelsDiffer", classifier="split"}', value: 1}
+          - {labels: '{alertname="SiftlineConfidenceDrifting", classifier="drifting"}', value: 1}
+
   - name: expired input fires, also when a worker met it before its first scrape
     interval: 1m
     input_series:

@@ -31,8 +31,9 @@ def batch(names, rows):
 @given(st.lists(st.tuples(st.booleans(), st.lists(st.tuples(st.integers(-1, 1), st.integers(0, 3))))))
 def test_events_are_counted_by_label_and_stage_across_models(batches):
     metrics, expected, models = Metrics(), Counter({("", "none"): 0}), (("a", "b"), ("b", "c"))
+    own = metrics.of_classifier()
     for model, rows in batches:
-        metrics.count_events(batch(models[model], rows))
+        own.count_events(batch(models[model], rows))
         expected.update(((*models[model], "")[code], STAGES[stage]) for code, stage in rows)
     assert series(metrics, "siftline_events_total") == expected
 
@@ -53,7 +54,7 @@ def test_a_batch_lands_in_the_buckets_that_single_values_would(values):
 
 def test_an_event_that_became_a_dead_letter_is_not_counted_as_labelled():
     metrics = Metrics()
-    metrics.count_events(batch(("a", "b"), [(0, 1), (1, 1), (0, 1)]), without=[1])
+    metrics.of_classifier().count_events(batch(("a", "b"), [(0, 1), (1, 1), (0, 1)]), without=[1])
     assert series(metrics, "siftline_events_total") == {("", "none"): 0, ("a", "dictionary"): 2}
     assert series(metrics, "siftline_confidence_count") == {(): 2}
 
@@ -61,10 +62,10 @@ def test_an_event_that_became_a_dead_letter_is_not_counted_as_labelled():
 def test_no_series_outlives_its_model():
     metrics = Metrics()
     old, new = Classifier.build({"kept": ["x"], "gone": ["y"]}), Classifier.build({"kept": ["x"]})
-    metrics.set_model(old)
-    metrics.count_events(old.classify(["x", "y"]))
-    metrics.set_model(new)
-    metrics.count_events(old.classify(["x", "y"]))
+    metrics.of_classifier().set_model(old)
+    metrics.of_classifier().count_events(old.classify(["x", "y"]))
+    metrics.of_classifier().set_model(new)
+    metrics.of_classifier().count_events(old.classify(["x", "y"]))
     assert series(metrics, "siftline_model_info") == {(new.version,): 1}
     assert series(metrics, "siftline_events_total") == {("", "none"): 0, ("kept", "dictionary"): 2}
 
@@ -86,7 +87,7 @@ def test_age_leaves_out_missing_timestamps_and_is_never_negative():
 
 def test_a_label_stays_text_in_the_exposition():
     metrics, hostile = Metrics(), 'x"} 1\nforged_metric{a="\\'
-    metrics.count_events(batch((hostile, "\ud800"), [(0, 3), (1, 3)]))
+    metrics.of_classifier().count_events(batch((hostile, "\ud800"), [(0, 3), (1, 3)]))
     assert set(series(metrics, "siftline_events_total")) == {
         ("", "none"),
         (hostile, "knn"),
@@ -99,7 +100,8 @@ def test_the_docs_list_every_metric_as_it_is_declared():
     metrics.count_dead_letters(["any"])
     metrics.time_step("any", 1)
     metrics.set_lag(["any"], {("any", 0): 0})
-    metrics.set_model(Classifier.build({"any": ["any"]}))
+    metrics.routed.labels("any")
+    metrics.of_classifier("any").set_model(Classifier.build({"any": ["any"]}))
     table = []
     for family in metrics.registry.collect():
         if family.name.startswith("siftline"):

@@ -126,7 +126,34 @@ def test_no_panel_shows_a_dead_workers_last_figure_or_another_programs(tmp_path)
             # Over a range, a stat panel shows the last figure that there ever was.
             assert target.get("instant", False) == (panel["type"] == "stat"), panel["title"]
             query = target["expr"].replace("$job", "kubernetes-pods").replace("$__rate_interval", "2m")
+            query = query.replace("$classifier", ".*")
             expected[query] = shown.get(panel["title"], {})
+    assert_after_ten_minutes(tmp_path, series, expected)
+
+
+@needs_prometheus
+def test_panels_count_an_event_once_and_tell_classifiers_apart(tmp_path):
+    series = {
+        'siftline_events_total{job="j", classifier="a", label="x", stage="knn"}': "0+15x10",
+        'siftline_events_total{job="j", classifier="a", label="y", stage="knn"}': "0+45x10",
+        'siftline_events_total{job="j", classifier="b", label="x", stage="knn"}': "0+60x10",
+        'siftline_model_info{job="j", classifier="a", version="1"}': "1x10",
+        'siftline_model_info{job="j", classifier="b", version="2"}': "1x10",
+    }
+    shares = {("a", "x"): 0.25, ("a", "y"): 0.75, ("b", "x"): 1}
+    shown = {
+        "Events a second": {"{}": 1},
+        "Models in use": {"{}": 1},
+        "Label mix": {
+            f'{{classifier="{name}", label="{label}"}}': at for (name, label), at in shares.items()
+        },
+    }
+    expected = {}
+    for panel in PANELS:
+        if panel["title"] in shown:
+            query = panel["targets"][0]["expr"].replace("$job", "j").replace("$classifier", ".*")
+            expected[query.replace("$__rate_interval", "5m")] = shown.pop(panel["title"])
+    assert not shown
     assert_after_ten_minutes(tmp_path, series, expected)
 
 
@@ -156,6 +183,7 @@ def test_every_panel_of_the_dashboard_gets_data_from_a_running_worker(kafka, tmp
     scrape = {"job_name": "siftline", "static_configs": [{"targets": [f"127.0.0.1:{worker_port}"]}]}
     config = {"global": {"scrape_interval": "1s"}, "scrape_configs": [scrape]}
     (tmp_path / "prometheus.yml").write_text(json.dumps(config))
+    (tmp_path / "routes.toml").write_text(f"[[routes]]\nlabels = ['refunds']\ntopic = '{source}.refunds'")
     # Without its fallback, a misspelt query has no data.
     queries = {
         target["expr"].removesuffix(" or vector(0)") for panel in PANELS for target in panel["targets"]
@@ -164,6 +192,7 @@ def test_every_panel_of_the_dashboard_gets_data_from_a_running_worker(kafka, tmp
 
     def has_data(query):
         query = query.replace("$job", "siftline").replace("$__rate_interval", "1m")
+        query = query.replace("$classifier", ".*")
         answer = fetch(prometheus_port, f"/api/v1/query?{urlencode({'query': query})}")
         return answer and any(
             math.isfinite(float(each["value"][1])) for each in json.loads(answer)["data"]["result"]
@@ -187,6 +216,7 @@ def test_every_panel_of_the_dashboard_gets_data_from_a_running_worker(kafka, tmp
                 "--metrics-port",
                 worker_port,
             ),
+            *("--config", tmp_path / "routes.toml"),
             *("--references-topic", f"{source}.references", "--review-topic", f"{source}.review"),
             *("--dictionary", DATA / "terms.yaml", "--references", DATA / "references.csv"),
         ) as worker,

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from bisect import bisect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,6 +16,7 @@ from siftline.errors import InputError
 from siftline.files.storage import Source, open_source, replacing, suffix_of
 from siftline.paths import Steps
 from siftline.settings import EventSettings, ModelOptions, Settings, SourceSettings
+from siftline.settings.classifiers import classifiers_of, naming
 from siftline.wording import counted
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 NAMED_FAILURES = 20
 
 
-@with_settings(SourceSettings, ModelOptions, EventSettings)
+@with_settings(SourceSettings, ModelOptions, EventSettings, classifiers="one or all")
 def command(
     file: Annotated[
         str,
@@ -47,15 +48,15 @@ def command(
     """
     from siftline.cli.display import progress
 
-    shared = [] if "text_fields" in settings.model_fields_set else ["text_column"]
-    # A wrong path should not wait for the model, nor a wrong model for a silent pipe.
-    model = load_model(settings, *shared) if file == "-" else None
+    classifiers = classifiers_of(settings)
+    # A wrong path should not wait for the models, nor a wrong model for a silent pipe.
+    models = list(map(_load, classifiers)) if file == "-" else None
     with open_source(file, settings.encoding) as source:
-        model = model or load_model(settings, *shared)
+        models = models or list(map(_load, classifiers))
         gc.freeze()  # Or each full collection walks numba's objects: a tenth of a table's time.
         with progress("Labelling", bool(to) or not sys.stdout.isatty()) as advance:
-            job = _Job(model, settings, advance)
-            _write(job.batches(source), to, settings.output_steps)
+            job = _Job(models, classifiers, advance)
+            _write(job.batches(source), to, [each.output_steps for each in classifiers])
     if job.failed:
         raise InputError(
             f"{source.name}: {counted(job.failed, 'row')} could not be labelled; {job.done:,} were."
@@ -64,24 +65,32 @@ def command(
         print(f"Wrote {counted(job.done, 'row')}.", file=sys.stderr)
 
 
+def _load(classifier: Settings) -> "Classifier":
+    with naming(classifier):
+        return load_model(classifier, *([] if classifier.chosen_text_fields else ["text_column"]))
+
+
 class _Job:
     """The worker's steps, decode, classify and encode, over a file."""
 
     def __init__(
-        self, model: "Classifier", settings: Settings, advance: Callable[[float, float | None], None]
+        self,
+        models: Sequence["Classifier"],
+        classifiers: Sequence[Settings],
+        advance: Callable[[float, float | None], None],
     ):
-        self.model, self.settings, self.advance = model, settings, advance
+        self.models, self.classifiers, self.advance = models, classifiers, advance
         self.done = self.failed = 0
         self._named: set[tuple[str, int]] = set()
 
     def batches(self, source: Source) -> Iterator[bytes]:
         """The labelled events as JSON Lines, a batch at a time."""
         from siftline.events.codec import Answers
-        from siftline.events.formats import file_as_events, open_codec
+        from siftline.events.formats import file_as_events_for, open_codec
         from siftline.pacing import BatchSizer
 
-        blocks, settings = file_as_events(source, self.settings)
-        model, codec, sizer, before = self.model, open_codec(settings), BatchSizer(), 0
+        blocks, classifiers = file_as_events_for(source, self.classifiers)
+        codec, sizer, before = open_codec(classifiers[0], classifiers), BatchSizer(), 0
         for values, place in blocks:
             after = source.stream.tell() if source.size else 0
             for part in sizer.slices(len(values)):
@@ -90,7 +99,10 @@ class _Job:
                     if values[part.start + row].strip():
                         self._fail(place(part.start + row), failure, self.done + bisect(decoded.rows, row))
                 if decoded.rows:
-                    yield decoded.labelled_lines([Answers(model.classify(decoded.texts[0]), model.version)])
+                    pairs = zip(self.models, decoded.texts, strict=True)
+                    yield decoded.labelled_lines(
+                        [Answers(each.classify(own), each.version) for each, own in pairs]
+                    )
                 self.done += len(decoded.rows)
                 self.advance(before + (after - before) * part.stop / len(values), source.size)
             before = after
@@ -104,7 +116,7 @@ class _Job:
             log.warning("%s: %s", place, failure.detail)
 
 
-def _write(blocks: Iterator[bytes], to: str | None, output: Steps) -> None:
+def _write(blocks: Iterator[bytes], to: str | None, outputs: Sequence[Steps]) -> None:
     from siftline.cli.display import put_json_lines
     from siftline.events.contract import Classification
     from siftline.files.events import write_event_table
@@ -121,4 +133,4 @@ def _write(blocks: Iterator[bytes], to: str | None, output: Steps) -> None:
             file.writelines(blocks)
     else:
         parts = [name for name, field in Classification.model_fields.items() if field.is_required()]
-        write_event_table(to, (event for block in blocks for event in block.splitlines()), output, parts)
+        write_event_table(to, (event for block in blocks for event in block.splitlines()), outputs, parts)

@@ -8,7 +8,7 @@ from siftline.cli.options import with_settings
 from siftline.settings import EventSettings, ModelOptions, Settings, SourceSettings
 
 
-@with_settings(SourceSettings, ModelOptions, EventSettings)
+@with_settings(SourceSettings, ModelOptions, EventSettings, classifiers="one or all")
 def command(
     settings: Settings,
     events: Annotated[
@@ -21,8 +21,8 @@ def command(
 ) -> None:
     """Watch the real worker label events, on an embedded broker.
 
-    Needs no Kafka. Without --dictionary, --references or --model it uses a sample model for support
-    tickets, and shows a correction taking effect.
+    Needs no Kafka. Without --dictionary, --references or --model it uses two sample classifiers for
+    support tickets, and shows a route and a correction taking effect.
     """
     from rich.console import Console
 

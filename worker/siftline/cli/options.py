@@ -13,12 +13,18 @@ from typer.core import TyperCommand
 
 from siftline.errors import UsageError
 from siftline.settings.load import PREFIX, flag, is_list, is_mapping, is_secret, load_settings, value_type
+from siftline.settings.several import WITHOUT_FLAGS
 
 Command = Callable[..., None]
 
 _CONFIG = Annotated[
     str | None,
     typer.Option("--config", envvar=f"{PREFIX}CONFIG", metavar="FILE", help="A TOML file of settings."),
+]
+
+_CLASSIFIER = Annotated[
+    str | None,
+    typer.Option("--classifier", metavar="NAME", help="Work on this one of the config file's classifiers."),
 ]
 
 
@@ -54,9 +60,12 @@ class StrictCommand(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def with_settings(*groups: type[BaseModel]) -> Callable[[Command], Command]:
+def with_settings(
+    *groups: type[BaseModel], classifiers: Literal["one", "one or all", "all"] = "one"
+) -> Callable[[Command], Command]:
     """Give a command `--config` and a flag for each field of `groups`, and pass it `settings`.
 
+    `classifiers` says how many it works on. Unless that is all of them, it also gets `--classifier`.
     Secrets get no flag, since other users of a machine can read a command line.
     """
     fields = {name: field for group in groups for name, field in group.model_fields.items()}
@@ -65,17 +74,20 @@ def with_settings(*groups: type[BaseModel]) -> Callable[[Command], Command]:
         own = dict(inspect.signature(command, eval_str=True).parameters)
         del own["settings"]
         flags = {name: _flag(name, field) for name, field in fields.items() if not is_secret(field)}
-        flags = {name: annotation for name, annotation in flags.items() if name not in own}
+        flags = {name: annotation for name, annotation in flags.items() if name not in (*own, *WITHOUT_FLAGS)}
+        choice = {} if classifiers == "all" else {"classifier": _CLASSIFIER}
 
         @functools.wraps(command)
-        def with_flags(config: str | None = None, **arguments: Any) -> None:
+        def with_flags(config: str | None = None, classifier: str | None = None, **arguments: Any) -> None:
             given = {name: value for name in flags if (value := arguments.pop(name, None)) is not None}
-            command(settings=load_settings(config, given), **arguments)
+            command(
+                settings=load_settings(config, given, classifier, just_one=classifiers == "one"), **arguments
+            )
 
         keyword = inspect.Parameter.KEYWORD_ONLY
         parameters = [parameter.replace(kind=keyword) for parameter in own.values()] + [
             inspect.Parameter(name, keyword, default=None, annotation=annotation)
-            for name, annotation in (flags | {"config": _CONFIG}).items()
+            for name, annotation in (flags | {"config": _CONFIG} | choice).items()
         ]
         with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

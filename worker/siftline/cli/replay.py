@@ -10,6 +10,7 @@ from siftline.errors import UsageError
 from siftline.settings import EventSettings, ModelOptions, RegistrySettings, Settings, SourceSettings
 from siftline.settings.connection import ConnectionSettings
 from siftline.settings.live import ReferencesTopicSettings
+from siftline.settings.several import SeveralSettings
 from siftline.settings.stream import OutputSettings
 from siftline.wording import counted
 
@@ -22,6 +23,8 @@ from siftline.wording import counted
     EventSettings,
     RegistrySettings,
     ReferencesTopicSettings,
+    SeveralSettings,
+    classifiers="all",
 )
 def command(
     settings: Settings,
@@ -32,7 +35,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and write nothing.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Label dead letters again, with today's settings, into the output topic.
+    """Label dead letters again, with today's settings, into the output and the routes' topics.
 
     Each is written once, however often this runs. Those that still fail stay where they are.
     """
@@ -53,6 +56,7 @@ def command(
         **{f"still failing as {name}": count for name, count in report.still_failing.most_common()},
         "stored without their value, and gone from the input topic": report.expired,
         "older than their key's value in the compacted output": report.superseded,
+        "refused by a route's topic, and taken by no route now": report.unrouted,
         "of other reasons": report.other_reasons,
         "not written by a worker": report.unrecognised,
     }

@@ -10,13 +10,24 @@ from siftline.settings import (
     SourceSettings,
     StreamSettings,
 )
+from siftline.settings.several import SeveralSettings
 
 
-@with_settings(StreamSettings, SourceSettings, ModelOptions, EventSettings, RegistrySettings, LiveSettings)
+@with_settings(
+    StreamSettings,
+    SourceSettings,
+    ModelOptions,
+    EventSettings,
+    RegistrySettings,
+    LiveSettings,
+    SeveralSettings,
+    classifiers="all",
+)
 def command(settings: Settings) -> None:
-    """Label a Kafka topic's events into another topic.
+    """Label the events of Kafka topics into another topic.
 
-    Runs until SIGTERM or Ctrl-C. Start more workers with the same --group to share the partitions.
+    Runs until SIGTERM or Ctrl-C, or with --stop-at-end until the input is labelled. Start more workers with
+    the same --group to share the partitions.
     """
     from siftline.ops.logs import configure_logs
     from siftline.stream.process import run_until_signalled

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, closing, contextmanager
@@ -15,11 +16,13 @@ from siftline.events.contract import DETAIL_HEADER, Classification, classificati
 from siftline.live.references.records import ReferenceRecord
 from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
-from siftline.paths import Steps
 from siftline.settings import LiveSettings, Settings, StreamSettings
-from siftline.stream.kafka.clients import Cluster, connect
+from siftline.settings.classifiers import classifiers_of
+from siftline.settings.several import PER_CLASSIFIER
+from siftline.stream.kafka.clients import Cluster, Reader, connect
 from siftline.stream.kafka.records import Batch, Record, now_ms
 from siftline.stream.kafka.topics import require_all, write
+from siftline.stream.preflight import route_topics
 from siftline.stream.worker import Worker
 
 INPUT, OUTPUT, DEAD_LETTERS, REFERENCES = "tickets", "labelled", "labelled.dlq", "references"
@@ -40,23 +43,33 @@ class Result(NamedTuple):
     event: bytes
     seconds: float
     verdict: Classification | None
+    """The first classifier's."""
     fault: str = ""
+    other_labels: tuple[tuple[str, str | None], ...] = ()
+    """Each further classifier's name and label."""
 
 
 class Rig:
     """Sends events and hands back their results."""
 
-    def __init__(self, cluster: Cluster, stack: ExitStack, outcome: Future[None], output: Steps) -> None:
+    def __init__(self, cluster: Cluster, stack: ExitStack, outcome: Future[None], settings: Settings) -> None:
         self._cluster, self._outcome = cluster, outcome
-        self._topics = require_all(cluster, [INPUT, OUTPUT, DEAD_LETTERS, REFERENCES])
-        self._writer = stack.enter_context(closing(cluster.writer()))
-        self._output, self._dead_letters = (
-            stack.enter_context(
-                closing(cluster.reader(name, dict.fromkeys(range(self._topics[name].partitions), 0)))
-            )
-            for name in (OUTPUT, DEAD_LETTERS)
+        self._topics = require_all(
+            cluster, [INPUT, OUTPUT, DEAD_LETTERS, REFERENCES, *route_topics(settings)]
         )
-        self._read = classification_reader(output)
+        self._writer = stack.enter_context(closing(cluster.writer()))
+
+        def reader(name: str) -> Reader:
+            start = dict.fromkeys(range(self._topics[name].partitions), 0)
+            return stack.enter_context(closing(cluster.reader(name, start)))
+
+        self._output, self._dead_letters = reader(OUTPUT), reader(DEAD_LETTERS)
+        self._routes = {name: reader(name) for name in route_topics(settings)}
+        self.copies = Counter(dict.fromkeys(self._routes, 0))
+        """By a route's topic: the records that have been read from it."""
+        self._read = {
+            each.name: classification_reader(each.output_steps) for each in classifiers_of(settings)
+        }
         self._numbers = count()
         self._on_the_way: dict[int, tuple[bytes, float]] = {}
         self._bytes = 0
@@ -104,30 +117,49 @@ class Rig:
             if number in self._on_the_way:
                 event, sent_at = self._on_the_way.pop(number)
                 self._bytes -= len(event)
-                detail = dict(record.headers or ()).get(DETAIL_HEADER)
-                verdict = None if detail else self._read(record.value or b"")
-                results.append(Result(number, event, now - sent_at, verdict, (detail or b"").decode()))
+                results.append(self._result(record, number, event, now - sent_at))
+        self.count_copies(0)
         if results or not self.busy:
             self._heard_at = now
         elif now > self._heard_at + STALL_SECONDS:
             raise SiftlineError(f"the worker has answered nothing for {STALL_SECONDS:.0f} s")
         return results
 
+    def count_copies(self, timeout: float) -> None:
+        """Read the routes' topics until each has been silent for so many seconds."""
+        for name, reader in self._routes.items():
+            while batch := reader.poll(MOST_EVENTS_ON_THE_WAY, timeout):
+                self.copies[name] += len(batch)
+
+    def _result(self, record: Record, number: int, event: bytes, seconds: float) -> Result:
+        if detail := dict(record.headers or ()).get(DETAIL_HEADER):
+            return Result(number, event, seconds, None, detail.decode())
+        (_, verdict), *others = ((name, read(record.value or b"")) for name, read in self._read.items())
+        return Result(number, event, seconds, verdict, "", tuple((name, each.label) for name, each in others))
+
 
 @contextmanager
-def running(settings: Settings, corrections: bool) -> Iterator[Rig]:
-    """Start everything, with the model and the event format of `settings`, and wait until it is ready."""
+def running(classifiers: Sequence[Settings], corrections: bool) -> Iterator[Rig]:
+    """Start everything, and wait until it is ready. `corrections` are for the first classifier."""
+    # Only models, routes and the format are taken over: the environment may hold a real cluster's settings.
+    kept = set(Settings.model_fields) - {*StreamSettings.model_fields, *LiveSettings.model_fields}
+    own = kept.intersection(PER_CLASSIFIER)
+    tables = [each.model_dump(include=own, exclude_unset=True) for each in classifiers]
+    if corrections:
+        tables[0]["references_topic"] = REFERENCES
+    shared = classifiers[0].model_dump(include=kept - own - {"classifiers", "routes"}, exclude_unset=True)
+    named = {each.table_name: table for each, table in zip(classifiers, tables, strict=True)}
+    routes = [route for each in classifiers for route in each.routes]
+    names = (INPUT, OUTPUT, DEAD_LETTERS, REFERENCES, *(route.topic for route in routes))
     with ExitStack() as stack:
-        # Only the model and the format are taken over: the environment may hold a real cluster's settings.
-        kept = set(Settings.model_fields) - {*StreamSettings.model_fields, *LiveSettings.model_fields}
         settings = Settings(
-            **settings.model_dump(include=kept, exclude_unset=True),
-            brokers=stack.enter_context(embedded_broker(INPUT, OUTPUT, DEAD_LETTERS, REFERENCES)),
+            **shared | named.get("", {"classifiers": named}),
+            routes=routes,
+            brokers=stack.enter_context(embedded_broker(*names)),
             client="librdkafka",
             client_properties=_CLIENT_PROPERTIES,
             input=[INPUT],
             output=OUTPUT,
-            references_topic=REFERENCES if corrections else None,
             max_dead_letter_share=1,
         )
         health = Health(settings.stuck_after)
@@ -149,4 +181,4 @@ def running(settings: Settings, corrections: bool) -> Iterator[Rig]:
             if wait([outcome], 0.1).done:
                 outcome.result()
         cluster = stack.enter_context(closing(connect(settings)))
-        yield Rig(cluster, stack, outcome, settings.output_steps)
+        yield Rig(cluster, stack, outcome, settings)

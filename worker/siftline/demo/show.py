@@ -1,7 +1,7 @@
 """The demo from start to end."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from itertools import chain, cycle
 from pathlib import Path
@@ -14,9 +14,11 @@ from siftline.demo.rig import MOST_EVENTS_ON_THE_WAY, Rig, running
 from siftline.demo.tally import Tally
 from siftline.demo.views import Lines, Screen, View
 from siftline.errors import InputError
-from siftline.events.formats import file_as_events, open_codec
+from siftline.events.formats import file_as_events_for, open_codec
 from siftline.files.storage import open_source
 from siftline.settings import EventSettings, ModelOptions, Settings
+from siftline.settings.classifiers import classifiers_of
+from siftline.settings.several import Route
 
 DATA = Path(__file__).parent / "data"
 # Events a second where a file is sent over and over. Producer, broker, worker and view share one process.
@@ -25,19 +27,19 @@ RATE = 1000
 CORRECT_AT, DURATION = 3.0, 8.0
 # The embedded broker's producer takes no larger record.
 MOST_EVENT_BYTES = 900_000
+# Seconds for which the last copies are waited for. They were written together with the last results.
+LAST_COPIES_SECONDS = 0.3
 
 
 def run_demo(settings: Settings, events: str | None, follow: bool, console: Console) -> None:
     """Send the sample for a few seconds, or `events` once; with `follow`, either until interrupted."""
-    sample_model = not (settings.dictionary or settings.references or settings.model)
+    sample_model = not (settings.dictionary or settings.references or settings.model or settings.classifiers)
     # The correction's story is written for the sample as it is.
     chosen = settings.model_fields_set & {*EventSettings.model_fields, *ModelOptions.model_fields}
     correcting = sample_model and events is None and not chosen
     with ExitStack() as stack:
-        feed, settings = _feed(stack, events, settings)
-        if sample_model:
-            files = {"dictionary": str(DATA / "terms.yaml"), "references": [str(DATA / "references.csv")]}
-            settings = settings.model_copy(update=files | {"text_column": "text", "label_column": "label"})
+        classifiers = _samples(settings, both=not chosen) if sample_model else classifiers_of(settings)
+        feed, classifiers = _feed(stack, events, classifiers, settings.text_column if sample_model else None)
         print("siftline demo: the real worker, on a Kafka broker inside this process.")
         if sample_model or events is None:
             print("The sample support tickets and their terms are model-written and model-labelled.")
@@ -46,14 +48,14 @@ def run_demo(settings: Settings, events: str | None, follow: bool, console: Cons
             flush=True,
         )
         with console.status("Loading the model and joining the consumer group"):
-            rig = stack.enter_context(running(settings, correcting))
+            rig = stack.enter_context(running(classifiers, correcting))
 
         repeated = follow or events is None
         if repeated:
             print(
                 f"Sending the events over and over, {RATE:,} a second.{' Ctrl-C stops.' * follow}", flush=True
             )
-        tally, codec = Tally(), open_codec(settings)
+        tally, codec = Tally(rig.copies), open_codec(classifiers[0])
 
         def text_of(event: bytes) -> str:
             return codec.decode([event]).texts[0][0]
@@ -73,15 +75,32 @@ def run_demo(settings: Settings, events: str | None, follow: bool, console: Cons
                 tally,
                 view,
             )
+        rig.count_copies(LAST_COPIES_SECONDS)
         view.finish(correction.story if correction else [])
 
 
-def _feed(stack: ExitStack, uri: str | None, settings: Settings) -> tuple[Iterator[bytes], Settings]:
-    """The file's events, and settings under which the worker finds their text."""
-    source = stack.enter_context(open_source(uri or DATA / "events.jsonl", settings.encoding))
+def _samples(settings: Settings, *, both: bool) -> list[Settings]:
+    """The sample classifiers. Settings that the user has chosen are tried on the first alone."""
+    files = {"dictionary": str(DATA / "terms.yaml"), "references": [str(DATA / "references.csv")]}
+    if settings.routes or not both:
+        return [settings.model_copy(update=files | {"text_column": "text", "label_column": "label"})]
+    tables = {"intent": files, "urgency": {"dictionary": str(DATA / "urgency.yaml")}}
+    route = Route(classifier="urgency", labels=["urgent"], topic="tickets.urgent")
+    return classifiers_of(Settings(classifiers=tables, routes=[route], encoding=settings.encoding))
+
+
+def _feed(
+    stack: ExitStack, uri: str | None, classifiers: Sequence[Settings], column: str | None
+) -> tuple[Iterator[bytes], list[Settings]]:
+    """The file's events, and settings under which the worker finds their text.
+
+    `column` holds the text in the file, where that is not each classifier's `text_column`.
+    """
+    source = stack.enter_context(open_source(uri or DATA / "events.jsonl", classifiers[0].encoding))
     # The sample's text is under "text", whatever the column of the user's references is called.
-    columns = {} if uri else {"text_column": "text"}
-    blocks, readable = file_as_events(source, settings.model_copy(update=columns))
+    column = column if uri else "text"
+    readers = [each.model_copy(update={"text_column": column or each.text_column}) for each in classifiers]
+    blocks, readers = file_as_events_for(source, readers)
 
     def values() -> Iterator[bytes]:
         for block, place in blocks:
@@ -96,7 +115,10 @@ def _feed(stack: ExitStack, uri: str | None, settings: Settings) -> tuple[Iterat
     feed = values()
     if (first := next(feed, None)) is None:
         raise InputError(f"{source.name}: the file has no events.")
-    return chain([first], feed), readable.model_copy(update={"text_column": settings.text_column})
+    return chain([first], feed), [
+        reader.model_copy(update={"text_column": own.text_column})
+        for reader, own in zip(readers, classifiers, strict=True)
+    ]
 
 
 def _play(

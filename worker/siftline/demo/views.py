@@ -12,13 +12,13 @@ from rich.table import Table
 from rich.text import Text
 
 from siftline.demo.rig import Result
-from siftline.demo.tally import Tally
+from siftline.demo.tally import Tally, label_name, mix
 from siftline.wording import printable, shorten
 
 # Seconds between frames: slow enough to read an event as it scrolls by.
 FRAME_SECONDS = 0.25
 # Events and labels on view. With the correction they fill a terminal of 24 lines.
-SAMPLES, LABELS = 6, 8
+SAMPLES, LABELS = 5, 8
 _BAR = 16
 _COLOURS = {"dictionary": "green", "knn": "cyan", "reference": "magenta", "none": "dim", "dead letter": "red"}
 
@@ -30,20 +30,18 @@ class View(Protocol):
 
 
 def _cells(result: Result, text_of: Callable[[bytes], str]) -> tuple[str, str, str, str]:
-    """Label, stage, confidence and text."""
+    """Labels, stage, confidence and text."""
     if result.verdict is None:
         return "-", "dead letter", "", printable(f"event {result.number + 1}: {result.fault}")
     verdict = result.verdict
     return (
-        _name(verdict.label),
+        " + ".join(
+            [label_name(verdict.label), *(label_name(each) for _, each in result.other_labels if each)]
+        ),
         verdict.stage,
         f"{verdict.confidence:.2f}",
         printable(shorten(text_of(result.event), 90)),
     )
-
-
-def _name(label: str | None) -> str:
-    return "null" if label is None else printable(shorten(label, 24))
 
 
 class Lines:
@@ -55,7 +53,7 @@ class Lines:
 
     def show(self, results: Sequence[Result], story: Sequence[str]) -> None:
         lines = [
-            "{:<13} {:<11} {:<4}  {}".format(*_cells(each, self._text_of))
+            "{:<21} {:<11} {:<4}  {}".format(*_cells(each, self._text_of))
             for each in results[: self._samples]
         ]
         self._samples -= len(lines)
@@ -69,12 +67,12 @@ class Lines:
 
     def finish(self, story: Sequence[str]) -> None:
         self.show([], story)
-        labels = (f"{_name(label)} {count:,}" for label, count in self._tally.labels.most_common())
         stages = (f"{stage} {count:,}" for stage, count in self._tally.stages.most_common())
         print(
             f"total: {self._tally.figures()}",
-            f"labels: {', '.join(labels)}",
+            f"labels: {mix(self._tally.labels)}",
             f"stages: {', '.join(stages)}",
+            *self._tally.beside(),
             sep="\n",
         )
 
@@ -97,6 +95,7 @@ class Screen:
     def finish(self, story: Sequence[str]) -> None:
         parts: list[RenderableType] = [
             Text(self._tally.figures(), "bold"),
+            *([Text("   ".join(beside), no_wrap=True)] if (beside := self._tally.beside()) else []),
             _panel("Events", self._events()),
             _panel("Labels and stages", self._mix()),
         ]
@@ -110,7 +109,7 @@ class Screen:
 
     def _events(self) -> Table:
         table = Table.grid(padding=(0, 2), expand=True)
-        for width in (13, 11, 4):
+        for width in (19, 10, 4):
             table.add_column(width=width + 2, no_wrap=True)
         table.add_column(ratio=1, no_wrap=True)
         for result in self._samples:
@@ -119,7 +118,9 @@ class Screen:
         return table
 
     def _mix(self) -> Table:
-        labels = [(_name(label), count, "blue") for label, count in self._tally.labels.most_common(LABELS)]
+        labels = [
+            (label_name(label), count, "blue") for label, count in self._tally.labels.most_common(LABELS)
+        ]
         stages = [(stage, count, _COLOURS[stage]) for stage, count in self._tally.stages.most_common()]
         table = Table.grid(padding=(0, 2), expand=True)
         table.add_row(self._bars(labels), self._bars(stages))

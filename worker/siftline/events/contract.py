@@ -17,6 +17,10 @@ TRUNCATED_HEADER = "siftline.truncated"
 REPLAYED_HEADER = "siftline.replayed"
 TOPIC_ID_HEADER = "siftline.topic_id"
 TIMESTAMP_HEADER = "siftline.timestamp"
+LABEL_HEADER = "siftline.label."
+"""The classifier's name follows."""
+DOUBT_HEADER = "siftline.doubt"
+"""On a copy for review: the output field of the classifier that is in doubt."""
 # Confluent's, for a schema's id that is not in the first bytes.
 KEY_ID_HEADER, VALUE_ID_HEADER = "__key_schema_id", "__value_schema_id"
 
@@ -37,6 +41,7 @@ class Reason(StrEnum):
     OUTPUT_FIELD_TAKEN = "output_field_taken"
     OUTPUT_TOO_LARGE = "output_too_large"
     OUTPUT_REFUSED = "output_refused"
+    ROUTE_REFUSED = "route_refused"
     NOT_ENVELOPE = "not_envelope"
     UNKNOWN_SCHEMA = "unknown_schema"
     BAD_SCHEMA = "bad_schema"

@@ -67,12 +67,24 @@ def open_review_codec(settings: Settings) -> Codec:
 
 def file_as_events(source: Source, settings: Settings) -> tuple[Iterator[Block], Settings]:
     """A file's events as a topic would hold them, and the settings under which a codec finds their text."""
-    fields = settings.chosen_text_fields or [quoted(settings.text_column)]
-    events = read_events(source, fields, settings.format == "text", settings.output_steps)
-    as_json = "connect" if settings.format == "connect" else "json"
-    form = {
-        "text_fields": events.fields,
-        "format": "text" if events.plain else as_json,
-        "schema_registry": None,
-    }
-    return events.blocks, settings.model_copy(update=form)
+    blocks, (readable,) = file_as_events_for(source, [settings])
+    return blocks, readable
+
+
+def file_as_events_for(
+    source: Source, labellers: Sequence[Settings]
+) -> tuple[Iterator[Block], list[Settings]]:
+    """The same, with settings for each of several labellers."""
+    first, wanted = (
+        labellers[0],
+        [each.chosen_text_fields or [quoted(each.text_column)] for each in labellers],
+    )
+    fields = list(dict.fromkeys(field for own in wanted for field in own))
+    events = read_events(source, fields, first.format == "text", [each.output_steps for each in labellers])
+    found_at = dict(zip(fields, events.fields, strict=True))
+    as_json = "connect" if first.format == "connect" else "json"
+    form = {"format": "text" if events.plain else as_json, "schema_registry": None}
+    return events.blocks, [
+        each.model_copy(update=form | {"text_fields": [found_at[field] for field in own]})
+        for each, own in zip(labellers, wanted, strict=True)
+    ]

@@ -36,11 +36,15 @@ class Events(NamedTuple):
     fields: list[str]
 
 
-def read_events(source: Source, fields: Sequence[str], plain: bool, output: Steps) -> Events:
+def read_events(source: Source, fields: Sequence[str], plain: bool, outputs: Sequence[Steps]) -> Events:
     """`fields` are the paths or the columns that hold the text; `plain` makes each line a text."""
     columns = [parse_path(field).column for field in fields]
     if not plain and (source.suffix in TABLES or starts_with_header(source, columns)):
-        return Events(_table(source, columns, output[0]), False, list(map(quoted, columns)))
+        return Events(
+            _table(source, list(dict.fromkeys(columns)), {steps[0] for steps in outputs}),
+            False,
+            list(map(quoted, columns)),
+        )
     if not plain and is_json_array(source):
         return Events(_array(source), False, list(fields))
     plain = plain or (source.suffix == ".txt" and is_plain_text(source, columns))
@@ -82,11 +86,11 @@ def _array(source: Source) -> Iterator[Block]:
     return _numbered(source, "item", [[msgspec.json.format(bytes(item), indent=-1) for item in items]])
 
 
-def _table(source: Source, text_columns: list[str], output_field: str) -> Iterator[Block]:
+def _table(source: Source, text_columns: list[str], output_fields: set[str]) -> Iterator[Block]:
     encode = msgspec.json.Encoder().encode
     for block in read_blocks(source, text_columns):
         columns: dict[str, list[Any]] = dict(block.columns)
-        if output_field in columns:
+        for output_field in output_fields & columns.keys():
             columns[output_field] = [cell or None for cell in columns[output_field]]
         # Filling a template is three times as fast as encoding a dict for each row.
         template = b"{%b}" % b",".join(encode(key).replace(b"%", b"%%") + b":%b" for key in columns)
@@ -94,33 +98,42 @@ def _table(source: Source, text_columns: list[str], output_field: str) -> Iterat
         yield Block(list(map(template.__mod__, rows)), block.place)
 
 
-def write_event_table(uri: Uri, events: Iterable[bytes], output: Steps, parts: Sequence[str]) -> None:
-    """Write labelled events with a column for each of their fields, and for the `parts` of the label."""
+def write_event_table(
+    uri: Uri, events: Iterable[bytes], outputs: Sequence[Steps], parts: Sequence[str]
+) -> None:
+    """Write labelled events with a column for each of their fields, and for the `parts` of each label."""
     with tempfile.TemporaryFile() as spool:
         # Any event may bring a new field, so the header is known only after the last.
         own: dict[str, Any] = {}
-        added: dict[str, Any] = dict.fromkeys(parts)
+        added: dict[Steps, dict[str, Any]] = {output: dict.fromkeys(parts) for output in outputs}
         for event in events:
             fields = _WITH_NUMBERS_AS_WRITTEN.decode(event.decode())
-            added |= _take(fields, output)
+            for output, names in added.items():
+                names |= _take(fields, output)
             own |= fields
             spool.write(event + b"\n")
-        output_field = ".".join(output)
-        taken = set(map(column_key, own))
-        prefixes = chain(["", f"{output_field}."], (f"{output_field}{number}." for number in count(2)))
-        prefix = next(p for p in prefixes if taken.isdisjoint(column_key(p + name) for name in added))
-        columns = [*own, *(prefix + name for name in added)]
-        spool.seek(0)
-        parsed = (_WITH_NUMBERS_AS_WRITTEN.decode(line.decode()) for line in spool)
-        labelled = ((_take(fields, output), fields) for fields in parsed)
-        rows = (
-            [
+        columns = list(own)
+        for output, names in added.items():
+            columns += _label_columns(".".join(output), list(names), columns, bare=len(outputs) == 1)
+
+        def cells(line: bytes) -> list[Any]:
+            fields = _WITH_NUMBERS_AS_WRITTEN.decode(line.decode())
+            labels = [(_take(fields, output), names) for output, names in added.items()]
+            return [
                 *(_cell(fields.get(name)) for name in own),
-                *(_cell(label[name]) for name in added),
+                *(_cell(label[name]) for label, names in labels for name in names),
             ]
-            for label, fields in labelled
-        )
-        write_rows(uri, columns, rows)
+
+        spool.seek(0)
+        write_rows(uri, columns, map(cells, spool))
+
+
+def _label_columns(field: str, names: Sequence[str], others: Sequence[str], *, bare: bool) -> list[str]:
+    """Names for the parts of the label in `field` that none of the `others` has. `bare` tries no prefix."""
+    taken = set(map(column_key, others))
+    prefixes = chain([""] * bare, [f"{field}."], (f"{field}{number}." for number in count(2)))
+    prefix = next(p for p in prefixes if taken.isdisjoint(column_key(p + name) for name in names))
+    return [prefix + name for name in names]
 
 
 def _take(fields: dict[str, Any], steps: Steps) -> dict[str, Any]:

@@ -16,10 +16,11 @@ from siftline.live.layers import Build, Files, check_thresholds
 from siftline.live.publisher import Publisher
 from siftline.live.references.topic import Follower
 from siftline.live.retries import Retries, Source
+from siftline.live.routed_labels import check_routed_labels
 from siftline.live.schedule import RebuildSchedule, Work
 from siftline.live.watch import FileWatcher
 from siftline.loading import load_classifier
-from siftline.ops.metrics import Metrics
+from siftline.ops.metrics import ModelMetrics
 from siftline.settings import Settings
 
 log = structlog.get_logger(__name__)
@@ -36,7 +37,7 @@ class Builder:
     def __init__(
         self,
         settings: Settings,
-        metrics: Metrics,
+        metrics: ModelMetrics,
         follower: Follower | None,
         publisher: Publisher,
         stopping: Event,
@@ -92,7 +93,7 @@ class Builder:
         try:
             loaded = load()
         except Exception as error:  # Whatever a file or a record holds, the old model is better than none.
-            self._metrics.reloads.labels("failed").inc()
+            self._metrics.reloads["failed"].inc()
             log.error(
                 "reload failed; keeping the model",
                 source=source,
@@ -105,7 +106,7 @@ class Builder:
             # A build from new files takes in the topic too.
             self._retries.mended(source)
             self._retries.mended("topic")
-            self._metrics.reloads.labels("ok").inc()
+            self._metrics.reloads["ok"].inc()
 
     def _read_again(self) -> None:
         self._watcher.forget_reading()
@@ -151,11 +152,14 @@ class Builder:
             if last:
                 self._schedule.built(work, started, ended, spent)
         check_thresholds(build.model, starting=last is None)
-        self._files = files
         self._publish(build)
+        self._files = files
         return True
 
     def _publish(self, build: Build) -> None:
+        starting = self._publisher.build is None
+        for warning in check_routed_labels(self._settings, build.model.labels, starting=starting):
+            log.warning("a route waits for its label", detail=warning)
         self._publisher.publish(build)
         self._tidy_at = time.monotonic() + TIDY_SECONDS
 

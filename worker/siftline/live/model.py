@@ -4,13 +4,16 @@ from collections.abc import Callable
 from threading import Event, Thread
 from typing import Self
 
+from structlog.contextvars import bind_contextvars
+
 from siftline.api import Classifier
 from siftline.errors import SiftlineError
 from siftline.live.builder import Builder
 from siftline.live.publisher import Publisher
 from siftline.live.references.topic import Follower
-from siftline.ops.metrics import Metrics
+from siftline.ops.metrics import ModelMetrics
 from siftline.settings import Settings
+from siftline.settings.classifiers import naming
 
 # Seconds that leaving waits for each thread. A build cannot be interrupted, and its result is not needed.
 JOIN_SECONDS = 1.0
@@ -19,8 +22,8 @@ JOIN_SECONDS = 1.0
 class LiveModel:
     """Runs a `Follower` of the references topic and a `Builder`, and gives what they last published."""
 
-    def __init__(self, settings: Settings, metrics: Metrics) -> None:
-        self._metrics = metrics
+    def __init__(self, settings: Settings, metrics: ModelMetrics) -> None:
+        self._settings, self._metrics = settings, metrics
         self._stopping, self._started = Event(), Event()
         self._follower = Follower(settings, metrics, self._stopping) if settings.references_topic else None
         self._publisher = Publisher(metrics)
@@ -37,9 +40,13 @@ class LiveModel:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopping.set()
+        self.stop()
         for thread in self._threads:
             thread.join(JOIN_SECONDS)
+
+    def stop(self) -> None:
+        """Ask the threads to end."""
+        self._stopping.set()
 
     def wait(self, timeout: float) -> bool:
         """Whether the first model is there, with all of the topic in it. Raises what keeps it from coming."""
@@ -60,8 +67,11 @@ class LiveModel:
 
     def _spawn(self, name: str, job: Callable[[], None]) -> None:
         def run() -> None:
+            if self._settings.table_name:
+                bind_contextvars(classifier=self._settings.name)
             try:
-                job()
+                with naming(self._settings):
+                    job()
             except Exception as error:  # A worker that no longer hears of corrections must not carry on.
                 self._failure = error
                 self._started.set()

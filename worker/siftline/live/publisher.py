@@ -7,7 +7,7 @@ import structlog
 
 from siftline.api import Classifier
 from siftline.live.layers import Build
-from siftline.ops.metrics import Metrics
+from siftline.ops.metrics import ModelMetrics
 
 log = structlog.get_logger(__name__)
 
@@ -18,7 +18,7 @@ REFRESH_SECONDS = 1.0
 class Publisher:
     """The builder's thread and the follower's both publish. The loop only reads `model`."""
 
-    def __init__(self, metrics: Metrics) -> None:
+    def __init__(self, metrics: ModelMetrics) -> None:
         self._metrics = metrics
         self.build: Build | None = None
         self.model: Classifier | None = None

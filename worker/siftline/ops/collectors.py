@@ -7,11 +7,22 @@ from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector, CollectorRegistry
 from prometheus_client.utils import floatToGoString
 
 from siftline.model.results import STAGES
+
+
+class Registry(CollectorRegistry):
+    """Leaves the label `classifier` out where it is empty: in a worker without classifier tables."""
+
+    def collect(self) -> Iterator[Metric]:
+        for family in super().collect():
+            for sample in family.samples:
+                if sample.labels.get("classifier") == "":
+                    del sample.labels["classifier"]
+            yield family
 
 
 class _Family(Collector):
@@ -54,11 +65,11 @@ class BatchHistogram(_Family):
             self._series(labels)[bisect_left(self._buckets, value)] += times
             self._sums[labels] += value * times
 
-    def observe_all(self, values: NDArray[np.float64]) -> None:
+    def observe_all(self, values: NDArray[np.float64], labels: tuple[str, ...] = ()) -> None:
         added = np.bincount(self._bounds.searchsorted(values), minlength=len(self._buckets) + 1)
         with self._lock:
-            self._counts[()] += added
-            self._sums[()] += float(values.sum())
+            self._series(labels)[:] += added
+            self._sums[labels] += float(values.sum())
 
     def collect(self) -> Iterator[HistogramMetricFamily]:
         family = HistogramMetricFamily(self._name, self._documentation, labels=self._labelnames)
@@ -88,11 +99,11 @@ class Snapshot(_Family):
         yield family
 
 
-class EventCounter(_Family):
-    """Events by label and stage. The label null is the empty string, which no model can have."""
+class EventTally:
+    """One classifier's events by label and stage. Null is the empty string, which no label can be."""
 
-    def __init__(self, name: str, documentation: str, *, registry: CollectorRegistry) -> None:
-        super().__init__(name, documentation, ("label", "stage"), registry=registry)
+    def __init__(self) -> None:
+        self._lock = Lock()
         self._totals: Counter[tuple[str, str]] = Counter({("", "none"): 0})
         self._living: frozenset[str] | None = None
         # Batches add to this table, one row a label; only a scrape or a new model pays for names.
@@ -126,12 +137,28 @@ class EventCounter(_Family):
             for series in [series for series in self._totals if series[0] not in self._living]:
                 del self._totals[series]
 
-    def collect(self) -> Iterator[CounterMetricFamily]:
-        family = CounterMetricFamily(self._name, self._documentation, labels=self._labelnames)
+    def totals(self) -> list[tuple[tuple[str, str], int]]:
         with self._lock:
             self._fold()
-            totals = sorted(self._totals.items())
-        for (label, stage), count in totals:
-            # One lone surrogate in a label would otherwise fail every scrape.
-            family.add_metric([label.encode(errors="backslashreplace").decode(), stage], count)
+            return sorted(self._totals.items())
+
+
+class EventCounter(_Family):
+    """Every classifier's `EventTally`."""
+
+    def __init__(self, name: str, documentation: str, *, registry: CollectorRegistry) -> None:
+        super().__init__(name, documentation, ("classifier", "label", "stage"), registry=registry)
+        self._tallies: dict[str, EventTally] = {}
+
+    def labels(self, classifier: str) -> EventTally:
+        return self._tallies.setdefault(classifier, EventTally())
+
+    def collect(self) -> Iterator[CounterMetricFamily]:
+        family = CounterMetricFamily(self._name, self._documentation, labels=self._labelnames)
+        for classifier, tally in self._tallies.copy().items():
+            for (label, stage), count in tally.totals():
+                # One lone surrogate in a label would otherwise fail every scrape.
+                family.add_metric(
+                    [classifier, label.encode(errors="backslashreplace").decode(), stage], count
+                )
         yield family

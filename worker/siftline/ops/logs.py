@@ -23,6 +23,7 @@ def configure_logs(level: str = "info", form: str = "auto", stream: TextIO | Non
     terminal = stream.isatty()
     # Tracebacks are rendered as plain text first: richer ones print variables, which hold texts and secrets.
     shared: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
         structlog.stdlib.add_log_level,
         structlog.stdlib.add_logger_name,
         structlog.processors.TimeStamper(fmt="iso"),

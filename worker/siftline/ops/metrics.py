@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, disable_created_metrics
+from prometheus_client import Counter, Gauge, ProcessCollector, disable_created_metrics
 
 from siftline.model.results import Predictions
-from siftline.ops.collectors import BatchHistogram, EventCounter, Snapshot
+from siftline.ops.collectors import BatchHistogram, EventCounter, Registry, Snapshot
 
 if TYPE_CHECKING:
     from siftline.api import Classifier
@@ -31,7 +31,7 @@ class Metrics:
     def __init__(self) -> None:
         # Prometheus ignores the `_created` twin of each counter, yet would store it.
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self.registry = registry = CollectorRegistry()
+        self.registry = registry = Registry()
         ProcessCollector(registry=registry)
 
         def counter(name: str, documentation: str, *labels: str) -> Counter:
@@ -52,7 +52,8 @@ class Metrics:
         )
         self._dead_letters = counter("dead_letters", "Records committed as dead letters.", "reason")
         self.tombstones = counter("tombstones", "Keyed tombstones passed through and committed.")
-        self.reviews = counter("reviews", "Events copied to the review topic and committed.")
+        self._reviews = counter("reviews", "Events copied to the review topic and committed.", "classifier")
+        self.routed = counter("routed", "Copies that routes made, once committed.", "topic")
         self.restamped = counter(
             "restamped", "Events committed under the time of writing, since their own would expire at once."
         )
@@ -65,7 +66,9 @@ class Metrics:
         self._steps = histogram(
             "stage_seconds", "Time a batch spends in each step of the loop.", STEP_BUCKETS, "stage"
         )
-        self._confidence = histogram("confidence", "Confidence of the committed events.", CONFIDENCE_BUCKETS)
+        self._confidence = histogram(
+            "confidence", "Confidence of the committed events.", CONFIDENCE_BUCKETS, "classifier"
+        )
         self._lag = Snapshot(
             "siftline_consumer_lag",
             "Records not yet committed, in each partition that this worker holds.",
@@ -78,33 +81,29 @@ class Metrics:
         self.ready = gauge("ready", "1 while /readyz passes.")
 
         self._model = Snapshot(
-            "siftline_model_info", "1, for the model in use.", ("version",), registry=registry
+            "siftline_model_info", "1, for the model in use.", ("classifier", "version"), registry=registry
         )
-        self._version = ""
-        self._references = gauge("references", "References in the model.")
-        self._reference_bytes = gauge("reference_bytes", "Bytes of reference text in the model.")
-        self._references_limit = gauge("references_limit", "The setting max_references.")
-        self._reference_bytes_limit = gauge("reference_bytes_limit", "The setting max_reference_bytes.")
-        self.reloads = counter(
-            "reloads", "Attempts to rebuild the model after its sources changed.", "result"
+        self._references = gauge("references", "References in the model.", "classifier")
+        self._reference_bytes = gauge(
+            "reference_bytes", "Bytes of reference text in the model.", "classifier"
         )
-        self.model_stale = gauge("model_stale", "1 while a broken source keeps an older model in use.")
-        self.reference_records = counter(
-            "reference_records", "Records read from the references topic.", "result"
+        self._references_limit = gauge("references_limit", "The setting max_references.", "classifier")
+        self._reference_bytes_limit = gauge(
+            "reference_bytes_limit", "The setting max_reference_bytes.", "classifier"
         )
-        for result in ("ok", "failed"):
-            self.reloads.labels(result)
-        for result in ("ok", "bad"):
-            self.reference_records.labels(result)
+        self._reloads = counter(
+            "reloads", "Attempts to rebuild the model after its sources changed.", "classifier", "result"
+        )
+        self._model_stale = gauge(
+            "model_stale", "1 while a broken source keeps an older model in use.", "classifier"
+        )
+        self._reference_records = counter(
+            "reference_records", "Records read from the references topic.", "classifier", "result"
+        )
 
-    def count_events(self, predictions: Predictions, without: Sequence[int] = ()) -> None:
-        """Count a committed batch, but for the rows `without`, which became dead letters after all."""
-        codes, stages, confidences = predictions.codes, predictions.stages, predictions.confidences
-        if without:
-            codes, stages = np.delete(codes, without), np.delete(stages, without)
-            confidences = np.delete(confidences, without)
-        self._events.add(predictions.names, codes, stages)
-        self._confidence.observe_all(confidences)
+    def of_classifier(self, name: str = "") -> "ModelMetrics":
+        """The name is empty for a worker without classifier tables."""
+        return ModelMetrics(self, name)
 
     def count_dead_letters(self, reasons: Iterable[str]) -> None:
         for reason in reasons:
@@ -131,9 +130,36 @@ class Metrics:
         """Report the lag by (topic, partition). Any other partition of these topics loses its series."""
         self._lag.replace(topics, lags.items())
 
+
+class ModelMetrics:
+    """One classifier's series. Each starts at 0, so that Prometheus sees its first step."""
+
+    def __init__(self, metrics: Metrics, name: str) -> None:
+        self._name, self._model, self._confidence = name, metrics._model, metrics._confidence
+        self._confidence.observe(0, 0, (name,))
+        self._events = metrics._events.labels(name)
+        self._references = metrics._references.labels(name)
+        self._reference_bytes = metrics._reference_bytes.labels(name)
+        self._references_limit = metrics._references_limit.labels(name)
+        self._reference_bytes_limit = metrics._reference_bytes_limit.labels(name)
+        self.reviews = metrics._reviews.labels(name)
+        self.model_stale = metrics._model_stale.labels(name)
+        self.reloads = {result: metrics._reloads.labels(name, result) for result in ("ok", "failed")}
+        self.reference_records = {
+            result: metrics._reference_records.labels(name, result) for result in ("ok", "bad")
+        }
+
+    def count_events(self, predictions: Predictions, without: Sequence[int] = ()) -> None:
+        """Count a committed batch, but for the rows `without`, which became dead letters after all."""
+        codes, stages, confidences = predictions.codes, predictions.stages, predictions.confidences
+        if without:
+            codes, stages = np.delete(codes, without), np.delete(stages, without)
+            confidences = np.delete(confidences, without)
+        self._events.add(predictions.names, codes, stages)
+        self._confidence.observe_all(confidences, (self._name,))
+
     def set_model(self, model: "Classifier") -> None:
-        self._model.replace([self._version], [((model.version,), 1)])
-        self._version = model.version
+        self._model.replace([self._name], [((self._name, model.version), 1)])
         self._events.keep_only(model.labels)
         self._references.set(len(model.references))
         self._reference_bytes.set(model.reference_bytes)

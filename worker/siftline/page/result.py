@@ -1,5 +1,6 @@
 """Write the draft, and word the command that runs it."""
 
+import json
 import os
 import shlex
 from collections.abc import Iterator
@@ -47,6 +48,12 @@ def write_result(desk: Desk, settings: Settings, to: str) -> dict[str, Any]:
         if not is_missing(uri) and (uri != desk.book.name or desk.book.answers)
     ]
     references = dict.fromkeys(map(_whole, [*files, *([to] if rows else [])]))
+    written = {"rows": len(rows), "file": _whole(to)}
+    if settings.table_name:
+        # A worker with this classifier alone would take events from the others, and leave their fields out.
+        table = f"[classifiers.{_toml(settings.name)}]\nreferences = [{', '.join(map(_toml, references))}]"
+        note = "Set this in the classifier's table in your config file, and restart the workers."
+        return written | {"command": table, "note": note}
     examples = {name: value for name, value in _EXAMPLES.items() if not getattr(settings, name)}
     settings = settings.model_copy(update=examples)
     settings = settings.model_copy(update={"output": settings.output or f"{settings.input[0]}.labelled"})
@@ -56,12 +63,14 @@ def write_result(desk: Desk, settings: Settings, to: str) -> dict[str, Any]:
         *_flags(settings),
         "--create-topics",
     ]
-    return {
-        "rows": len(rows),
-        "file": _whole(to),
+    return written | {
         "command": " \\\n    ".join(["siftline run", *map(shlex.quote, words)]),
         "note": f"Put in your own {' and '.join(map(flag, examples))}." if examples else "",
     }
+
+
+def _toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
 
 
 def _whole(uri: str) -> str:

@@ -33,7 +33,7 @@ class TextSettings(BaseModel):
     @classmethod
     def _no_text_inside_another(cls, paths: list[str]) -> list[str]:
         for outer, inner in permutations(map(parse_path, paths), 2):
-            if outer.steps != inner.steps and _leads_to(outer.steps, inner.steps):
+            if outer.steps != inner.steps and leads_to(outer.steps, inner.steps):
                 raise ValueError(
                     f"{inner.written!r} lies inside {outer.written!r}, which then cannot be a text: keep one"
                 )
@@ -66,10 +66,10 @@ class EventSettings(TextSettings):
     @model_validator(mode="after")
     def _label_spares_the_text(self) -> Self:
         for text in map(parse_path, ["text"] if self.format == "text" else self.text_fields):
-            if _leads_to(self.output_steps, text.steps) or _leads_to(text.steps, self.output_steps):
+            if leads_to(self.output_steps, text.steps) or leads_to(text.steps, self.output_steps):
                 raise ValueError(f"output_field {self.output_field!r} holds the text: choose another name")
         return self
 
 
-def _leads_to(outer: Steps | None, inner: Steps | None) -> bool:
+def leads_to(outer: Steps | None, inner: Steps | None) -> bool:
     return outer is not None and inner is not None and inner[: len(outer)] == outer

@@ -16,7 +16,9 @@ from siftline.errors import UsageError
 from siftline.files.storage import open_source
 from siftline.paths import split_paths
 from siftline.settings import Settings
-from siftline.wording import nearest, problem
+from siftline.settings.classifiers import classifiers_of, pick_classifier
+from siftline.settings.several import PER_CLASSIFIER, WITHOUT_FLAGS
+from siftline.wording import listed, nearest, problem
 
 log = logging.getLogger(__name__)
 
@@ -60,18 +62,71 @@ def is_secret(field: FieldInfo) -> bool:
     return value_type(field) is SecretStr
 
 
-def load_settings(config: str | None = None, flags: Mapping[str, Any] | None = None) -> Settings:
-    """Read the TOML file `config`, then the environment, then `flags`; each overrides the ones before."""
+def load_settings(
+    config: str | None = None,
+    flags: Mapping[str, Any] | None = None,
+    classifier: str | None = None,
+    *,
+    just_one: bool = False,
+) -> Settings:
+    """Read the TOML file `config`, then the environment, then `flags`; each overrides the ones before.
+
+    With a `classifier`, or with `just_one`, the result is the settings of that one classifier.
+    """
     from_flags = (_Given(name, value, flag(name)) for name, value in (flags or {}).items())
-    given = _by_name(_from_file(config)) | _by_name(_from_environment()) | _by_name(from_flags)
+    from_file, overriding = _by_name(_from_file(config)), _by_name(_from_environment()) | _by_name(from_flags)
+    given = from_file | overriding
     given.pop("config", None)  # The command line's parser has read that variable.
     try:
-        return Settings(**{name: _shaped(item) for name, item in given.items()})
+        settings = Settings(**{name: _shaped(item) for name, item in given.items()})
     except ValidationError as error:
         detail = error.errors()[0]
-        name = str(detail["loc"][0]) if detail["loc"] else None
-        origin = given[name].origin if name in given else name or "settings"
-        raise UsageError(f"{origin}: {problem(detail)}") from None
+        name, *inside = detail["loc"] or ("settings",)
+        origin = given[str(name)].origin if name in given else name
+        raise UsageError(f"{origin}{_place(str(name), inside)}: {problem(detail)}") from None
+    if settings.classifiers:
+        picked = just_one or classifier is not None
+        overrides = [item for item in overriding.values() if item.name in PER_CLASSIFIER]
+        tables = _tables(settings, given["classifiers"].origin, overrides, for_one=picked)
+        settings = settings.model_copy(update={"classifiers": tables})
+    if just_one or classifier is not None:
+        return pick_classifier(settings, classifier)
+    classifiers_of(settings)
+    return settings
+
+
+def _place(name: str, inside: Sequence[str | int]) -> str:
+    """Where in a setting a fault is, for those settings that have a structure."""
+    if name == "routes" and inside:
+        return "".join([f", route {int(inside[0]) + 1}", *(f", {key}" for key in inside[1:2])])
+    return f".{inside[0]} (a table, as in [classifiers.NAME])" if name == "classifiers" and inside else ""
+
+
+def _tables(
+    settings: Settings, origin: str, overrides: Sequence[_Given], *, for_one: bool
+) -> dict[str, dict[str, Any]]:
+    """The classifiers' tables, read as the top level is, and with the flags and variables laid over them."""
+    tables = {}
+    for name, written in settings.classifiers.items():
+        own = _by_name(_Given(_key(key), value, f"{origin}.{name}.{key}") for key, value in written.items())
+        tables[name] = {
+            key: _shaped(item) if key in PER_CLASSIFIER else item.value for key, item in own.items()
+        }
+    for item in overrides:
+        having = [name for name, table in tables.items() if item.name in table]
+        if item.name in ("dictionary", "references", "model") and len(having) > 1 and not for_one:
+            raise UsageError(
+                f"{item.origin} would replace the {item.name} of {listed(having)} alike. "
+                "Drop it, and change a classifier's own table."
+            )
+        # A references topic that is inherited becomes one for each classifier.
+        for name in having if item.name == "references_topic" else tables:
+            tables[name][item.name] = getattr(settings, item.name)
+    return tables
+
+
+def _key(written: str) -> str:
+    return written.lower().replace("-", "_")
 
 
 def _by_name(source: Iterable[_Given]) -> dict[str, _Given]:
@@ -95,11 +150,13 @@ def _from_file(config: str | None) -> Iterator[_Given]:
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise UsageError(f"{source.name}: not valid TOML: {error}") from None
     for key, value in table.items():
-        name = key.lower().replace("-", "_")
+        name = _key(key)
         if name not in Settings.model_fields:
             near = nearest(name, Settings.model_fields)
             cure = (
-                f"Did you mean {near!r}?" if near else "Settings stand at the top level, under no [section]."
+                f"Did you mean {near!r}?"
+                if near
+                else "Settings stand at the top level, or under [classifiers.NAME]."
             )
             raise UsageError(f"{source.name}: unknown setting {key!r}. {cure}")
         yield _Given(name, value, f"{source.name}, {key}")
@@ -125,11 +182,16 @@ def _shaped(item: _Given) -> Any:
     if not (is_list(field) or is_mapping(field)):
         return value
     of_files = item.name == "references"
-    if isinstance(value, str) and (_JSON_STRINGS if is_list(field) else _JSON).match(value):
+    of_strings = is_list(field) and item.name != "routes"
+    if isinstance(value, str) and (_JSON_STRINGS if of_strings else _JSON).match(value):
         try:
             return json.loads(value, object_pairs_hook=lambda entries: _table(entries, item.origin))
         except json.JSONDecodeError as error:
             raise UsageError(f"{item.origin}: not valid JSON: {error}") from None
+    if item.name == "routes" and isinstance(value, dict):
+        return [value]  # Written as [routes], for [[routes]].
+    if item.name in WITHOUT_FLAGS:
+        return value
     parts = [value] if isinstance(value, str) else value
     if not isinstance(parts, list) or not all(isinstance(part, str) for part in parts):
         return value

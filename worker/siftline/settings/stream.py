@@ -49,7 +49,7 @@ class OutputSettings(BaseModel):
     delivery: Literal["at-least-once", "exactly-once"] | None = Field(
         default=None,
         description="exactly-once writes events and offsets in one transaction. "
-        "Unset: exactly-once to a compacted output, else at-least-once.",
+        "Unset: exactly-once to a compacted output or route, else at-least-once.",
     )
     transaction_timeout: float = Field(
         default=10.0, ge=1, description="Seconds after which the broker aborts a dead worker's transaction."

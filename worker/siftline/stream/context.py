@@ -4,7 +4,7 @@ import uuid
 from threading import Event
 
 from siftline.events.formats import open_codec
-from siftline.live.labeller import Labeller
+from siftline.live.classifiers import LiveClassifiers
 from siftline.ops.health import Health
 from siftline.ops.metrics import Metrics
 from siftline.pacing import BatchSizer
@@ -24,8 +24,8 @@ class Context:
     def __init__(self, settings: Settings, metrics: Metrics, health: Health) -> None:
         self.settings, self.metrics, self.health = settings, metrics, health
         self.stopping = Event()
-        self.labeller = Labeller.of(settings, metrics)
-        self.codec = open_codec(settings, [settings], destinations(settings))
+        self.classifiers = LiveClassifiers(settings, metrics)
+        self.codec = open_codec(settings, self.classifiers.settings, destinations(settings))
         self.acceptance = Acceptance({})
         # One batch is in flight and one in the making, beside those that await their commit.
         self.sizer = BatchSizer(settings.max_in_flight_bytes // 4)
@@ -37,7 +37,7 @@ class Context:
 
     @property
     def delivery(self) -> str:
-        return delivery_in_effect(self.settings, self.acceptance.topics[str(self.settings.output)])
+        return delivery_in_effect(self.settings, self.acceptance.topics)
 
     @property
     def transactional_id(self) -> str | None:

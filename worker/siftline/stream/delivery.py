@@ -19,6 +19,7 @@ from siftline.stream.kafka.clients import (
     Writer,
 )
 from siftline.stream.kafka.clients.interface import REQUEST_TIMEOUT
+from siftline.stream.kafka.records import Record
 from siftline.stream.kafka.topics import STALL_SECONDS, of_topic, wire_bytes
 from siftline.stream.preflight import written_topics
 from siftline.stream.routing.router import Routed, Router
@@ -194,8 +195,9 @@ class Delivery:
         else:
             log.warning(str(rejection), source=f"{source.topic}/{source.partitions[0]}/{source.offsets[0]}")
             parts = [source]
-            (rejected,) = (batch[0] for batch in sent.routed.batches if batch.topic == rejection.topic)
-            self._context.acceptance.learn(rejection, rejected)
+            # A review topic may have got a copy from each classifier.
+            (written,) = (batch for batch in sent.routed.batches if batch.topic == rejection.topic)
+            self._context.acceptance.learn(rejection, max(written, key=Record.wire_size))
             # Of a record that is too large, the router may yet make a smaller one.
             if rejection.fault != "size":
                 refusals = refusals | {rejection.topic: str(rejection)}
@@ -203,20 +205,24 @@ class Delivery:
         for part in parts:
             self._owner.waiting(0)
             self.settle()
-            self.send(self._router.route(part, sent.routed.model, refusals), sent.polled_at, refusals)
+            self.send(self._router.route(part, sent.routed.models, refusals), sent.polled_at, refusals)
         self.settle()
 
     def _count(self, sent: _Sent) -> None:
         routed, metrics = sent.routed, self._metrics
-        metrics.count_events(routed.predictions, routed.withheld)
+        classifiers = zip(self._context.classifiers.metrics, routed.predictions, routed.reviews, strict=True)
+        for own, predictions, reviews in classifiers:
+            own.count_events(predictions, routed.withheld)
+            if reviews:
+                own.reviews.inc(reviews)
         metrics.time_events(sent.latency, routed.source.timestamps, sent.acknowledged_at)
-        if routed.failures:
-            metrics.count_dead_letters(failure.reason for failure in routed.failures.values())
+        letters = [*routed.failures.values(), *routed.refused_copies.values()]
+        metrics.count_dead_letters(failure.reason for failure in letters)
+        for topic, count in routed.copies.items():
+            metrics.routed.labels(topic).inc(count)
         if routed.tombstones:
             metrics.tombstones.inc(routed.tombstones)
-        if routed.reviews:
-            metrics.reviews.inc(routed.reviews)
         if routed.restamped:
             metrics.restamped.inc(routed.restamped)
-        if routed.failures or routed.restamped:
-            self._context.notices.count(routed.failures.values(), routed.restamped)
+        if letters or routed.restamped:
+            self._context.notices.count(letters, routed.restamped)

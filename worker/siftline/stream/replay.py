@@ -1,31 +1,32 @@
-"""Label dead letters again and write them to the output, once each.
+"""Label dead letters again and write them to the output and the routes' topics, once each.
 
-The output is the record of what has been replayed: an event whose origin is already there is left alone.
+Those topics are the record of what has been replayed: none gets an event whose origin it holds already.
 """
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from siftline.api import Classifier
 from siftline.errors import SiftlineError, UsageError
 from siftline.events.codec import Codec, Destinations
 from siftline.events.contract import REPLAYED_HEADER, Reason
 from siftline.events.formats import open_codec
-from siftline.live.labeller import Labeller
+from siftline.live.classifiers import LiveClassifiers
 from siftline.ops.metrics import Metrics
 from siftline.pacing import BatchSizer
 from siftline.settings import Settings
 from siftline.stream import preflight
 from siftline.stream.kafka import topics
-from siftline.stream.kafka.clients import Cluster, Interrupted, Rejected, Writer, connect
+from siftline.stream.kafka.clients import Cluster, Interrupted, Rejected, Topic, Writer, connect
 from siftline.stream.kafka.records import UNREADABLE_HEADERS, Batch, Record
 from siftline.stream.routing.acceptance import Acceptance
 from siftline.stream.routing.dead_letters import Letter, Notices, read_letter
 from siftline.stream.routing.origins import Origin, input_origin, read_origin
-from siftline.stream.routing.router import Router
+from siftline.stream.routing.router import Labelled, Router
 
 
 @dataclass
@@ -41,6 +42,8 @@ class Report:
     """Stored without their value, which the input topic no longer holds."""
     superseded: int = 0
     """The output is compacted and holds a later event of their key, which they would replace."""
+    unrouted: int = 0
+    """Copies that a route's topic refused, and that no route takes under today's settings and models."""
     other_reasons: int = 0
     unrecognised: int = 0
     """Records of the dead-letter topic that no worker wrote."""
@@ -51,18 +54,17 @@ def replay(settings: Settings, reasons: Collection[str], *, dry_run: bool) -> Re
     if not settings.output:
         raise UsageError("replay needs --output, or SIFTLINE_OUTPUT")
     preflight.refuse_shared_topics(settings)
-    labeller = Labeller.of(settings, Metrics())
-    with labeller.model:
-        while not labeller.model.wait(1):
+    with LiveClassifiers(settings, Metrics()) as classifiers:
+        while not classifiers.wait(1):
             pass
     # A dry run registers nothing, and takes it that the real one will manage to.
     destinations = (
         Destinations() if dry_run and settings.register_schemas else preflight.destinations(settings)
     )
     with (
-        closing(open_codec(settings, [settings], destinations)) as codec,
+        closing(open_codec(settings, classifiers.settings, destinations)) as codec,
         closing(connect(settings)) as cluster,
-        closing(_Replay(settings, labeller, codec, cluster, reasons)) as job,
+        closing(_Replay(settings, classifiers.current, codec, cluster, reasons)) as job,
     ):
         return job.run(dry_run)
 
@@ -75,6 +77,9 @@ class _Origins:
 
     def __iter__(self) -> Iterator[Origin]:
         return (origin for origins in self._by_place.values() for origin in origins)
+
+    def __contains__(self, origin: Origin) -> bool:
+        return any(each.same_record(origin) for each in self._by_place.get(origin.place, ()))
 
     def add(self, origin: Origin) -> None:
         self.take(origin)
@@ -89,21 +94,65 @@ class _Origins:
         return False
 
 
+class _Destination:
+    """The output or a route's topic, and which of the dead letters it holds."""
+
+    def __init__(self, cluster: Cluster, topic: Topic) -> None:
+        self._cluster, self.topic = cluster, topic
+        self.held = _Origins()
+        """Before this replay."""
+        self.stored = _Origins()
+        """By this replay, beside a record that was rejected."""
+        self._latest: dict[bytes | None, Origin | None] = {}
+        """In a compacted topic, by the key of a dead letter: the origin of its present value."""
+
+    def search(self, wanted: _Origins) -> None:
+        if self.topic.compacted:
+            self._latest = dict.fromkeys(origin.key for origin in wanted)
+        for origin in self.written_since({}):
+            if origin in wanted:
+                self.held.add(origin)
+            if origin.key in self._latest:
+                self._latest[origin.key] = origin
+
+    def has_later_value(self, origin: Origin) -> bool:
+        latest = self._latest.get(origin.key)
+        return latest is not None and origin not in self.held and _comes_after(latest, origin)
+
+    def ends(self) -> dict[int, range]:
+        # To the very end: a worker's open transaction must not hide an earlier replay.
+        return topics.patiently(lambda: self._cluster.bounds(self.topic, committed=False))
+
+    def written_since(self, before: Mapping[int, range]) -> Iterator[Origin]:
+        """The origins of the records past these offsets."""
+        spans = {
+            partition: range(before[partition].stop, span.stop) if partition in before else span
+            for partition, span in self.ends().items()
+        }
+        for batch in topics.read_spans(self._cluster, self.topic.name, spans):
+            yield from filter(None, (read_origin(record, self.topic) for record in batch))
+
+
 class _Replay:
     def __init__(
-        self, settings: Settings, labeller: Labeller, codec: Codec, cluster: Cluster, reasons: Collection[str]
+        self,
+        settings: Settings,
+        models: Sequence[Classifier],
+        codec: Codec,
+        cluster: Cluster,
+        reasons: Collection[str],
     ) -> None:
         self._settings, self._cluster, self._reasons = settings, cluster, reasons
-        self._codec, self._model = codec, labeller.model.current
-        found = topics.require_all(cluster, [str(settings.output), settings.dead_letters])
-        self._output, self._dead_letters = found[str(settings.output)], found[settings.dead_letters]
+        self._codec, self._models = codec, models
+        names = preflight.labelled_topics(settings)
+        found = topics.require_all(cluster, [*names, settings.dead_letters])
+        self._destinations = {name: _Destination(cluster, found[name]) for name in names}
+        self._output, self._dead_letters = self._destinations[names[0]], found[settings.dead_letters]
         self._acceptance = Acceptance(found)
         self._sizer = BatchSizer(settings.max_in_flight_bytes // 4)
-        self._notices = Notices(self._output.name, self._dead_letters.name)
-        self._transactional = preflight.delivery_in_effect(settings, self._output) == "exactly-once"
+        self._notices = Notices(names[0], self._dead_letters.name)
+        self._transactional = preflight.delivery_in_effect(settings, found) == "exactly-once"
         self._writer: Writer | None = None
-        self._latest: dict[bytes | None, Origin | None] = {}
-        """In a compacted output, by the key of a dead letter: the origin of its present value."""
         self._report = Report()
 
     def run(self, dry_run: bool) -> Report:
@@ -128,16 +177,16 @@ class _Replay:
             self._writer.close()
 
     def _open_writer(self) -> Writer:
-        transactional_id = f"siftline-replay-{self._output.name}" if self._transactional else None
-        wire_bytes = topics.wire_bytes([self._acceptance.size_limit(self._output.name)])
+        transactional_id = f"siftline-replay-{self._settings.output}" if self._transactional else None
+        wire_bytes = topics.wire_bytes(map(self._acceptance.size_limit, self._destinations))
         return self._cluster.writer(wire_bytes, transactional_id, self._settings.transaction_timeout)
 
     def _wanted(self, letter: Letter) -> bool:
         return not self._reasons or letter.reason in self._reasons
 
     def _due(self, spans: dict[int, range]) -> _Origins:
-        """The origins of the wanted dead letters that the output lacks."""
-        due = _Origins()
+        """The origins of the wanted dead letters that the output lacks, or whose copies were refused."""
+        due, refused_copies = _Origins(), _Origins()
         for stored in topics.read_spans(self._cluster, self._dead_letters.name, spans):
             for record in stored:
                 letter = read_letter(record, self._dead_letters)
@@ -145,38 +194,26 @@ class _Replay:
                     self._report.unrecognised += 1
                 elif not self._wanted(letter):
                     self._report.other_reasons += 1
-                elif letter.origin.topic == self._output.name:
-                    raise UsageError(
-                        f"--output {self._output.name!r} is the topic that these dead letters came from"
-                    )
+                elif (source := letter.origin.topic) in self._destinations:
+                    role = "--output" if source == self._settings.output else "the route's topic"
+                    raise UsageError(f"{role} {source!r} is the topic that these dead letters came from")
                 else:
                     self._report.already_there += 1
                     due.add(letter.origin)
-        if self._output.compacted:
-            self._latest = dict.fromkeys(origin.key for origin in due)
-        if any(due):
-            for origin in self._written_since({}):
-                due.take(origin)
-                if origin.key in self._latest:
-                    self._latest[origin.key] = origin
+                    if letter.reason == Reason.ROUTE_REFUSED:
+                        refused_copies.add(letter.origin)
+        for destination in self._destinations.values():
+            if any(due):
+                destination.search(due)
+            # The output is written last, so an event that is there has had its copies written too.
+            for origin in self._output.held:
+                if origin not in refused_copies:
+                    due.take(origin)
         return due
-
-    def _output_ends(self) -> dict[int, range]:
-        # To the very end: a worker's open transaction must not hide an earlier replay.
-        return topics.patiently(lambda: self._cluster.bounds(self._output, committed=False))
-
-    def _written_since(self, before: Mapping[int, range]) -> Iterator[Origin]:
-        """The origins of the output's records past these offsets."""
-        spans = {
-            partition: range(before[partition].stop, span.stop) if partition in before else span
-            for partition, span in self._output_ends().items()
-        }
-        for batch in topics.read_spans(self._cluster, self._output.name, spans):
-            yield from filter(None, (read_origin(record, self._output) for record in batch))
 
     def _restored(self, letters: Iterable[Letter]) -> Iterator[Record]:
         for letter in letters:
-            if (latest := self._latest.get(letter.origin.key)) and _comes_after(latest, letter.origin):
+            if letter.reason != Reason.ROUTE_REFUSED and self._output.has_later_value(letter.origin):
                 self._report.superseded += 1
             elif (record := self._fetch(letter.origin) if letter.truncated else letter.record) is None:
                 self._report.expired += 1
@@ -194,11 +231,9 @@ class _Replay:
         return record if record and origin.same_record(input_origin(record, topic)) else None
 
     def _replay(self, batch: Batch, router: Router) -> None:
-        done = 0
+        done, exact = 0, any(model.options.knn == "exact" for model in self._models)
         while done < len(batch):
-            part = batch.take(
-                range(done, done + self._sizer.next_size(exact=self._model.options.knn == "exact"))
-            )
+            part = batch.take(range(done, done + self._sizer.next_size(exact=exact)))
             try:
                 self._deliver(part, router)
             except Interrupted as error:
@@ -207,52 +242,85 @@ class _Replay:
 
     def _deliver(self, batch: Batch, router: Router) -> None:
         started, size = time.perf_counter(), int(batch.sizes().sum())
-        labelled = router.label(batch, self._model)
+        labelled = router.label(batch, self._models, {})
         labelled_at = time.perf_counter()
         self._sizer.note_labelling(len(batch), size, labelled_at - started)
-        self._report.still_failing.update(failure.reason.value for failure in labelled.failures.values())
-        if self._writer is None or not labelled.output:
-            self._report.replayed += len(labelled.output)
-            return
-        before = self._output_ends()
-        try:
-            self._write(router.address(labelled.output), self._writer)
-        except Rejected as rejection:
-            sent = batch.take([row for row in range(len(batch)) if row not in labelled.failures])
-            self._isolate(sent, labelled.output, rejection, before, router)
-        else:
-            self._report.replayed += len(labelled.output)
+        unwritten, outcomes = self._sort(labelled)
+        if self._writer and unwritten:
+            before = {each.topic: self._destinations[each.topic].ends() for each in unwritten}
+            try:
+                self._write(list(map(router.address, unwritten)), self._writer)
+            except Rejected as rejection:
+                self._isolate(batch, unwritten, rejection, before, router)
+                return
             self._notices.count((), labelled.restamped)
             self._sizer.note_wait(len(batch), size, time.perf_counter() - labelled_at)
+        failures = labelled.failures | labelled.refused_copies
+        self._report.still_failing.update(failure.reason.value for failure in failures.values())
+        self._report.replayed += outcomes["replayed"]
+        self._report.already_there += outcomes["already there"]
+        self._report.superseded += outcomes["superseded"]
+        self._report.unrouted += outcomes["unrouted"]
 
-    def _write(self, batch: Batch, writer: Writer) -> None:
-        writer.send(batch)
-        if not writer.flush(topics.STALL_SECONDS):
-            raise Interrupted(f"cannot write to topic {batch.topic!r}: the brokers do not answer")
+    def _sort(self, labelled: Labelled) -> tuple[list[Batch], Counter[str]]:
+        """The records that each topic lacks, the output's last; and the outcomes that are no failure.
+
+        An event stays out of the output while a copy of it is refused, so that the next replay tries again.
+        """
+        outcomes, unwritten = dict.fromkeys(labelled.output_rows, "unrouted"), []
+        for batch, rows in [*labelled.copies, (labelled.output, labelled.output_rows)]:
+            destination, lacking = self._destinations[batch.topic], []
+            is_copy = destination is not self._output
+            for at, (row, record) in enumerate(zip(rows, batch, strict=True)):
+                origin = read_origin(record, destination.topic)
+                assert origin is not None
+                if origin in destination.held or destination.has_later_value(origin):
+                    if is_copy and outcomes[row] != "replayed":
+                        outcomes[row] = "already there" if origin in destination.held else "superseded"
+                else:
+                    outcomes[row] = "replayed"
+                    if origin not in destination.stored and (is_copy or row not in labelled.refused_copies):
+                        lacking.append(at)
+            unwritten += [batch.take(lacking)] if lacking else []
+        return unwritten, Counter(
+            what for row, what in outcomes.items() if row not in labelled.refused_copies
+        )
+
+    def _write(self, batches: Sequence[Batch], writer: Writer) -> None:
+        for batch in batches:
+            writer.send(batch)
+            if not writer.flush(topics.STALL_SECONDS):
+                raise Interrupted(f"cannot write to topic {batch.topic!r}: the brokers do not answer")
         if self._transactional:
             writer.commit()
 
     def _isolate(
-        self, sent: Batch, output: Batch, rejection: Rejected, before: Mapping[int, range], router: Router
+        self,
+        source: Batch,
+        sent: Sequence[Batch],
+        rejection: Rejected,
+        before: Mapping[str, Mapping[int, range]],
+        router: Router,
     ) -> None:
         """Find the rejected record by halving. Those that were stored beside it are not written again."""
         assert self._writer
         self._writer.close()
         self._writer = self._open_writer()
-        if len(sent) == 1:
-            self._acceptance.learn(rejection, output[0])
+        if len(source) == 1:
+            (rejected,) = (batch[0] for batch in sent if batch.topic == rejection.topic)
+            self._acceptance.learn(rejection, rejected)
             reason = Reason.OUTPUT_TOO_LARGE if rejection.fault == "size" else Reason.OUTPUT_REFUSED
+            reason = reason if rejection.topic == self._settings.output else Reason.ROUTE_REFUSED
             self._report.still_failing[reason.value] += 1
             return
-        unwritten = _Origins()
-        origins = [read_origin(record, self._output) for record in output]
-        for origin in filter(None, origins):
-            unwritten.add(origin)
-        for origin in self._written_since(before):
-            self._report.replayed += unwritten.take(origin)
-        rows = [row for row, origin in enumerate(origins) if origin and unwritten.take(origin)]
-        for half in filter(None, (rows[: len(rows) // 2], rows[len(rows) // 2 :])):
-            self._deliver(sent.take(half), router)
+        places = {(source.topic, *place) for place in zip(source.partitions, source.offsets, strict=True)}
+        for name, ends in before.items():
+            for origin in self._destinations[name].written_since(ends):
+                if origin.place in places:
+                    self._destinations[name].stored.add(origin)
+        half = len(source) // 2
+        for rows in (range(half), range(half, len(source))):
+            self._deliver(source.take(rows), router)
 
 
 def _comes_after(one: Origin, other: Origin) -> bool:

@@ -103,7 +103,7 @@ class Session:
             time.sleep(seconds)
 
     def _poll_limit(self) -> int:
-        exact = self._context.labeller.model.current.options.knn == "exact"
+        exact = any(model.options.knn == "exact" for model in self._context.classifiers.current)
         room = min(each.dead_letter_limit.room() for each in self._inputs.values())
         if len(self._inputs) > 1:
             room = max(room, SHARED_POLL_RECORDS)
@@ -133,7 +133,7 @@ class Session:
         context, deadline = self._context, time.monotonic() + STALL_SECONDS
         while True:
             try:
-                routed = self._router.route(batch, context.labeller.model.current)
+                routed = self._router.route(batch, context.classifiers.current)
             except Unavailable as error:
                 self._delivery.settle()
                 if context.health.block("codec", str(error)):

@@ -46,28 +46,30 @@ class Worker:
         self._context = Context(settings, metrics, health)
         self._start: Start | None = None
         metrics.expect_dead_letters(Reason)
+        for name in preflight.route_topics(settings):
+            metrics.routed.labels(name)
 
     def stop(self) -> None:
         """Make `run` commit what it has sent, leave the group and return."""
         self._context.stopping.set()
 
     def reload(self) -> None:
-        self._context.labeller.model.reload()
+        self._context.classifiers.reload()
 
     def run(self, on_start: Callable[[], None] = lambda: None) -> None:
         """Work until stopped or done. An outage at the start is an error; a later one is waited out."""
         if self._settings.create_topics:
             with closing(connect(self._settings)) as cluster:
                 preflight.create_missing(cluster, self._settings)
-        with closing(self._context.codec), self._context.labeller.model as model:
+        with closing(self._context.codec), self._context.classifiers as classifiers:
             try:
                 with closing(connect(self._settings)) as cluster:
                     self._survey(cluster)
             except SiftlineError:
                 # A broken model is the nearer fault, if both are.
-                model.wait(0)
+                classifiers.wait(0)
                 raise
-            while not model.wait(IDLE_SECONDS):
+            while not classifiers.wait(IDLE_SECONDS):
                 if self._context.stopping.is_set():
                     self._refuse_early_end()
                     return
@@ -85,6 +87,7 @@ class Worker:
     def _survey(self, cluster: Cluster) -> None:
         """Check the topics, and note where the inputs start and end just now."""
         settings, context = self._settings, self._context
+        preflight.refuse_unread_corrections(cluster, settings)
         self._describe(cluster, settings.input)
         context.codec.prepare(settings.input)
         found = context.acceptance.topics
@@ -102,15 +105,15 @@ class Worker:
         self._context.acceptance.topics = found
 
     def _work(self) -> None:
-        settings, stopping = self._settings, self._context.stopping
+        settings, stopping, classifiers = self._settings, self._context.stopping, self._context.classifiers
         log.info(
             "worker started",
             input=",".join(settings.input),
             **settings.model_dump(include={"output", "client"}),
             delivery=self._context.delivery,
-            labeller=self._context.labeller.name,
+            labeller=",".join(each.name for each in classifiers.settings),
             group=settings.group_id,
-            model=self._context.labeller.model.current.version,
+            model=",".join(model.version for model in classifiers.current),
         )
         backoff = FIRST_BACKOFF
         # A group is given its start even if that leaves nothing to do.
@@ -177,6 +180,6 @@ class Worker:
     @contextmanager
     def _open_judge(self) -> Iterator[Judge]:
         """With a codec of its own, for another thread."""
-        settings = self._settings
-        with closing(open_codec(settings, [settings], preflight.destinations(settings))) as codec:
+        settings, classifiers = self._settings, self._context.classifiers
+        with closing(open_codec(settings, classifiers.settings, preflight.destinations(settings))) as codec:
             yield Router(settings, codec, self._context.acceptance, {}).judge

@@ -3,13 +3,13 @@
 from collections import OrderedDict
 from collections.abc import Iterable
 
-from siftline.events.contract import ReadClassification, ReviewCandidate, classification_reader
+from siftline.events.contract import DOUBT_HEADER, ReadClassification, ReviewCandidate, classification_reader
 from siftline.events.formats import open_review_codec
 from siftline.live.references.store import ReferenceStore
 from siftline.model.results import Candidate
 from siftline.model.text.normalising import text_key
 from siftline.settings import Settings
-from siftline.stream.kafka.records import Batch
+from siftline.stream.kafka.records import Batch, Record
 
 # `label` is left blank. Filled with the prediction, rows that nobody read would return as a person's word.
 COLUMNS = ("text", "label", "predicted", "confidence", "candidates", "events")
@@ -26,12 +26,13 @@ class Worksheet:
         self._limit, self._settled = limit, settled
         self._codec = open_review_codec(settings)
         self._read_answer = classification_reader(settings.output_steps)
+        self._field = settings.output_field.encode()
         self._rows: OrderedDict[str, tuple[str, ReadClassification, int]] = OrderedDict()
         self.unreadable = self.already_settled = 0
         self.overflowed = False
 
     def add(self, batch: Batch) -> None:
-        values = [value for value in batch.values if value is not None]
+        values = [each.value for each in batch if each.value is not None and not self._is_anothers(each)]
         decoded = self._codec.decode(values)
         self.unreadable += len(decoded.failures)
         (texts,) = decoded.texts
@@ -42,6 +43,16 @@ class Worksheet:
                 self.already_settled += 1
             elif text.strip():
                 self._add(key, text, values[row])
+
+    def _is_anothers(self, copy: Record) -> bool:
+        """Whether the copy has this classifier's answer, but was made for another one's doubt."""
+        if dict(copy.headers or ()).get(DOUBT_HEADER, self._field) == self._field:
+            return False
+        try:
+            self._read_answer(copy.value or b"")
+        except ValueError:
+            return False
+        return True
 
     def _add(self, key: str, text: str, value: bytes) -> None:
         try:

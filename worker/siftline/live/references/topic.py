@@ -9,7 +9,7 @@ import structlog
 
 from siftline.errors import SiftlineError, UsageError
 from siftline.live.references.store import ReferenceStore
-from siftline.ops.metrics import Metrics
+from siftline.ops.metrics import ModelMetrics
 from siftline.pacing import BATCH_EVENTS
 from siftline.settings import Settings
 from siftline.stream.kafka.clients import Cluster, Topic, connect
@@ -62,7 +62,7 @@ def read_store(cluster: Cluster, topic: Topic) -> ReferenceStore:
 class Follower:
     """Keeps a store in step with the references topic, outside any consumer group."""
 
-    def __init__(self, settings: Settings, metrics: Metrics, stopping: Event) -> None:
+    def __init__(self, settings: Settings, metrics: ModelMetrics, stopping: Event) -> None:
         self._settings, self._metrics, self._stopping = settings, metrics, stopping
         self.store: ReferenceStore | None = None
         """Set once it has caught up, and then never partial."""
@@ -102,8 +102,8 @@ class Follower:
                     break
                 if batch:
                     bad = store.apply(batch)
-                    self._metrics.reference_records.labels("ok").inc(len(batch) - bad)
-                    self._metrics.reference_records.labels("bad").inc(bad)
+                    self._metrics.reference_records["ok"].inc(len(batch) - bad)
+                    self._metrics.reference_records["bad"].inc(bad)
                 for partition, offset in reader.positions().items():
                     positions[partition] = max(offset, positions[partition])
 

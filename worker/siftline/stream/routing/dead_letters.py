@@ -31,6 +31,7 @@ CURES = {
     Reason.OUTPUT_FIELD_TAKEN: "choose another output_field, or set overwrite",
     Reason.OUTPUT_TOO_LARGE: "raise the output's max.message.bytes",
     Reason.OUTPUT_REFUSED: "change the output's configuration",
+    Reason.ROUTE_REFUSED: "change the configuration of the route's topic",
     Reason.NOT_ENVELOPE: "set --format json, or schemas.enable in the producer's converter",
     Reason.UNKNOWN_SCHEMA: "check that schema_registry is the producer's registry",
     Reason.BAD_SCHEMA: "change the schema or output_field, as the detail says",

@@ -2,16 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
 from siftline.api import Classifier
 from siftline.errors import SiftlineError
-from siftline.events.codec import Answers, Arrival, Codec, Decoded, Headers
-from siftline.events.contract import Failure, Reason
-from siftline.model.results import Candidate, Predictions
+from siftline.events.codec import Answers, Arrival, Codec, Decoded, Doubts, Headers
+from siftline.events.contract import DOUBT_HEADER, Failure, Reason
+from siftline.model.results import Predictions
 from siftline.settings import Settings
+from siftline.settings.classifiers import classifiers_of
 from siftline.stream.kafka.partitioning import choose_partitions
 from siftline.stream.kafka.records import (
     MAX_EXPANDED_BYTES,
@@ -23,6 +24,7 @@ from siftline.stream.kafka.records import (
 )
 from siftline.stream.routing.acceptance import Acceptance
 from siftline.stream.routing.dead_letters import truncated, write_letters
+from siftline.stream.routing.labels import LabelHeaders, Routes
 from siftline.stream.routing.origins import ORIGIN_BYTES, restamp, with_origins
 
 # Enough for a person to pick from, few enough to fit beside the text in a spreadsheet.
@@ -38,15 +40,19 @@ class Labelled:
     """What became of a batch. Each of its rows is either in `output` or in `failures`."""
 
     source: Batch
-    model: Classifier
     output: Batch
+    output_rows: Sequence[int]
     failures: dict[int, Failure]
+    copies: list[tuple[Batch, Sequence[int]]]
+    """For each topic that routes send any of the output's records to: those, and their rows."""
+    refused_copies: dict[int, Failure]
+    """The rows that are in `output`, though a route's topic will not take their copy."""
     decoded: Decoded
-    predictions: Predictions
     rows: Sequence[int]
     """The row of `source` that each prediction belongs to."""
-    doubts: dict[int, list[Candidate]]
-    """By the index of each prediction that goes to review: the labels that were in the running."""
+    answers: list[Answers]
+    """By classifier, as are the doubts."""
+    doubts: list[Doubts]
     restamped: int
 
 
@@ -55,14 +61,18 @@ class Routed:
     """A batch's records, ready to send, and what to count once they are committed."""
 
     source: Batch
-    model: Classifier
+    models: Sequence[Classifier]
     batches: list[Batch]
-    predictions: Predictions
+    """One for each topic."""
+    predictions: list[Predictions]
+    """By classifier, as are the reviews."""
+    reviews: list[int]
     withheld: list[int]
     """Predictions whose events became dead letters after all."""
     failures: dict[int, Failure]
+    refused_copies: dict[int, Failure]
+    copies: dict[str, int]
     tombstones: int
-    reviews: int
     restamped: int
     size: int
 
@@ -80,27 +90,33 @@ class Router:
     ) -> None:
         self._settings, self._acceptance, self._input_ids = settings, acceptance, input_ids
         self._output, self._time_step = str(settings.output), time_step
-        self._codec = codec
+        self._codec, self._classifiers = codec, classifiers_of(settings)
+        self._routes, self._label_headers = Routes(self._classifiers), LabelHeaders(self._classifiers)
         # To librdkafka, a timestamp of 0 means the present.
         self._least_timestamp = int(settings.client == "librdkafka")
 
-    def route(self, batch: Batch, model: Classifier, refusals: Mapping[str, str] | None = None) -> Routed:
+    def route(
+        self, batch: Batch, models: Sequence[Classifier], refusals: Mapping[str, str] | None = None
+    ) -> Routed:
         """`refusals` gives, by topic, why the broker has turned down the batch's only record."""
         refusals = refusals or {}
-        labelled = self.label(batch, model, refusals.get(self._output))
+        labelled = self.label(batch, models, refusals)
         failures = labelled.failures
-        reviews = self._reviews(labelled, refusals)
-        batches = [labelled.output, self._dead_letters(batch, failures, refusals), reviews]
+        reviews = [self._reviews(labelled, classifier, refusals) for classifier in range(len(models))]
+        letters = self._dead_letters(batch, failures | labelled.refused_copies, refusals)
+        batches = [labelled.output, *(copies for copies, _ in labelled.copies), letters, *_joined(reviews)]
         withheld = [at for at, row in enumerate(labelled.rows) if row in failures] if failures else []
         return Routed(
             source=batch,
-            model=model,
+            models=models,
             batches=[self.address(each) for each in batches if each],
-            predictions=labelled.predictions,
+            predictions=[each.predictions for each in labelled.answers],
+            reviews=list(map(len, reviews)),
             withheld=withheld,
             failures=failures,
+            refused_copies=labelled.refused_copies,
+            copies={each.topic: len(each) for each, _ in labelled.copies},
             tombstones=len(labelled.output) - len(labelled.rows) + len(withheld),
-            reviews=len(reviews),
             restamped=labelled.restamped,
             size=sum(map(len, filter(None, batch.values))),
         )
@@ -110,27 +126,38 @@ class Router:
         count = self._acceptance.topics[batch.topic].partitions
         return replace(batch, partitions=choose_partitions(batch, count))
 
-    def label(self, batch: Batch, model: Classifier, refusal: str | None = None) -> Labelled:
+    def label(self, batch: Batch, models: Sequence[Classifier], refusals: Mapping[str, str]) -> Labelled:
         started = time.perf_counter()
         self._codec.note_keys(batch.keys, Arrival(batch.topic, batch.headers))
         decoded, rows, failures = self._decode(batch)
         decoded_at = time.perf_counter()
-        predictions, doubts = self._classify(model, decoded.texts[0])
+        answers, doubts = self._classify(models, decoded.texts)
         classified_at = time.perf_counter()
-        values = cast(list[bytes | None], decoded.labelled([Answers(predictions, model.version)]))
+        values = cast(list[bytes | None], decoded.labelled(answers))
         if len(rows) < len(batch):
             by_row = dict(zip(rows, values, strict=True))
             values = list(map(by_row.get, range(len(batch))))
+        predictions = [each.predictions for each in answers]
         headers = _replaced(batch.headers, rows, decoded.new_headers())
-        output, restamped, unfit = self._fitted(replace(batch, values=values, headers=headers), self._output)
-        failures = unfit | ({0: Failure(Reason.OUTPUT_REFUSED, refusal)} if refusal else {}) | failures
-        if failures:
-            output = output.take([row for row in range(len(batch)) if row not in failures])
+        events = replace(
+            batch, values=values, headers=self._label_headers.renewed(headers, rows, predictions)
+        )
+        output, restamped, unfit = self._fitted(events, self._output)
+        if self._output in refusals:
+            unfit[0] = Failure(Reason.OUTPUT_REFUSED, refusals[self._output])
+        kept: Sequence[int] = range(len(batch))
+        if failures := unfit | failures:
+            kept = [row for row in kept if row not in failures]
+            output = output.take(kept)
             restamped = [row for row in restamped if row not in failures]
+        chosen = {topic: [rows[at] for at in ats] for topic, ats in self._routes.choose(predictions).items()}
+        copies, refused = self._copies(events, chosen, failures, refusals)
         self._time_step("decode", decoded_at - started)
         self._time_step("classify", classified_at - decoded_at)
         self._time_step("encode", time.perf_counter() - classified_at)
-        return Labelled(batch, model, output, failures, decoded, predictions, rows, doubts, len(restamped))
+        return Labelled(
+            batch, output, kept, failures, copies, refused, decoded, rows, answers, doubts, len(restamped)
+        )
 
     def judge(self, batch: Batch) -> list[bool | None]:
         """Whether each record could be labelled, without labelling it; None for a tombstone."""
@@ -141,11 +168,47 @@ class Router:
         ]
 
     def _classify(
-        self, model: Classifier, texts: list[str]
-    ) -> tuple[Predictions, dict[int, list[Candidate]]]:
-        if self._settings.review_topic is None:
-            return model.classify(texts), {}
-        return model.classify_with_doubts(texts, self._settings.review_below, REVIEW_CANDIDATES)
+        self, models: Sequence[Classifier], texts: Sequence[list[str]]
+    ) -> tuple[list[Answers], list[Doubts]]:
+        answers: list[Answers] = []
+        doubts: list[Doubts] = []
+        for settings, model, own in zip(self._classifiers, models, texts, strict=True):
+            if settings.review_topic:
+                predictions, doubtful = model.classify_with_doubts(
+                    own, settings.review_below, REVIEW_CANDIDATES
+                )
+            else:
+                predictions, doubtful = model.classify(own), {}
+            answers.append(Answers(predictions, model.version))
+            doubts.append(doubtful)
+        return answers, doubts
+
+    def _copies(
+        self,
+        events: Batch,
+        chosen: Mapping[str, list[int]],
+        failures: Collection[int],
+        refusals: Mapping[str, str],
+    ) -> tuple[list[tuple[Batch, Sequence[int]]], dict[int, Failure]]:
+        """The `chosen` rows as each route's topic gets them, and the rows that one of those would refuse."""
+        batches: list[tuple[Batch, Sequence[int]]] = []
+        refused: dict[int, Failure] = {}
+        for topic, rows in chosen.items():
+            if self._acceptance.topics[topic].compacted:
+                # Such a topic would keep the copy of a deleted key for ever.
+                rows = sorted([*rows, *(row for row, value in enumerate(events.values) if value is None)])
+            if not (rows := [row for row in rows if row not in failures]):
+                continue
+            copies, _, unfit = self._fitted(events.take(rows), topic)
+            causes = {at: failure.detail for at, failure in unfit.items()}
+            if topic in refusals:
+                causes[0] = refusals[topic]
+            refused |= {rows[at]: Failure(Reason.ROUTE_REFUSED, cause) for at, cause in causes.items()}
+            if not causes:
+                batches.append((copies, rows))
+            elif taken := [at for at in range(len(rows)) if at not in causes]:
+                batches.append((copies.take(taken), [rows[at] for at in taken]))
+        return batches, refused
 
     def _fitted(self, batch: Batch, topic: str) -> tuple[Batch, list[int], dict[int, Failure]]:
         """Input records as a topic gets them, the rows that were stamped anew, and those it would refuse."""
@@ -194,25 +257,36 @@ class Router:
             letters.append(letter)
         return Batch.of(name, letters)
 
-    def _reviews(self, labelled: Labelled, refused: Collection[str]) -> Batch:
+    def _reviews(self, labelled: Labelled, classifier: int, refused: Collection[str]) -> Batch:
         """A copy that its topic cannot take is left out: the event itself is safe in the output."""
-        name = self._settings.review_topic
+        settings, decoded, source = self._classifiers[classifier], labelled.decoded, labelled.source
+        name = settings.review_topic
         if name is None or name in refused:
             return Batch("")
         doubts = {
             at: candidates
-            for at, candidates in labelled.doubts.items()
-            if labelled.rows[at] not in labelled.failures and labelled.decoded.texts[0][at]
+            for at, candidates in labelled.doubts[classifier].items()
+            if labelled.rows[at] not in labelled.failures and decoded.texts[classifier][at]
         }
         if not doubts:
             return Batch("")
-        source = labelled.source
-        headers = _replaced(source.headers, labelled.rows, labelled.decoded.new_headers(for_review=True))
+        headers = _replaced(source.headers, labelled.rows, decoded.new_headers(for_review=True))
         copies = replace(source, headers=headers).take([labelled.rows[at] for at in doubts])
-        answers = Answers(labelled.predictions, labelled.model.version)
-        copies.values = list(labelled.decoded.for_review([answers], 0, doubts))
+        copies.headers = self._label_headers.without_stale(copies.headers)
+        copies.values = list(decoded.for_review(labelled.answers, classifier, doubts))
+        if settings.table_name:
+            doubt = DOUBT_HEADER, settings.output_field.encode()
+            copies.headers = [[*(own or ()), doubt] for own in copies.headers]
         copies, _, unfit = self._fitted(copies, name)
         return copies.take([row for row in range(len(copies)) if row not in unfit])
+
+
+def _joined(batches: Iterable[Batch]) -> Iterable[Batch]:
+    """One batch for each topic."""
+    by_topic: dict[str, Batch] = {}
+    for batch in filter(None, batches):
+        by_topic.setdefault(batch.topic, Batch(batch.topic)).extend(batch)
+    return by_topic.values()
 
 
 def _replaced(
