@@ -84,7 +84,9 @@ class Witness:
             count += 1
             while len(producer) > 50_000:
                 producer.poll(0.01)
-            producer.produce(topic, on_delivery=lambda error, _: error and errors.append(error), **arguments)
+            producer.produce(
+                **{"topic": topic} | arguments, on_delivery=lambda error, _: error and errors.append(error)
+            )
         assert producer.flush(PATIENCE) == 0
         assert not errors
         return count

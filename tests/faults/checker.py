@@ -17,6 +17,13 @@ class Verdict(NamedTuple):
         return not (self.lost or self.out_of_order or self.wrong) and (repeats_allowed or not self.duplicates)
 
 
+def check_copies(events, sent, copies, text):
+    """The same for a route's topic, which gets the events with this text and no others."""
+    return check(
+        events, [(key, value) for key, value in sent if events.read(value).get("text") == text], copies, []
+    )
+
+
 def check(events, sent, output, dead_letters):
     """Each topic is given as (key, value), in its order. An event without text is a dead letter."""
     inputs = {events.read(value)["id"]: (key, value) for key, value in sent}

@@ -10,6 +10,8 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from tests.stream.harness import event
 
 FORMATS = ("json", "avro", "mixed")
+# Three events in five have the first, and are routed.
+TEXTS = ("where is my refund", "where is my parcel")
 
 
 class Events:
@@ -20,15 +22,15 @@ class Events:
         self._fields = [{"name": "id", "type": "long"}, {"name": "text", "type": ["null", "string"]}]
         self._schema = cache(lambda number: fastavro.parse_schema(json.loads(self._text_of(number))))
 
-    def new_version(self, topic):
+    def new_version(self, topics):
         """Give the Avro events that follow one more field, under an id that no worker has seen."""
         if self._registry:
             self._fields.append({"name": f"extra{len(self._fields)}", "type": "int", "default": 7})
             schema = Schema(json.dumps({"type": "record", "name": "Event", "fields": self._fields}))
-            self._id = self._registry.register_schema(f"{topic}-value", schema)
+            (self._id,) = {self._registry.register_schema(f"{topic}-value", schema) for topic in topics}
 
     def write(self, number, *, with_text):
-        value = event(number) if with_text else json.dumps({"id": number}).encode()
+        value = event(number, TEXTS[number % 5 % 2]) if with_text else json.dumps({"id": number}).encode()
         if self._form == "json" or (self._form == "mixed" and number // 3 % 2):
             return value
         schema_id, written = self._id, BytesIO()

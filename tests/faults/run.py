@@ -4,6 +4,7 @@
                                [--format json|avro|mixed]
 
 Each client and delivery mode has a group of three workers, and all groups meet the same faults.
+The workers read two inputs, and a route copies most events to a further topic.
 The seed fixes the faults, their order and their victims; the timing is the machine's.
 """
 
@@ -25,8 +26,8 @@ from tests.brokers import apache, registry
 from tests.brokers.quotas import producer_quota
 from tests.brokers.relay import Network
 from tests.brokers.witness import PATIENCE, Witness, eventually
-from tests.faults.checker import check
-from tests.faults.events import FORMATS, Events
+from tests.faults.checker import check, check_copies
+from tests.faults.events import FORMATS, TEXTS, Events
 from tests.stream.harness import Pipeline
 
 CLIENTS = ("kafka-python", "librdkafka")
@@ -90,9 +91,9 @@ class FaultRun(ExitStack):
         self._cluster, self._network, self._random = cluster, network, random.Random(seed)
         # The feeder and the checker bypass the relays.
         self._witness = Witness(",".join(node.address("PEER") for node in cluster.nodes))
-        self._input = self._witness.topic(partitions=PARTITIONS)
+        self._inputs = [self._witness.topic(partitions=PARTITIONS) for _ in range(2)]
         self._events = self.enter_context(closing(Events(form, registry_url)))
-        self._events.new_version(self._input)
+        self._events.new_version(self._inputs)
         self._registry = registry_url and self.enter_context(registry.Front(registry_url))
         self._fed = self._burst_until = self._bad_until = 0
         self._feeding, self._hold_feed = Lock(), Event()
@@ -101,11 +102,12 @@ class FaultRun(ExitStack):
 
     def _lane(self, folder, client, delivery, size, broken):
         pipeline = self.enter_context(Pipeline(self._witness, folder, client=client, delivery=delivery))
-        pipeline.input, pipeline.output = self._input, self._witness.topic(partitions=PARTITIONS)
+        pipeline.output, pipeline.copies = (self._witness.topic(partitions=n) for n in (PARTITIONS, 2))
         pipeline.dead_letters = self._witness.topic(f"{pipeline.output}.dlq")
         pipeline.settings |= {
             "brokers": self._cluster.address,
-            "input": self._input,
+            "input": self._inputs,
+            "routes": [{"labels": ["refunds"], "topic": pipeline.copies}],
             "output": pipeline.output,
             "group": pipeline.output,
             "session_timeout": SESSION_SECONDS,
@@ -116,8 +118,9 @@ class FaultRun(ExitStack):
         return Lane(pipeline, size, "tests.faults.early_commit" if broken else "siftline")
 
     def run(self, faults, events, report=lambda fault: None):
-        """Inflict the faults while at least so many events flow, and give each lane's verdict.
+        """Inflict the faults while at least so many events flow, and give each lane's two verdicts.
 
+        The first is on the output and the dead letters, and the second on the route's copies.
         A fault is a method's name and a number, from which that method picks its victim and its manner.
         """
         self._recover()
@@ -125,6 +128,8 @@ class FaultRun(ExitStack):
         with ThreadPoolExecutor(1) as pool:
             feeding = pool.submit(self._feed, enough)
             try:
+                for lane in self.lanes:
+                    self._wait_for_first_writes(lane)
                 for fault, pick in faults:
                     report(fault)
                     self._burst_until = max(self._burst_until, self._fed) + -(-events // len(faults))
@@ -138,7 +143,7 @@ class FaultRun(ExitStack):
             feeding.result()
         self._cluster.wait_until_up()
         verdicts = [self._verdict(lane) for lane in self.lanes]
-        assert all(verdict.events == self._fed >= events for verdict in verdicts)
+        assert all(main.events == self._fed >= events and copies.events for main, copies in verdicts)
         return verdicts
 
     def kill_worker(self, pick):
@@ -185,16 +190,17 @@ class FaultRun(ExitStack):
         self._network.mend()
 
     def remake_input(self, pick):
-        """Delete the input once it is labelled, and make it again, at once or after a few seconds."""
+        """Delete an input once it is labelled, and make it again, at once or after a few seconds."""
         self._cluster.wait_until_up()
         self._hold_feed.set()
         with self._feeding:
             for lane in self.lanes:
                 self._finish(lane)
-            self._of_earlier_inputs += self._records(self._input)
-            self._witness.delete(self._input)
+            name = self._inputs[pick // 2 % 2]
+            self._of_earlier_inputs += self._records(name)
+            self._witness.delete(name)
             time.sleep(pick % 2 * 4)
-            self._witness.topic(self._input, PARTITIONS)
+            self._witness.topic(name, PARTITIONS)
             self._burst_until = self._fed + 2 * BURST_RATE
             self._hold_feed.clear()
 
@@ -213,7 +219,7 @@ class FaultRun(ExitStack):
     def fail_registry(self, pick):
         """The registry answers 503 or hangs up, just as the events move to a new schema."""
         self._registry.status, asked = (503, 0)[pick % 2], len(self._registry.requests)
-        self._events.new_version(self._input)
+        self._events.new_version(self._inputs)
         eventually(
             lambda: len(self._registry.requests) > asked + len(self.lanes), "workers to need the registry"
         )
@@ -229,6 +235,11 @@ class FaultRun(ExitStack):
         for lane in self.lanes:
             lane.wait_until_working()
 
+    def _wait_for_first_writes(self, lane):
+        """A first write to a topic waits for its leaders: under a fault, a broken worker would stall."""
+        for topic in (lane.pipeline.output, lane.pipeline.dead_letters, lane.pipeline.copies):
+            self._witness.read(topic, at_least=1)
+
     def _feed(self, enough):
         def more():
             return self._fed < self._burst_until or not enough.is_set()
@@ -239,13 +250,15 @@ class FaultRun(ExitStack):
                 if number % 50 == 0:
                     time.sleep(50 / (BURST_RATE if number < self._burst_until else TRICKLE_RATE))
                 value = self._events.write(number, with_text=number % 97 and not bad)
-                yield {"key": b"bad" if bad else b"%d" % (number % KEYS), "value": value}
+                # A key keeps to one input, since order holds within an input.
+                key, topic = (b"bad", 0) if bad else (b"%d" % (number % KEYS), number % 2)
+                yield {"topic": self._inputs[topic], "key": key, "value": value}
                 self._fed += 1
 
         while more():
             eventually(lambda: not self._hold_feed.is_set(), "the input", 6 * PATIENCE)
             with self._feeding:
-                self._witness.write(self._input, records(), message_timeout_ms=0, linger_ms=50)
+                self._witness.write(self._inputs[0], records(), message_timeout_ms=0, linger_ms=50)
 
     def _records(self, topic):
         return ((message.key(), message.value()) for message in self._witness.stream(topic))
@@ -253,19 +266,22 @@ class FaultRun(ExitStack):
     def _finish(self, lane):
         def done():
             lane.revive()
-            return not self._witness.lag(lane.pipeline.output, self._input)
+            return not any(self._witness.lag(lane.pipeline.output, name) for name in self._inputs)
 
         eventually(done, "the group to finish", 3 * PATIENCE)
 
     def _verdict(self, lane):
         self._finish(lane)
         written = lane.pipeline.output, lane.pipeline.dead_letters
-        for topic in written:
+        for topic in (*written, lane.pipeline.copies):
             eventually(lambda topic=topic: not self._witness.has_open_transaction(topic))
-        return check(
-            self._events,
-            [*self._of_earlier_inputs, *self._records(self._input)],
-            *map(self._records, written),
+        sent = [
+            *self._of_earlier_inputs,
+            *(record for name in self._inputs for record in self._records(name)),
+        ]
+        return (
+            check(self._events, sent, *map(self._records, written)),
+            check_copies(self._events, sent, self._records(lane.pipeline.copies), TEXTS[0]),
         )
 
 
@@ -303,10 +319,18 @@ def main():
         verdicts = run.run(faults, asked.events, lambda fault: print(fault, file=sys.stderr))
     print(dict(Counter(fault for fault, _ in faults)))
     failed = False
-    for (client, delivery, *_), lane, verdict in zip(kinds, run.lanes, verdicts, strict=True):
-        good = verdict.holds(delivery) and not lane.crashes
+    for (client, delivery, *_), lane, (verdict, copies) in zip(kinds, run.lanes, verdicts, strict=True):
+        good = verdict.holds(delivery) and copies.holds(delivery) and not lane.crashes
         failed |= not good
-        print("PASS" if good else "FAIL", client, delivery, verdict, f"crashes={len(lane.crashes)}")
+        print(
+            "PASS" if good else "FAIL",
+            client,
+            delivery,
+            verdict,
+            "copies:",
+            copies,
+            f"crashes={len(lane.crashes)}",
+        )
         for log in lane.crashes:
             print(log, file=sys.stderr)
     sys.exit(failed)

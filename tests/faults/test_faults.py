@@ -6,7 +6,7 @@ import pytest
 
 from tests.brokers.apache import ApacheKafka
 from tests.brokers.relay import Network
-from tests.faults.checker import Verdict, check
+from tests.faults.checker import Verdict, check, check_copies
 from tests.faults.events import Events
 from tests.faults.run import CLIENTS, DELIVERIES, FaultRun
 
@@ -36,10 +36,10 @@ def test_no_event_is_lost_under_faults_unless_the_commit_comes_early(apicurio, t
         ) as run,
     ):
         *verdicts, caught = run.run(FAULTS, events=5000)
-    for (client, delivery, *_), lane, verdict in zip(sound, run.lanes, verdicts, strict=False):
-        assert verdict.holds(delivery), (client, delivery, verdict)
+    for (client, delivery, *_), lane, both in zip(sound, run.lanes, verdicts, strict=False):
+        assert all(verdict.holds(delivery) for verdict in both), (client, delivery, both)
         assert not lane.crashes
-    assert caught.lost > 0
+    assert all(verdict.lost for verdict in caught), caught
 
 
 def test_the_checker_sees_each_way_of_breaking_the_promise():
@@ -53,3 +53,8 @@ def test_the_checker_sees_each_way_of_breaking_the_promise():
     )
     assert check(Events(), sent, map(labelled, range(4)), []).holds("exactly-once")
     assert not check(Events(), sent, map(labelled, [0, 1, 2, 3, 3]), []).holds("exactly-once")
+    sent.append((b"k", b'{"id": 4, "text": "other"}'))
+    copies = [*map(labelled, range(3)), labelled(4, b"other")]
+    assert check_copies(Events(), sent, copies, "t") == Verdict(
+        4, lost=1, duplicates=0, out_of_order=0, wrong=1
+    )
