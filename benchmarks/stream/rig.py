@@ -113,11 +113,11 @@ class Race(ExitStack):
 
         eventually(joined, "the group to form", 3 * PATIENCE)
 
-    def launch(self, command):
+    def launch(self, command, env=None):
         if "siftline" in command:
             self.ports.append(free_port())
             command = [*command, f"--metrics-port={self.ports[-1]}", "--log-level=warning"]
-        self.processes.append(process := psutil.Popen(command))
+        self.processes.append(process := psutil.Popen(command, env=env))
         self.callback(process.wait)
         self.callback(process.kill)
 
