@@ -133,7 +133,7 @@ def _locate(constant):
     """The module, the name in it, and the field or index in a tuple if there is one."""
     stem, name, *field = constant.split(".")
     root = Path(siftline.model.__file__).parent
-    for path in root.rglob(f"{stem}.py"):
+    for path in sorted(root.rglob(f"{stem}.py"), key=lambda path: "multi_label" in path.parts):
         module = importlib.import_module(
             ".".join(["siftline.model", *path.relative_to(root).parent.parts, stem])
         )
