@@ -13,7 +13,7 @@ from siftline.kernels.jit import Held
 from siftline.model import fitting
 from siftline.model.evidence import SAVING
 from siftline.model.results import DICTIONARY, KNN, NONE, REFERENCE
-from siftline.model.text.letters import FOLDED
+from siftline.model.text.chunks import Chunk
 
 
 def _without_deflate(references, **options):
@@ -42,7 +42,7 @@ def run(arguments):
         }
         accuracies[name] = [accuracy(labeller(model)(cut.texts), cut.labels) for model in variants.values()]
         predictions = whole.classify(cut.texts)
-        evidence = whole._cascade.run(cut.texts, FOLDED.pack(cut.texts)).evidence
+        evidence = whole._cascade.run(Chunk(cut.texts)).evidence
         shares[name] = [
             *((predictions.stages == stage).mean() for stage in (REFERENCE, DICTIONARY, KNN, NONE)),
             evidence["measures"][:, :, SAVING].any(axis=1).mean(),

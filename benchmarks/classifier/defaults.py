@@ -12,7 +12,7 @@ from benchmarks.classifier.measure import table
 from siftline import Classifier, Reference
 from siftline.model import fitting
 from siftline.model.confidence.calibration import traits
-from siftline.model.text.letters import FOLDED
+from siftline.model.text.chunks import Chunk
 
 _HELD_OUT, _POOL = 800, 6_000
 
@@ -35,7 +35,7 @@ def _models(folder, pool):
 def _observe(model, rows):
     """By text that the curve applies to: the curve's inputs, and whether its label is right."""
     cascade, (texts, labels) = model._cascade, zip(*rows, strict=True)
-    outcome = cascade.run(texts, FOLDED.pack(texts))
+    outcome = cascade.run(Chunk(texts))
     signals = outcome.evidence["signals"]
     voted = outcome.evidence["measured"] & outcome.evidence["informed"]
     by_machine = sum(row.machine for row in model.references)

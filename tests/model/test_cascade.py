@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from siftline import Classifier, InputError, Reference, UsageError
 from siftline.model.evidence import SAVING
-from siftline.model.text.letters import FOLDED
+from siftline.model.text.chunks import Chunk
 from tests.model.samples import Topics, accuracy, awkward_text, labels_of, quick, respell
 
 TOPICS = Topics()
@@ -27,7 +27,7 @@ def model():
 
 def test_the_least_clear_tenth_really_goes_through_deflate(model):
     ambiguous = np.array([each.stage == "knn" for each in model.classify(TEXTS)])
-    savings = model._cascade.run(TEXTS, FOLDED.pack(TEXTS)).evidence["measures"][:, :, SAVING]
+    savings = model._cascade.run(Chunk(TEXTS)).evidence["measures"][:, :, SAVING]
     assert 0.1 <= ambiguous.mean() < 0.5
     assert savings[ambiguous].any(axis=1).mean() > 0.9
     assert not savings[~ambiguous].any()

@@ -26,7 +26,7 @@ from siftline.model.inputs import Reference
 from siftline.model.multi_label.cascade import MultiLabelCascade
 from siftline.model.options import ModelOptions
 from siftline.model.results import Candidate, Explanation, LearnedTerm, Predictions
-from siftline.model.text.letters import FOLDED
+from siftline.model.text.chunks import chunks_of
 from siftline.model.written.dictionary import Dictionary, Written
 from siftline.wording import nearest, problem
 
@@ -235,8 +235,8 @@ class Classifier:
         return f"<Classifier {self.version}: {len(self.labels)} labels, {len(self.references)} references>"
 
     def _run(self, texts: Iterable[str], *, details: bool = False) -> Iterator[Outcome]:
-        for chunk, packed in FOLDED.chunks(_texts(texts)):
-            yield self._cascade.run(chunk, packed, details=details)
+        for chunk in chunks_of(_texts(texts)):
+            yield self._cascade.run(chunk, details=details)
 
     def _classify_with_doubtful_lists(
         self, texts: list[str], below: float, count: int

@@ -87,6 +87,7 @@ class _Job:
         """The labelled events as JSON Lines, a batch at a time."""
         from siftline.events.codec import Answers
         from siftline.events.formats import file_as_events_for, open_codec
+        from siftline.model.text.chunks import shared
         from siftline.pacing import BatchSizer
 
         blocks, classifiers = file_as_events_for(source, self.classifiers)
@@ -99,7 +100,7 @@ class _Job:
                     if values[part.start + row].strip():
                         self._fail(place(part.start + row), failure, self.done + bisect(decoded.rows, row))
                 if decoded.rows:
-                    pairs = zip(self.models, decoded.texts, strict=True)
+                    pairs = zip(self.models, shared(decoded.texts), strict=True)
                     yield decoded.labelled_lines(
                         [Answers(each.classify(own), each.version) for each, own in pairs]
                     )

@@ -17,6 +17,7 @@ from siftline.model.options import ModelOptions
 from siftline.model.references.known_mail import KnownMail
 from siftline.model.references.known_texts import fingerprint, look_up
 from siftline.model.steps import Rules, run_with_model, run_without_model
+from siftline.model.text.chunks import Chunk
 from siftline.model.text.cleaning.cleaner import Cleaner
 from siftline.model.text.letters import PackedTexts
 from siftline.model.written.dictionary import Dictionary, find_hits
@@ -72,18 +73,18 @@ class Cascade:
     def calibrated(self) -> bool:
         return self.fast is not None and self.fast.value.calibrated
 
-    def read(self, texts: Sequence[str], packed: PackedTexts) -> tuple[Sequence[str], PackedTexts, Hits]:
+    def read(self, chunk: Chunk) -> tuple[Sequence[str], PackedTexts, Hits]:
         """The cleaned texts, the same packed, and the written terms in them."""
-        cleaned, packed = self.cleaner.chunk(texts, packed)
+        cleaned, packed = chunk.cleaned(self.cleaner)
         is_verbatim = self.dictionary is not None and self.dictionary.match == "substring"
-        return cleaned, packed, find_hits(self.dictionary, texts if is_verbatim else cleaned, packed)
+        return cleaned, packed, find_hits(self.dictionary, chunk.texts if is_verbatim else cleaned, packed)
 
-    def run(self, texts: Sequence[str], packed: PackedTexts, *, details: bool = False) -> Outcome:
-        """Label a chunk of texts. `packed` is the same texts, as `FOLDED` packs them.
+    def run(self, chunk: Chunk, *, details: bool = False) -> Outcome:
+        """Label a chunk of texts.
 
         `details` keeps what `probabilities` needs. With one label for a text, that is always kept.
         """
-        written, (texts, packed, hits) = texts, self.read(texts, packed)
+        texts, packed, hits = self.read(chunk)
         if self.fast:
             evidence, answers = run_with_model(self.rules, self.fast, packed, hits.bounds, hits.terms)
         else:
@@ -93,7 +94,7 @@ class Cascade:
                 voted = [*self.exact.vote(texts[text]), *[(NO_LABEL, 0.0)] * CANDIDATES][:CANDIDATES]
                 answers["codes"][text], answers["probabilities"][text] = zip(*voted, strict=True)
         if self.known.is_contested:
-            _answer_as_written(answers, look_up(self.known.written, fingerprint(written)))
+            _answer_as_written(answers, look_up(self.known.written, fingerprint(chunk.texts)))
         before = None
         if self.options.label_thresholds:
             before = with_rivals(answers, self.rules.value.terms, hits.bounds, hits.terms, evidence)

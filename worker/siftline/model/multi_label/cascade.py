@@ -16,7 +16,7 @@ from siftline.model.multi_label.model import MultiLabelModel
 from siftline.model.multi_label.steps import Cuts, Tagged, log_odds_of, run_steps
 from siftline.model.references.known_texts import fingerprint, look_up
 from siftline.model.steps import run_without_model
-from siftline.model.text.letters import PackedTexts
+from siftline.model.text.chunks import Chunk
 from siftline.model.written.scan import Hits
 
 _WRITTEN_THRESHOLD = 0.5
@@ -51,8 +51,8 @@ class MultiLabelCascade(Cascade):
         thresholds = self.multi.value.rule.thresholds if self.multi else np.zeros(0)
         return np.pad(thresholds, (0, len(self.names) - len(thresholds)), constant_values=_WRITTEN_THRESHOLD)
 
-    def run(self, texts: Sequence[str], packed: PackedTexts, *, details: bool = False) -> Outcome:
-        said, packed, hits = self.read(texts, packed)
+    def run(self, chunk: Chunk, *, details: bool = False) -> Outcome:
+        said, packed, hits = self.read(chunk)
         if self.fast and self.multi and self.cuts:
             tagged = Tagged(
                 *run_steps(self.fast, self.multi, self.cuts, packed, hits.bounds, hits.terms, details)
@@ -67,7 +67,7 @@ class MultiLabelCascade(Cascade):
             evidence, answers = run_without_model(self.rules, packed, hits.bounds, hits.terms)
             fingerprints = fingerprint(said) if self.label_sets else evidence["fingerprint"]
             lists = self._by_written_terms(hits, answers, details)
-        for text, labels in self._known(texts, np.ascontiguousarray(fingerprints)):
+        for text, labels in self._known(chunk.texts, np.ascontiguousarray(fingerprints)):
             self._answer_known(text, labels, hits, answers, lists)
         published = publish(answers, self.options.min_confidence, self.thresholds)
         return Outcome(*published, answers, evidence, hits, None, lists)

@@ -11,6 +11,7 @@ from siftline.errors import SiftlineError
 from siftline.events.codec import Answers, Arrival, Codec, Decoded, Doubts, Headers
 from siftline.events.contract import DOUBT_HEADER, Failure, Reason
 from siftline.model.results import Predictions
+from siftline.model.text.chunks import shared
 from siftline.settings import Settings
 from siftline.settings.classifiers import classifiers_of
 from siftline.stream.kafka.partitioning import choose_partitions
@@ -172,7 +173,7 @@ class Router:
     ) -> tuple[list[Answers], list[Doubts]]:
         answers: list[Answers] = []
         doubts: list[Doubts] = []
-        for settings, model, own in zip(self._classifiers, models, texts, strict=True):
+        for settings, model, own in zip(self._classifiers, models, shared(texts), strict=True):
             if settings.review_topic:
                 predictions, doubtful = model.classify_with_doubts(
                     own, settings.review_below, REVIEW_CANDIDATES
