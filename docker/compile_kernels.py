@@ -5,17 +5,30 @@ from pkgutil import walk_packages
 from tempfile import TemporaryDirectory
 
 import siftline
-from siftline import Classifier
+from siftline import Classifier, Reference
 from siftline.cli import application
 from siftline.demo.show import DATA
 
-TEXTS = ["where is my parcel", "hmm, not sure about this", "退款", ""]
+TEXTS = ["where is my parcel", "hmm, not sure about this", "退款", "", "<p>where is <b>my</b> parcel</p>"]
+# A correction, and two references that differ only in what cleaning takes away.
+LIVE = [
+    Reference("the courier kept my money", "refunds", offset=0),
+    Reference("<p>any news on this</p>", "refunds", offset=1),
+    Reference("<div>any news on this</div>", "delivery", offset=2),
+]
 
-for options in ({}, {"learn": False}, {"knn": "exact"}, {"mode": "multi_label"}):
+for options in (
+    {},
+    {"learn": False},
+    {"knn": "exact"},
+    {"mode": "multi_label"},
+    {"label_thresholds": {"refunds": 0.2}},
+):
     with TemporaryDirectory() as folder:
         built = Classifier.build(DATA / "terms.yaml", DATA / "references.csv", **options)
         built.to_disk(f"{folder}/model")
-        for model in (built, Classifier.from_disk(f"{folder}/model")):
+        corrected = built.with_known(LIVE), built.refitted([*built.references, *LIVE])
+        for model in (built, Classifier.from_disk(f"{folder}/model"), *corrected):
             model.classify(TEXTS)
             model.candidates(TEXTS)
             model.explain(TEXTS[0])
