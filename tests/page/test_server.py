@@ -1,7 +1,9 @@
 """Who may reach the page, and what the command refuses."""
 
 import json
+import re
 import signal
+import tomllib
 from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -11,6 +13,7 @@ import pytest
 
 from tests.brokers.witness import PATIENCE, eventually
 from tests.commands import siftline
+from tests.page.conftest import TERMS, TRUTH
 from tests.stream.harness import Spawned
 
 
@@ -67,6 +70,23 @@ def test_it_starts_with_no_labels_at_all(teach):
     for label in ("one", "two"):
         assert call("answer", labels={call("card")[1]["card"]["key"]: label})[0] == 200
     assert call("draft")[1]["rows"] == 106
+
+
+def test_one_of_several_classifiers_gets_files_and_a_table_of_its_own(tmp_path):
+    (tmp_path / "texts.txt").write_text("\n".join(TRUTH))
+    (tmp_path / "terms.json").write_text(json.dumps(TERMS))
+    tables = {name: {"references": [str(tmp_path / f"{name}.csv")]} for name in ("intent", "mood")}
+    command = ["siftline", "teach", str(tmp_path / "texts.txt"), "--classifier", "mood"]
+    process = Spawned(command, {"classifiers": tables, "dictionary": tmp_path / "terms.json"}, tmp_path)
+    try:
+        found = eventually(
+            lambda: process.alive() and re.search(r"Open (\S+)\n", process.log()), "the page", 4 * PATIENCE
+        )
+        result = json.loads(ask(found[1], f"/api/draft?{urlsplit(found[1]).query}", "{}")[1])
+    finally:
+        process.kill()
+    assert tomllib.loads(result["command"]) == {"classifiers": {"mood": {"references": [result["file"]]}}}
+    assert result["file"] == str(tmp_path / "mood.draft.jsonl")
 
 
 def test_the_demo_opens_on_the_sample_tickets(tmp_path):

@@ -62,8 +62,11 @@ def command(
             )
         listener = stack.enter_context(listen(port))
         texts = list(teaching.unlabelled_texts(settings, file, topic, limit))
+        to = to or _own_draft(settings)
         settings, book = _open_book(stack, settings, to, create_topics or settings.create_topics)
-        to = to or str(Path("" if settings.references_topic else book.name).parent / USUAL_DRAFT)
+        to = to or str(
+            Path("" if settings.references_topic else book.name).parent / _usual(USUAL_DRAFT, settings)
+        )
         check_writable(to)
         teaching.refuse_to_replace(file, to)
         if not settings.references_topic and teaching.same_file(book.name, to):
@@ -91,6 +94,17 @@ def command(
         print(f"{counted(len(book.answers), 'answer')} in {book.name}.", file=sys.stderr)
 
 
+def _usual(file: str, settings: Settings) -> str:
+    """Classifiers that are taught in one folder must not get each other's rows."""
+    return f"{settings.table_name}.{file}" if settings.table_name else file
+
+
+def _own_draft(settings: Settings) -> str | None:
+    """The draft that one of several classifiers already has among its references."""
+    names = (USUAL_DRAFT, _usual(USUAL_DRAFT, settings)) if settings.table_name else ()
+    return next((uri for uri in reversed(settings.references) if Path(uri).name in names), None)
+
+
 def _open_book(stack: ExitStack, settings: Settings, to: str | None, create: bool) -> tuple[Settings, "Book"]:
     """Where answers go, and settings that have it among their references."""
     from siftline.files.dictionaries import read_dictionary
@@ -108,7 +122,7 @@ def _open_book(stack: ExitStack, settings: Settings, to: str | None, create: boo
         return settings, stack.enter_context(closing(TopicBook(cluster, topic, multi_label=bool(separator))))
     files = [uri for uri in settings.references if not is_draft(uri, settings, to or USUAL_DRAFT)]
     if not files:
-        files = [USUAL_ANSWERS]
+        files = [_usual(USUAL_ANSWERS, settings)]
         settings = settings.model_copy(update={"references": [*settings.references, *files]})
     return settings, FileBook(files[-1], settings, separator)
 

@@ -52,7 +52,7 @@ def write_result(desk: Desk, settings: Settings, to: str) -> dict[str, Any]:
     if settings.table_name:
         # A worker with this classifier alone would take events from the others, and leave their fields out.
         table = f"[classifiers.{_toml(settings.name)}]\nreferences = [{', '.join(map(_toml, references))}]"
-        note = "Set this in the classifier's table in your config file, and restart the workers."
+        note = "Set it in the classifier's table in your config file, and restart the workers."
         return written | {"command": table, "note": note}
     examples = {name: value for name, value in _EXAMPLES.items() if not getattr(settings, name)}
     settings = settings.model_copy(update=examples)
