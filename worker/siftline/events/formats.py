@@ -38,8 +38,7 @@ def open_codec(
         from siftline.events.schemas.registry_codec import RegistryCodec
     except ImportError as error:
         raise UsageError(
-            f"--schema-registry needs the extra 'registry' ({error}): "
-            "run `pip install '.[registry]'` in siftline's folder"
+            f"--schema-registry needs the extra 'registry' ({error}). Run: pip install 'siftline[registry]'"
         ) from None
     return RegistryCodec(settings, served, destinations, plain)
 
