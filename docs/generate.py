@@ -11,7 +11,7 @@ import typer
 from siftline.cli import application
 from siftline.cli.options import shown_default
 from siftline.events.contract import DeadLetterHeaders, InputEvent, LabelledEvent
-from siftline.live.references.records import ReferenceRecord
+from siftline.live.references.records import TopicValue
 from siftline.settings import Settings
 from siftline.settings.load import is_list, is_mapping, is_secret, value_type
 from siftline.settings.several import PER_CLASSIFIER
@@ -21,7 +21,7 @@ SCHEMAS = {
     "input-event": InputEvent,
     "labelled-event": LabelledEvent,
     "dead-letter-headers": DeadLetterHeaders,
-    "reference": ReferenceRecord,
+    "reference": TopicValue,
     "settings": Settings,
 }
 # The section of the settings page for each class that declares settings.
@@ -36,7 +36,9 @@ SECTIONS = {
     "StreamSettings": "Worker",
     "SeveralSettings": "Classifiers",
     "OpsSettings": "Monitoring",
+    "HoldoutSettings": "Sources",
     "ReferencesTopicSettings": "Corrections",
+    "AuthorSettings": "Corrections",
     "ReviewTopicSettings": "Corrections",
     "LiveSettings": "Corrections",
 }

@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.classifier import (
     ablation,
+    comparing,
     constants,
     corrections,
     defaults,
@@ -29,6 +30,7 @@ PARTS = {
     "single-events": situations.single_events,
     "rare-labels": rare_labels.run,
     "multi-label": multi_label.run,
+    "comparing": comparing.run,
     "footers": corrections.footers,
     "paraphrases": corrections.paraphrases,
     "corrections": corrections.growing,

@@ -1,7 +1,7 @@
 import json
 import os
 import threading
-from contextlib import ExitStack, closing
+from contextlib import closing
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -14,35 +14,9 @@ from structlog.testing import capture_logs
 from siftline import Classifier, InputError, UsageError
 from siftline.live import builder, retries
 from siftline.live.layers import Files
-from siftline.live.model import LiveModel
 from siftline.live.references import topic as topic_module
 from siftline.live.references.records import ReferenceRecord
-from siftline.ops.metrics import Metrics
-from siftline.settings import Settings
-from tests.brokers.witness import PATIENCE, eventually
-
-
-@pytest.fixture
-def terms(tmp_path):
-    (file := tmp_path / "terms.json").write_text(json.dumps({"fruit": ["apple"], "tools": ["hammer"]}))
-    return file
-
-
-@pytest.fixture
-def start(terms):
-    with ExitStack() as stack:
-
-        def start(**settings):
-            metrics = Metrics()
-            defaults = {"dictionary": str(terms), "reload_interval": 0.01, "client": "librdkafka"}
-            source = stack.enter_context(LiveModel(Settings(**defaults | settings), metrics.of_classifier()))
-            source.metric = lambda name, **labels: metrics.registry.get_sample_value(
-                f"siftline_{name}", labels
-            )
-            assert source.wait(3 * PATIENCE)
-            return source
-
-        yield start
+from tests.brokers.witness import eventually
 
 
 def label(source, text):
@@ -71,7 +45,7 @@ def test_a_changed_file_is_reloaded_and_a_broken_one_keeps_the_old_model(start, 
     assert source.current.version == good
     assert (source.metric("model_stale"), source.metric("reloads_total", result="failed") >= 1) == (1, True)
 
-    terms.write_text(json.dumps({"fish": ["cod"]}))
+    terms.write_text(json.dumps({"fruit": ["apple"], "fish": ["cod"]}))
     eventually(lambda: source.metric("model_stale") == 0)
     assert source.metric("model_info", version=Classifier.build(terms).version) == 1
 

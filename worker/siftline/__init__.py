@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from siftline.errors import InputError, SiftlineError, UsageError
 
 if TYPE_CHECKING:
+    from siftline.analysis.comparing.comparison import Comparison, compare
     from siftline.api import Classifier
     from siftline.model.inputs import Reference
     from siftline.model.results import Explanation, Match, Prediction, Predictions
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "Classifier",
+    "Comparison",
     "Dictionary",
     "Estimate",
     "Explanation",
@@ -29,12 +31,14 @@ __all__ = [
     "Reference",
     "SiftlineError",
     "UsageError",
+    "compare",
 ]
 
 # Resolved on first use: numba takes longer to import than `siftline --help` may take to answer.
 _HOMES = {
     "Answer": "teaching.answers",
     "Classifier": "api",
+    "Comparison": "analysis.comparing.comparison",
     "Dictionary": "model.written.dictionary",
     "Estimate": "teaching.estimate",
     "Explanation": "model.results",
@@ -44,6 +48,7 @@ _HOMES = {
     "Predictions": "model.results",
     "Question": "teaching.lesson",
     "Reference": "model.inputs",
+    "compare": "analysis.comparing.comparison",
 }
 
 

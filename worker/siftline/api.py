@@ -70,7 +70,7 @@ class Classifier:
             rows = read_references(references, text_column, label_column, encoding, separator)
             cascade = assembly.assemble(dictionary, rows, checked, source=display_names(references))
         else:
-            rows = _references(() if references is None else cast(Iterable[Any], references), several)
+            rows = checked_references(() if references is None else cast(Iterable[Any], references), several)
             cascade = assembly.assemble(dictionary, rows, checked)
         if not more_labels_to_come:
             refuse_unknown_thresholds(checked, cascade.names)
@@ -162,7 +162,7 @@ class Classifier:
 
     def with_known(self, references: Iterable[Reference]) -> Self:
         """This model, but with these exact texts under these labels. Nothing is refitted, so it is quick."""
-        rows = tuple(_references(references, self.multi_label))
+        rows = tuple(checked_references(references, self.multi_label))
         lineage = self._lineage._replace(corrections=(*self._lineage.corrections, rows))
         return type(self)(assembly.with_known(self._cascade, rows), lineage)
 
@@ -172,7 +172,9 @@ class Classifier:
         Its version is not that of a full build from the same sources. `left_out` counts the rows that the
         caller knows to be beyond the bounds, and has not passed.
         """
-        return type(self)(*assembly.refit(self._cascade, _references(references, self.multi_label), left_out))
+        return type(self)(
+            *assembly.refit(self._cascade, checked_references(references, self.multi_label), left_out)
+        )
 
     @property
     def lineage(self) -> Lineage:
@@ -298,7 +300,7 @@ def refuse_unknown_thresholds(options: ModelOptions, labels: Sequence[str]) -> N
         raise UsageError(message)
 
 
-def _references(rows: Iterable[Any], several: bool) -> Iterator[Reference]:
+def checked_references(rows: Iterable[Any], several: bool) -> Iterator[Reference]:
     """Check the rows one at a time, so that a long source is never held in memory.
 
     Live records are given first where the rows can be read twice, since `bounds.admit` wants them first.

@@ -7,6 +7,7 @@ import pytest
 from siftline import Classifier
 from siftline.cli import main
 from siftline.files.output import write_rows
+from siftline.model.text.normalising import text_key
 from tests.model.samples import Tags
 from tests.stream.harness import Pipeline, event
 
@@ -33,7 +34,7 @@ def siftline(kafka, topic, capsys, caplog):
 
 def listed(siftline, *flags):
     assert siftline("references", "list", *flags)[0] == 0
-    return [tuple(json.loads(line).values()) for line in siftline.out.splitlines()]
+    return [tuple(json.loads(line).values())[:3] for line in siftline.out.splitlines()]
 
 
 def test_references_are_added_relabelled_removed_and_listed(siftline, kafka, topic, tmp_path):
@@ -44,10 +45,11 @@ def test_references_are_added_relabelled_removed_and_listed(siftline, kafka, top
     assert siftline("references", "remove", "--text", "three")[0] == 0
 
     assert listed(siftline) == [("two", "b", "machine"), ("ONE", "c", None)]
-    assert listed(siftline, "--removed") == [("three", None, None)]
+    assert listed(siftline, "--removed") == [(None, None, None)]
     first, _, third, relabelled, removal = kafka.read(topic)
     assert (relabelled.key(), removal.key()) == (first.key(), third.key())
-    assert json.loads(removal.value()) == {"text": "three", "label": None}
+    assert json.loads(removal.value())["text_key"] == text_key("three")
+    assert b"three" not in removal.value()
 
 
 @pytest.mark.parametrize(
@@ -143,7 +145,11 @@ def test_a_text_that_is_nowhere_is_not_stored_and_a_files_row_is_removed(siftlin
     status, said = siftline("references", "remove", texts, "--references", rows)
     assert (status, "Marked 1 text" in said, "first: text 2" in said) == (2, True, True)
     assert siftline("references", "remove", "--text", "far away", "--force")[0] == 0
-    assert [text for text, *_ in listed(siftline, "--removed")] == ["Late  again", "far away"]
+    assert [each.key().decode() for each in kafka.read(topic)] == [
+        text_key("late again"),
+        text_key("far away"),
+    ]
+    assert len(listed(siftline, "--removed", "--containing", "Far away")) == 1
 
 
 def test_lists_reach_a_running_worker_and_its_doubts_come_back_for_review(siftline, kafka, topic, tmp_path):

@@ -127,7 +127,7 @@ def test_the_records_of_the_first_release_open_whole_and_keep_their_keys():
     ]
     store = ReferenceStore()
     assert store.apply(Batch.of("references", numbered(records))) == 0
-    assert list(store.listing()) == [
+    assert [row[:3] for row in store.listing()] == [
         ("My card was declined", "payments", False),
         ("Where is my invoice?", "billing", True),
         ("Die Größe paßt nicht – Café “İstanbul”", "Rückgabe", False),
@@ -135,7 +135,7 @@ def test_the_records_of_the_first_release_open_whole_and_keep_their_keys():
         ("ｶｰﾄﾞが\u00a0使えない\u200b ﬁne\tΣΟΦΟΣ ก้ำ", "payments", False),
         ("the  PARCEL never came", "delivery", False),
     ]
-    assert list(store.listing(removed=True)) == [("Please close my account", None, False)]
+    assert [row[:3] for row in store.listing(removed=True)] == [("Please close my account", None, False)]
     # Under another key, a new record of a text would never compact the old one away.
     for key, value, *_ in records:
         assert value is None or ReferenceRecord.model_validate_json(value).to_record().key == key
@@ -143,7 +143,10 @@ def test_the_records_of_the_first_release_open_whole_and_keep_their_keys():
 
 def test_the_mark_of_a_random_question_survives_the_topic():
     rows = [("row 1", Reference("one", "a", random=True)), ("row 2", Reference("two", "a"))]
-    records = [each.record.to_record()._replace(offset=at) for at, each in enumerate(additions(rows)[0])]
+    records = [
+        each.record.to_record()._replace(offset=at)
+        for at, each in enumerate(additions((*row, None) for row in rows)[0])
+    ]
     store = ReferenceStore()
     store.apply(Batch.of("references", records))
     assert [row.random for row in store.select(ModelOptions(), ())[0]] == [True, False]

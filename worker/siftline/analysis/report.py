@@ -32,18 +32,11 @@ class Matrix(NamedTuple):
 
 def write_report(uri: Uri, result: Evaluation, outcomes: Sequence[Outcome], scored: Uri | None) -> None:
     """`scored` is the file of labelled rows; None after cross-validation."""
-    pages = Environment(
-        loader=PackageLoader("siftline.analysis", ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
-    pages.filters |= {"percent": percent, "shorten": shorten, "number": "{:,}".format}
     wrong = (outcome for outcome in outcomes if not outcome.right)
     curve = [point for point in result.coverage if point.accuracy is not None]
-    page = pages.get_template("report.html").render(
+    write_page(
+        uri,
+        "report.html",
         result=result,
         scored=scored and display_name(scored).rsplit("/", 1)[-1],
         curve=curve,
@@ -55,6 +48,19 @@ def write_report(uri: Uri, result: Evaluation, outcomes: Sequence[Outcome], scor
         mistakes=heapq.nlargest(SHOWN_MISTAKES, wrong, key=lambda outcome: outcome.confidence),
         mistake_characters=MISTAKE_CHARACTERS,
     )
+
+
+def write_page(uri: Uri, template: str, **values: object) -> None:
+    pages = Environment(
+        loader=PackageLoader("siftline.analysis", ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    pages.filters |= {"percent": percent, "shorten": shorten, "number": "{:,}".format}
+    page = pages.get_template(template).render(**values)
     with replacing(uri) as draft:
         draft.write_text(page, encoding="utf-8")
 

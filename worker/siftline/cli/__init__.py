@@ -17,6 +17,7 @@ COMMANDS = (
     "run",
     "classify",
     "eval",
+    "compare",
     "explain",
     "check",
     "build",

@@ -39,9 +39,16 @@ def _check_model(settings: Settings) -> int:
     from siftline.analysis.check import describe, doubts
     from siftline.files.labelled.references import read_labelled, reference_files
     from siftline.files.storage import can_be_read_again
+    from siftline.guards.holdout import Holdout
     from siftline.live.routed_labels import check_routed_labels
+    from siftline.stream.kafka.topics import MissingTopic
 
-    model = load_model(settings)
+    try:
+        model = load_model(settings, with_topic=bool(settings.brokers))
+    except MissingTopic:  # The check of the topics says so, unless the worker would create it.
+        model = load_model(settings, with_topic=False)
+    holdout = Holdout.read(settings, multi_label=model.multi_label)
+    scored = [f"It scores {score}."] if holdout and (score := holdout.check(model)) else []
     files = reference_files(
         settings.references,
         settings.text_column,
@@ -53,6 +60,6 @@ def _check_model(settings: Settings) -> int:
     found = list(doubts(model, [partial(read_labelled, *file, unlabelled=True) for file in again]))
     found += check_routed_labels(settings, model.labels, starting=True)
     prefix = f"{settings.name}: " if settings.table_name else ""
-    for line in (*describe(model), *(f"warning: {doubt}" for doubt in found)):
+    for line in (*describe(model), *scored, *(f"warning: {doubt}" for doubt in found)):
         print(printable(prefix + line), flush=True)
     return len(found)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from siftline.cli.loading import load_model
+from siftline.cli.loading import TOPIC_SETTINGS, load_model
 from siftline.cli.options import To, with_settings
 from siftline.errors import InputError
 from siftline.files.storage import Source, open_source, replacing, suffix_of
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 NAMED_FAILURES = 20
 
 
-@with_settings(SourceSettings, ModelOptions, EventSettings, classifiers="one or all")
+@with_settings(SourceSettings, ModelOptions, EventSettings, *TOPIC_SETTINGS, classifiers="one or all")
 def command(
     file: Annotated[
         str,

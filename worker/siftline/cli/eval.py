@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from siftline.cli.loading import labelled_rows, load_model
+from siftline.cli.loading import TOPIC_SETTINGS, labelled_rows, load_model
 from siftline.cli.options import Json, To, with_settings
 from siftline.settings import ModelOptions, Settings, SourceSettings
 from siftline.settings.events import TextSettings
@@ -20,7 +20,7 @@ SHOWN_LABELS = 20
 SHOWN_CONFUSIONS = 10
 
 
-@with_settings(SourceSettings, ModelOptions, TextSettings)
+@with_settings(SourceSettings, ModelOptions, TextSettings, *TOPIC_SETTINGS)
 def command(
     settings: Settings,
     file: Annotated[

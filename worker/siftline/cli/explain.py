@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from siftline.cli.loading import load_model
+from siftline.cli.loading import TOPIC_SETTINGS, load_model
 from siftline.cli.options import Json, with_settings
 from siftline.errors import UsageError
 from siftline.settings import ModelOptions, Settings, SourceSettings
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 NEIGHBOUR_CHARACTERS = 120
 
 
-@with_settings(SourceSettings, ModelOptions)
+@with_settings(SourceSettings, ModelOptions, *TOPIC_SETTINGS)
 def command(
     text: Annotated[str, typer.Argument(metavar="TEXT", help="The text. - reads it from standard input.")],
     settings: Settings,

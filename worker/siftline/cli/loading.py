@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING
 
 from siftline.settings import Settings
+from siftline.settings.connection import ConnectionSettings
+from siftline.settings.live import ReferencesTopicSettings
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -10,12 +12,21 @@ if TYPE_CHECKING:
     from siftline.api import Classifier
     from siftline.model.inputs import Reference
 
+TOPIC_SETTINGS = (ReferencesTopicSettings, ConnectionSettings)
+"""The flags with which a command sees the model that the workers run."""
 
-def load_model(settings: Settings, *shared: str) -> "Classifier":
+
+def load_model(settings: Settings, *shared: str, with_topic: bool = True) -> "Classifier":
     """`shared` names the column settings that also serve the command's own FILE."""
     from siftline.cli.display import waiting
 
     with waiting("Loading the model. The first run also compiles, for about half a minute."):
+        if settings.references_topic and with_topic:
+            from siftline.live.snapshot import load_with_topic
+            from siftline.ops.logs import log_as_notices
+
+            log_as_notices()
+            return load_with_topic(for_references(settings, *shared))
         from siftline.loading import load_classifier
 
         return load_classifier(for_references(settings, *shared))

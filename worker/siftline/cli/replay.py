@@ -9,7 +9,7 @@ from siftline.cli.options import Json, with_settings
 from siftline.errors import UsageError
 from siftline.settings import EventSettings, ModelOptions, RegistrySettings, Settings, SourceSettings
 from siftline.settings.connection import ConnectionSettings
-from siftline.settings.live import ReferencesTopicSettings
+from siftline.settings.live import HoldoutSettings, ReferencesTopicSettings
 from siftline.settings.several import SeveralSettings
 from siftline.settings.stream import OutputSettings
 from siftline.wording import counted
@@ -22,6 +22,7 @@ from siftline.wording import counted
     ModelOptions,
     EventSettings,
     RegistrySettings,
+    HoldoutSettings,
     ReferencesTopicSettings,
     SeveralSettings,
     classifiers="all",

@@ -13,6 +13,7 @@ from siftline.cli import teaching
 from siftline.cli.options import with_settings
 from siftline.errors import UsageError
 from siftline.settings import Settings
+from siftline.settings.live import AuthorSettings
 from siftline.wording import counted
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 USUAL_ANSWERS, USUAL_DRAFT = "answers.csv", "draft.jsonl"
 
 
-@with_settings(*teaching.SETTINGS)
+@with_settings(*teaching.SETTINGS, AuthorSettings)
 def command(
     settings: Settings,
     file: teaching.File = None,
@@ -119,7 +120,8 @@ def _open_book(stack: ExitStack, settings: Settings, to: str | None, create: boo
     if settings.references_topic:
         cluster = stack.enter_context(closing(connect(settings)))
         topic = open_references_topic(cluster, settings.references_topic, create)
-        return settings, stack.enter_context(closing(TopicBook(cluster, topic, multi_label=bool(separator))))
+        book = TopicBook(cluster, topic, multi_label=bool(separator), author=settings.author)
+        return settings, stack.enter_context(closing(book))
     files = [uri for uri in settings.references if not is_draft(uri, settings, to or USUAL_DRAFT)]
     if not files:
         files = [_usual(USUAL_ANSWERS, settings)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 
-from siftline.cli.loading import labelled_rows, load_model
+from siftline.cli.loading import TOPIC_SETTINGS, labelled_rows, load_model
 from siftline.cli.options import Json, To, with_settings
 from siftline.settings import ModelOptions, Settings, SourceSettings
 from siftline.settings.events import TextSettings
@@ -32,7 +32,7 @@ COLUMNS = (
 )
 
 
-@with_settings(SourceSettings, ModelOptions, TextSettings)
+@with_settings(SourceSettings, ModelOptions, TextSettings, *TOPIC_SETTINGS)
 def command(
     settings: Settings,
     file: Annotated[

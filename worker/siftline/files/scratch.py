@@ -25,14 +25,23 @@ class Scratch:
     """Any thread may use it, inside `open`. `contents` names what it holds, for a message."""
 
     def __init__(self, schema: str, contents: str) -> None:
-        self._contents = contents
-        self._database = sqlite3.connect(
-            "", check_same_thread=False, isolation_level=None, cached_statements=_CACHED_STATEMENTS
-        )
-        self._database.executescript(f"PRAGMA cache_size = -{CACHE_KIB}; PRAGMA journal_mode = OFF; {schema}")
+        self._contents, self._lock = contents, Lock()
+        self._use(_connect())
+        self._database.executescript(schema)
+
+    def _use(self, database: sqlite3.Connection) -> None:
+        self._database = database
         # A build may still be reading a database that has been replaced, so nobody else can close it.
-        weakref.finalize(self, self._database.close).atexit = False
-        self._lock = Lock()
+        self._close = weakref.finalize(self, database.close)
+        self._close.atexit = False
+
+    def rewrite(self) -> None:
+        """Move to a new file that has only the present rows. Deleted ones linger in the old one's pages."""
+        with self.open() as database:
+            database.execute("VACUUM")
+            database.backup(fresh := _connect())
+            self._close()
+            self._use(fresh)
 
     @contextmanager
     def open(self) -> Iterator[sqlite3.Connection]:
@@ -57,3 +66,11 @@ class Scratch:
         query = f"SELECT json_group_array(json_array({columns})) FROM (SELECT {columns} {source})"
         rows: Rows = json.loads(self._database.execute(query, parameters).fetchone()[0])
         return rows
+
+
+def _connect() -> sqlite3.Connection:
+    database = sqlite3.connect(
+        "", check_same_thread=False, isolation_level=None, cached_statements=_CACHED_STATEMENTS
+    )
+    database.executescript(f"PRAGMA cache_size = -{CACHE_KIB}; PRAGMA journal_mode = OFF")
+    return database

@@ -1,4 +1,4 @@
-"""Build a new model when the files or the references topic change, and keep the old one if that fails."""
+"""Build a new model when the files or the references topic change, and keep the old one if in doubt."""
 
 import ctypes
 import gc
@@ -6,20 +6,27 @@ import math
 import platform
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from threading import Event
 
 import structlog
 
 from siftline.errors import SiftlineError
-from siftline.live.layers import Build, Files, check_thresholds
+from siftline.guards.holdout import Holdout, UnderFloor
+from siftline.guards.known_rows import all_references, refitted_to
+from siftline.live.guard import Guard, Losses, Stopped
+from siftline.live.layers import Build, Files, Sources, check_thresholds
 from siftline.live.publisher import Publisher
+from siftline.live.references.store import ReferenceStore
 from siftline.live.references.topic import Follower
 from siftline.live.retries import Retries, Source
 from siftline.live.routed_labels import check_routed_labels
 from siftline.live.schedule import RebuildSchedule, Work
 from siftline.live.watch import FileWatcher
 from siftline.loading import load_classifier
+from siftline.model.assembly import is_multi_label
+from siftline.model.text.normalising import text_key
 from siftline.ops.metrics import ModelMetrics
 from siftline.settings import Settings
 
@@ -45,17 +52,25 @@ class Builder:
         self._settings, self._metrics, self._stopping = settings, metrics, stopping
         self._follower, self._publisher = follower, publisher
         self._watcher = FileWatcher(
-            [settings.dictionary, *settings.references, settings.model], settings.reload_interval
+            [settings.dictionary, *settings.references, settings.model, settings.holdout],
+            settings.reload_interval,
         )
         self._schedule, self._retries = RebuildSchedule(), Retries()
-        self._files: Files | None = None
+        self._guard = Guard()
+        self._sources: Sources | None = None
+        """Those of the last model that passed the guard."""
+        self._stopped: set[Source] = set()
+        self._stand_in: Files | None = None
+        """While a replaced topic is stopped: the last model's own references, for corrections to lie over."""
         self._tidy_at = math.inf
-        self.reload_asked = False
+        self._read_asked = self.signalled = False
+        self._confirmed: object = object()
+        """How the files looked at a SIGHUP that no reload has answered yet."""
 
     @property
     def failing(self) -> bool:
-        """The published model is older than its sources, because one of them cannot be used."""
-        return self._retries.any_failing
+        """The published model is older than its sources: one cannot be used, or the guard stopped it."""
+        return self._retries.any_failing or bool(self._stopped)
 
     def run(self, on_first_model: Callable[[], None]) -> None:
         """Build until stopped. Only a failure of the first build is raised."""
@@ -71,16 +86,15 @@ class Builder:
             if self._retries.take_due("files"):
                 self._read_again()
             if self._retries.take_due("topic"):
-                self._attempt("topic", partial(self._load_topic, self._files, "whole"))
-            if self.reload_asked or self._watcher.settled():
-                self.reload_asked = False
+                self._attempt("topic", partial(self._load_topic, "whole"))
+            if self.signalled or self._read_asked or self._watcher.settled():
                 self._attempt("files", self._load_files)
             state, now = self._topic_state(), time.monotonic()
             waiting_since = None if state in (None, tried) else waiting_since or now
             if work := self._schedule.due(now, waiting_since):
                 # What arrives during this build has been waiting, at worst, since its start.
                 waiting_since, tried = now, state
-                self._attempt("topic", partial(self._load_topic, self._files, work))
+                self._attempt("topic", partial(self._load_topic, work))
 
     def _topic_state(self) -> tuple[object, int] | None:
         """What the follower has read so far; None while the last build has all of that."""
@@ -92,6 +106,14 @@ class Builder:
     def _attempt(self, source: Source, load: Callable[[], bool]) -> None:
         try:
             loaded = load()
+        except Stopped as stop:
+            self._retries.mended(source)
+            self._stopped.add(source)
+            self._metrics.reloads[stop.result].inc()
+            log.error(
+                f"reload {stop.result}; keeping the model", source=source, reason=str(stop), **stop.changes
+            )
+            return
         except Exception as error:  # Whatever a file or a record holds, the old model is better than none.
             self._metrics.reloads["failed"].inc()
             log.error(
@@ -107,23 +129,39 @@ class Builder:
             self._retries.mended(source)
             self._retries.mended("topic")
             self._metrics.reloads["ok"].inc()
+            if source == "topic" and self._stopped == {"files", "topic"}:
+                self._read_again()  # It may have been for the topic that they were stopped.
+            self._stopped -= {source, "topic"}
 
     def _read_again(self) -> None:
         self._watcher.forget_reading()
         # With reload_interval 0 the watcher never looks, so it is this flag that brings us back.
-        self.reload_asked |= not self._settings.reload_interval
+        self._read_asked |= not self._settings.reload_interval
 
     def _load_files(self) -> bool:
         """False if the files changed while they were read: half of one may look like a whole."""
-        self._watcher.begin_reading()
+        signalled, self.signalled, self._read_asked = self.signalled, False, False
+        look = self._watcher.begin_reading()
+        if signalled:
+            self._confirmed = look
+        losses: Losses = "accepted" if look == self._confirmed else "held"
         if self._follower is None:
             model = load_classifier(self._settings)
+            holdout = Holdout.read(self._settings, multi_label=model.multi_label)
             if self._changed_while_read():
                 return False
-            self._publish(Build(model))
-            return True
-        files = Files.read(self._settings)
-        return not self._changed_while_read() and self._load_topic(files, "whole")
+            self._offer(Build(model), Sources(None, holdout), losses)
+        else:
+            files = Files.read(self._settings)
+            holdout = Holdout.read(
+                self._settings, multi_label=is_multi_label(files.dictionary, files.options)
+            )
+            if self._changed_while_read() or not (store := self._wait_for_store()):
+                return False
+            sources = Sources(files, holdout, store).without_erased()
+            self._offer(self._build(sources, "whole"), sources, losses)
+        self._confirmed = object()
+        return True
 
     def _changed_while_read(self) -> bool:
         # A look that fails counts as a change too, and the next look may find none.
@@ -131,18 +169,42 @@ class Builder:
             self._read_again()
         return changed
 
-    def _load_topic(self, files: Files | None, work: Work) -> bool:
-        """Build from these files and the topic. False if the worker stops before the topic is read."""
-        assert files is not None
+    def _wait_for_store(self) -> ReferenceStore | None:
+        """None if the worker stops before the topic is read."""
         assert self._follower is not None
         while (store := self._follower.store) is None:
             if self._stopping.wait(TICK_SECONDS / 4):
-                return False
+                return None
+        return store
+
+    def _load_topic(self, work: Work) -> bool:
+        """Build from the last good files, and the topic as it is now."""
+        last, store = self._sources, self._wait_for_store()
+        assert last is not None
+        assert last.files is not None
+        assert store is not None
+        if not last.files.erased <= store.erased():
+            # An erasure is gone from the topic, so a new worker would have the file's row.
+            self._read_again()
+        sources = last._replace(store=store).without_erased()
+        self._sources = sources._replace(store=last.store)
+        # Records are written on purpose, however many they remove. A topic is cut or replaced by accident.
+        replaced = store is not last.store
+        try:
+            self._offer(self._build(sources, work), sources, "held" if replaced else "meant")
+        except Stopped:
+            self._carry_on(store, sources.holdout, replaced=replaced)
+            raise
+        return True
+
+    def _build(self, sources: Sources, work: Work) -> Build:
+        assert sources.files is not None
+        assert sources.store is not None
         # Under a flood, builds follow each other too closely for the tidying after a swap.
         _return_freed_memory()
         last, started, cpu_before = self._publisher.build, time.monotonic(), time.thread_time()
         try:
-            build = files.build(store, draft_of=last.model if last and work == "draft" else None)
+            build = sources.files.build(sources.store, last.model if last and work == "draft" else None)
         finally:
             ended, spent = time.monotonic(), time.thread_time() - cpu_before
             log.debug(
@@ -152,14 +214,43 @@ class Builder:
             if last:
                 self._schedule.built(work, started, ended, spent)
         check_thresholds(build.model, starting=last is None)
+        return build
+
+    def _offer(self, build: Build, sources: Sources, losses: Losses) -> None:
+        """Publish the build, or raise `Stopped`."""
+        serving = self._publisher.model
+        for warning in check_routed_labels(self._settings, build.model.labels, starting=serving is None):
+            log.warning("a route waits for its label", detail=warning)
+        if score := self._guard.admit(build.model, serving, sources.holdout, losses):
+            log.info(
+                "holdout scored",
+                version=build.model.version,
+                accuracy=round(score.accuracy, 4),
+                rows=score.rows,
+            )
+        self._sources, self._stand_in = sources, None
         self._publish(build)
-        self._files = files
-        return True
+
+    def _carry_on(self, store: ReferenceStore, holdout: Holdout | None, *, replaced: bool) -> None:
+        """The topic's own model is stopped. Its corrections still count, and so do its erasures."""
+        last, serving, erased = self._publisher.build, self._publisher.model, store.erased()
+        assert last is not None
+        assert serving is not None
+        if replaced:
+            self._stand_in = (self._stand_in or Files.of_model(serving)).without(erased)
+            build = self._stand_in.build(store)
+            with suppress(UnderFloor):
+                if holdout:
+                    holdout.check(build.model)
+                self._publish(build)
+                return
+        # A build that is behind its store has each later correction decide its own text.
+        stays = [text_key(row.text) not in erased for row in all_references(last.model)]
+        if not all(stays) or store is not last.store:
+            model = last.model if all(stays) else refitted_to(last.model, stays)
+            self._publish(Build(model, store, last.arrival if store is last.store else 0))
 
     def _publish(self, build: Build) -> None:
-        starting = self._publisher.build is None
-        for warning in check_routed_labels(self._settings, build.model.labels, starting=starting):
-            log.warning("a route waits for its label", detail=warning)
         self._publisher.publish(build)
         self._tidy_at = time.monotonic() + TIDY_SECONDS
 

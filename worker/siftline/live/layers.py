@@ -1,9 +1,10 @@
 """A model in layers: its files, the references topic over them, and the latest corrections over both."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 import structlog
 
@@ -12,6 +13,7 @@ from siftline.errors import UsageError
 from siftline.files.dictionaries import read_dictionary
 from siftline.files.labelled.references import read_references
 from siftline.files.storage import display_names
+from siftline.guards.holdout import Holdout
 from siftline.live.references.slips import slips
 from siftline.live.references.store import ReferenceStore
 from siftline.live.reserve import Hidden, Reserve
@@ -68,11 +70,13 @@ class Files:
     """What a saved model was told by `with_known`."""
     draft: Classifier | None = None
     """A saved model whose calibration is borrowed, so that no build from its sources would equal it."""
+    erased: frozenset[str] = field(default=frozenset(), repr=False)
+    """The keys of the texts that were wiped from all of these."""
 
     @classmethod
     def read(cls, settings: Settings) -> "Files":
         if settings.model:
-            return cls._of_saved(load_classifier(settings))
+            return cls.of_model(load_classifier(settings))
         options = settings.model_options()
         dictionary = read_dictionary(settings.dictionary, settings.encoding) if settings.dictionary else None
         if several := is_multi_label(dictionary, options):
@@ -94,7 +98,7 @@ class Files:
         return cls(options, dictionary, Reserve(rows, options))
 
     @classmethod
-    def _of_saved(cls, model: Classifier) -> "Files":
+    def of_model(cls, model: Classifier) -> "Files":
         if model.multi_label:
             check_multi_label_options(model.options)
         end = 1 + max((row.offset or 0 for row in model.references), default=0)
@@ -107,6 +111,19 @@ class Files:
             ),
             model.lineage.corrections,
             model if model.lineage.lender else None,
+        )
+
+    def without(self, erased: set[str]) -> "Files":
+        """With no copy of these texts. The rows on disk are shared, and so are wiped for both."""
+        if erased <= self.erased:
+            return replace(self, erased=frozenset(erased))
+        self.rows.erase(erased)
+        return replace(
+            self,
+            records=tuple(_unmentioned(self.records, erased.intersection)),
+            corrections=tuple(tuple(_unmentioned(each, erased.intersection)) for each in self.corrections),
+            draft=None,
+            erased=frozenset(erased),
         )
 
     def build(self, store: ReferenceStore, draft_of: Classifier | None = None) -> Build:
@@ -133,6 +150,25 @@ class Files:
         for corrections in self.corrections:
             model = model.with_known(_unmentioned(corrections, mentioned))
         return Build(model, store, arrival)
+
+
+class Sources(NamedTuple):
+    """What a worker's model is built from and checked on. Without a references topic, only the holdout."""
+
+    files: Files | None
+    holdout: Holdout | None
+    store: ReferenceStore | None = None
+
+    def without_erased(self) -> "Sources":
+        """Wipe each text that the topic has erased from all three."""
+        assert self.files is not None
+        assert self.store is not None
+        self.store.wipe_erased()
+        erased = self.store.erased()
+        holdout = self.holdout and (
+            self.holdout if erased <= self.files.erased else self.holdout.without(erased)
+        )
+        return Sources(self.files.without(erased), holdout, self.store)
 
 
 def check_thresholds(model: Classifier, *, starting: bool) -> None:

@@ -62,8 +62,8 @@ class LiveModel:
         return self._publisher.model
 
     def reload(self) -> None:
-        """Read the files again, changed or not. Takes no lock, so a signal handler may call it."""
-        self._builder.reload_asked = True
+        """Read the files again, and accept any loss. Takes no lock, so a signal handler may call it."""
+        self._builder.signalled = True
 
     def _spawn(self, name: str, job: Callable[[], None]) -> None:
         def run() -> None:

@@ -41,7 +41,7 @@ class Selection(NamedTuple):
 
 
 class Reserve:
-    """It never changes once it is filled."""
+    """Once it is filled, only `erase` changes it."""
 
     def __init__(self, references: Iterable[Reference], options: ModelOptions) -> None:
         self._scratch, self._most = Scratch(_SCHEMA, "the references"), options.max_references
@@ -91,6 +91,16 @@ class Reserve:
             map(label_key, self._listed)
         )
         return Selection(self._fetch(places), labels, self._count - looked_at)
+
+    def erase(self, identities: Collection[str]) -> None:
+        """Wipe these texts. Their rows stay, blank, since the rows are found by their numbers."""
+        wipe = (
+            "UPDATE rows SET text = x'' WHERE length(text) AND identity IN (SELECT value FROM json_each(?))"
+        )
+        with self._scratch.open() as database:
+            wiped = database.execute(wipe, [json.dumps(list(identities))]).rowcount
+        if wiped:
+            self._scratch.rewrite()
 
     def _standing(self, page: range, hidden: Hidden) -> list[tuple[int, int]]:
         """The number and the size of each of these rows that counts."""

@@ -26,8 +26,10 @@ class FileWatcher:
         self._quiet = 0
         self._next_look = 0.0
 
-    def begin_reading(self) -> None:
+    def begin_reading(self) -> object:
+        """Gives a value that is the same for as long as the files are."""
         self._read = self._seen = self._look()
+        return self._read
 
     def forget_reading(self) -> None:
         """Take the files as unread, so that they count as changed once they are at rest."""

@@ -17,6 +17,16 @@ def _tame(_logger: object, _method: str, event: EventDict) -> EventDict:
     }
 
 
+def _as_sentence(_logger: object, _method: str, event: EventDict) -> str:
+    details = ", ".join(f"{key} {value}" for key, value in event.items() if key != "event")
+    return f"{event['event']} ({details})" if details else str(event["event"])
+
+
+def log_as_notices() -> None:
+    """For a command that shares code with the worker. structlog would print among the command's results."""
+    structlog.configure(processors=[_as_sentence], logger_factory=structlog.stdlib.LoggerFactory())
+
+
 def configure_logs(level: str = "info", form: str = "auto", stream: TextIO | None = None) -> None:
     """Send structlog's messages, the standard library's and warnings to one stream, in one form."""
     stream = stream or sys.stderr

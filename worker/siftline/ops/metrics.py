@@ -95,7 +95,9 @@ class Metrics:
             "reloads", "Attempts to rebuild the model after its sources changed.", "classifier", "result"
         )
         self._model_stale = gauge(
-            "model_stale", "1 while a broken source keeps an older model in use.", "classifier"
+            "model_stale",
+            "1 while a broken source, or a held or refused reload, keeps an older model in use.",
+            "classifier",
         )
         self._reference_records = counter(
             "reference_records", "Records read from the references topic.", "classifier", "result"
@@ -144,7 +146,9 @@ class ModelMetrics:
         self._reference_bytes_limit = metrics._reference_bytes_limit.labels(name)
         self.reviews = metrics._reviews.labels(name)
         self.model_stale = metrics._model_stale.labels(name)
-        self.reloads = {result: metrics._reloads.labels(name, result) for result in ("ok", "failed")}
+        self.reloads = {
+            result: metrics._reloads.labels(name, result) for result in ("ok", "failed", "held", "refused")
+        }
         self.reference_records = {
             result: metrics._reference_records.labels(name, result) for result in ("ok", "bad")
         }

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from siftline.files.labelled.exports import AT_RANDOM
-from siftline.live.references.edits import edit, records_for
+from siftline.live.references.edits import default_author, edit, records_for
 from siftline.live.references.records import ReferenceRecord
 from siftline.model.text.normalising import text_key
 from siftline.pacing import BATCH_EVENTS
@@ -18,7 +18,10 @@ from siftline.teaching.answers import checked
 
 
 class TopicBook:
-    def __init__(self, cluster: Cluster, topic: Topic, *, multi_label: bool = False) -> None:
+    def __init__(
+        self, cluster: Cluster, topic: Topic, *, multi_label: bool = False, author: str | None = None
+    ) -> None:
+        self._author = author or default_author()
         self._cluster, self._topic, self._multi_label = cluster, topic, multi_label
         self.name = f"topic {topic.name}"
         self.answers: Answers = {}
@@ -65,7 +68,7 @@ class TopicBook:
         if change.label is None:
             # A tombstone leaves no text behind, and lets a file's row count again.
             return Record(key.encode(), None)
-        new = edit("This answer", change.text, change.label, random=change.random)
+        new = edit("This answer", change.text, change.label, random=change.random, author=self._author)
         return records_for(self._topic, [new])[0]
 
     def _take(self, batch: Batch) -> None:

@@ -6,7 +6,7 @@ from pydantic import PrivateAttr
 
 from siftline.model.options import ModelOptions
 from siftline.settings.events import EventSettings
-from siftline.settings.live import LiveSettings
+from siftline.settings.live import AuthorSettings, LiveSettings
 from siftline.settings.registry import RegistrySettings
 from siftline.settings.several import SeveralSettings
 from siftline.settings.sources import SourceSettings
@@ -24,6 +24,7 @@ __all__ = [
 
 
 class Settings(
+    AuthorSettings,
     SeveralSettings,
     LiveSettings,
     StreamSettings,

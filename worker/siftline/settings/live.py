@@ -1,10 +1,17 @@
 """Settings of a running worker that are not about moving events: its port, its log and its live updates."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from siftline.settings.stream import TopicName
+
+MAX_AUTHOR_CHARACTERS = 200
+
+
+def _none_if_empty(given: object) -> object:
+    """So that a flag can take back what a config file sets."""
+    return None if given == "" else given
 
 
 class OpsSettings(BaseModel):
@@ -30,9 +37,30 @@ class OpsSettings(BaseModel):
 class ReferencesTopicSettings(BaseModel):
     """Where corrections are kept."""
 
-    references_topic: TopicName | None = Field(
+    references_topic: Annotated[TopicName | None, BeforeValidator(_none_if_empty)] = Field(
         default=None,
-        description="Compacted topic of one partition whose references every worker lays over its files.",
+        description="Compacted topic of one partition whose references are laid over the files. Empty: none.",
+    )
+
+
+class AuthorSettings(BaseModel):
+    """Who writes to the references topic."""
+
+    author: str | None = Field(
+        default=None,
+        max_length=MAX_AUTHOR_CHARACTERS,
+        description="The name on what you write to the references topic. Unset: your login name.",
+    )
+
+
+class HoldoutSettings(BaseModel):
+    """What a model must pass."""
+
+    holdout: Annotated[str | None, BeforeValidator(_none_if_empty)] = Field(
+        default=None, description="Labelled rows that are no references. Each new model is scored on them."
+    )
+    min_accuracy: float | None = Field(
+        default=None, ge=0, le=1, description="A build, a start or a reload under this share is refused."
     )
 
 
@@ -44,7 +72,7 @@ class ReviewTopicSettings(BaseModel):
     )
 
 
-class LiveSettings(OpsSettings, ReferencesTopicSettings, ReviewTopicSettings):
+class LiveSettings(OpsSettings, HoldoutSettings, ReferencesTopicSettings, ReviewTopicSettings):
     """All of the above, and what only the worker needs."""
 
     review_below: float = Field(

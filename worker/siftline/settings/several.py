@@ -12,6 +12,7 @@ PER_CLASSIFIER = (
     *SourceSettings.model_fields,
     *ModelOptions.model_fields,
     *("text_fields", "missing_text", "output_field", "overwrite"),
+    *("holdout", "min_accuracy"),
     *("references_topic", "review_topic", "review_below", "reload_interval"),
 )
 """The settings that may stand in a classifier's table. Every other one is the worker's."""

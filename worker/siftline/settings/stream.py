@@ -23,20 +23,24 @@ def as_list(given: object) -> object:
     return [] if given is None else [given] if isinstance(given, str | int) else given
 
 
-def _start(given: object) -> object:
+def parse_time(given: object) -> datetime:
     """A time without a zone is UTC, so that workers in different zones agree."""
     text = (given.isoformat() if isinstance(given, date) else str(given)).strip()
-    if text.lower() in ("earliest", "latest"):
-        return text.lower()
     if re.fullmatch(r"[0-9]{10}([0-9]{3})?", text):
         return datetime.fromtimestamp(int(text.ljust(13, "0")) / 1000, UTC)
+    time = datetime.fromisoformat(text.upper())
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def _start(given: object) -> object:
+    if (word := str(given).strip().lower()) in ("earliest", "latest"):
+        return word
     try:
-        time = datetime.fromisoformat(text.upper())
+        return parse_time(given)
     except ValueError:
         raise ValueError(
             "give earliest, latest, or a time such as 2026-03-01, 2026-03-01T09:30+01:00 or 1772353800000"
         ) from None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 class OutputSettings(BaseModel):

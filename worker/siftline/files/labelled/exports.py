@@ -34,6 +34,7 @@ class Annotated(NamedTuple):
     machine: bool = False
     random: bool = False
     """Whether it is a question that was drawn at random."""
+    author: str | None = None
 
 
 def read_annotated(
@@ -158,7 +159,10 @@ def _annotated(
         else None
     )
     text = "" if row.cells[text_column] is None else text_cell(row, text_column)
-    return Annotated(row.place, text, labels, machine, random)
+    column = _find(row, "author")
+    author = row.cells[column] if column not in (None, text_column, label_column) else None
+    author = str(author).strip() if isinstance(author, str | int) else None
+    return Annotated(row.place, text, labels, machine, random, author or None)
 
 
 def _find(row: Row, column: str) -> str | None:

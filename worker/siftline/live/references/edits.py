@@ -1,6 +1,8 @@
 """Turn an analyst's corrections into records of the references topic."""
 
+import getpass
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ from siftline.live.references.slips import slips
 from siftline.model.inputs import Label, Reference, labels_of
 from siftline.model.text.normalising import label_key, text_key
 from siftline.model.written.dictionary import Dictionary
+from siftline.settings.live import MAX_AUTHOR_CHARACTERS
 from siftline.stream.kafka.clients import Topic
 from siftline.stream.kafka.records import Record
 
@@ -30,33 +33,54 @@ class Edit(NamedTuple):
     record: ReferenceRecord
 
 
-def edit(place: str, text: str, label: Label | None, machine: bool = False, random: bool = False) -> Edit:
+def default_author() -> str | None:
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        return getpass.getuser()
+    return None
+
+
+def edit(
+    place: str,
+    text: str,
+    label: Label,
+    machine: bool = False,
+    random: bool = False,
+    author: str | None = None,
+) -> Edit:
     source, picked = "machine" if machine else None, AT_RANDOM if random else None
+    if author and len(author) > MAX_AUTHOR_CHARACTERS:
+        raise InputError(
+            f"{place}: the author has over {MAX_AUTHOR_CHARACTERS} characters. Nothing was written."
+        )
     try:
-        return Edit(place, ReferenceRecord(text=text, label=label, source=source, picked=picked))
+        return Edit(
+            place, ReferenceRecord(text=text, label=label, source=source, picked=picked, author=author)
+        )
     except ValidationError as error:
         raise InputError(f"{place}: {fault(error)}. Nothing was written.") from None
 
 
-def additions(rows: Iterable[tuple[str, Reference]]) -> tuple[list[Edit], int]:
-    """One edit for each text, and the count of rows that lack a text or a label.
+def additions(rows: Iterable[tuple[str, Reference, str | None]]) -> tuple[list[Edit], int]:
+    """Each row has its place and author. Gives one edit for each text, and the count of unfinished rows.
 
     In multi_label mode, a text gets the labels of all its rows.
     """
     edits: dict[str, Edit] = {}
     skipped = 0
-    for place, row in rows:
+    for place, row, author in rows:
         if not (row.text.strip() and row.label != ""):
             skipped += 1
             continue
-        key, new = text_key(row.text), edit(place, row.text, row.label, row.machine, row.random)
+        key, new = text_key(row.text), edit(place, row.text, row.label, row.machine, row.random, author)
         earlier = edits.setdefault(key, new).record
         if earlier.source != new.record.source:
             # A person's word counts over a machine's, in whichever order they stand.
             edits[key] = edits[key] if row.machine else new
         elif not isinstance(row.label, str):
             united = distinct_labels([*_labels(earlier), *row.label])
-            edits[key] = edit(place, earlier.text, united, row.machine, row.random or bool(earlier.picked))
+            edits[key] = edit(
+                place, earlier.text, united, row.machine, row.random or bool(earlier.picked), author
+            )
         elif label_key(str(earlier.label)) != label_key(row.label):
             raise InputError(
                 f"{place}: this text is {row.label!r} here and {earlier.label!r} in {edits[key].place}. "

@@ -6,23 +6,24 @@ that is gone when the process is. Every answer but `since` depends only on the l
 which is why workers agree however much of the topic's history they saw.
 """
 
-import codecs
 import json
 from collections.abc import Collection, Iterator
+from datetime import datetime
 from itertools import count
 from operator import itemgetter
+from typing import NamedTuple
 
 import structlog
 from pydantic import ValidationError
 
 from siftline.files.labelled.exports import AT_RANDOM
 from siftline.files.scratch import Rows, Scratch
-from siftline.live.references.records import ReferenceRecord, fault
+from siftline.live.references.records import Removal, fault, parse, time_of
 from siftline.model.inputs import Label, Reference, label_of
 from siftline.model.options import ModelOptions
 from siftline.model.references.bounds import main_label
 from siftline.model.references.fair_shares import share_bytes, share_count
-from siftline.model.text.normalising import label_key, text_key
+from siftline.model.text.normalising import label_key
 from siftline.stream.kafka.records import Batch
 
 log = structlog.get_logger(__name__)
@@ -30,8 +31,10 @@ log = structlog.get_logger(__name__)
 _SCHEMA = """
     CREATE TABLE records (
         arrival INTEGER PRIMARY KEY, key BLOB UNIQUE, identity TEXT, place INTEGER, size INTEGER,
-        label_key TEXT, label TEXT, machine INTEGER, drawn INTEGER, text TEXT
+        label_key TEXT, label TEXT, machine INTEGER, drawn INTEGER, text TEXT,
+        erased INTEGER, author TEXT, written INTEGER
     );
+    CREATE INDEX erasures ON records (identity) WHERE erased;
     CREATE INDEX by_identity ON records (identity, place);
     CREATE INDEX by_label ON records (label_key, place);
 """
@@ -46,6 +49,18 @@ _IS_LIST = "label LIKE '[%'"
 """A label is kept as JSON."""
 
 
+class Listed(NamedTuple):
+    """A text's last record. A removal has no label and, unless an early release wrote it, no text."""
+
+    text: str | None
+    label: Label | None
+    machine: bool
+    author: str | None
+    written: datetime | None
+    identity: str
+    erased: bool
+
+
 class ReferenceStore:
     """The last record of each key. Any thread may use it.
 
@@ -58,14 +73,15 @@ class ReferenceStore:
         self._arrivals = count(1)
         self.arrival = 0
         """Grows with every batch."""
+        self._has_traces = False
 
     def apply(self, batch: Batch) -> int:
         """Take in the topic's next records, and count the bad ones, which act as tombstones."""
         rows: dict[bytes, tuple[object, ...] | None] = {}
-        bad = 0
-        for key, value, _, _, partition, offset in batch:
+        bad, erasing = 0, False
+        for key, value, _, timestamp, partition, offset in batch:
             try:
-                record = None if value is None else _parse(value)
+                record = None if value is None else parse(value)
             except ValidationError as error:
                 record, bad = None, bad + 1
                 if bad == 1:
@@ -73,13 +89,20 @@ class ReferenceStore:
             if record is None:
                 rows[key or b""] = None
                 continue
-            identity, label = text_key(record.text), record.label
+            identity = record.identity
             key = identity.encode() if key is None else key
+            columns: tuple[object, ...]
+            if isinstance(record, Removal):
+                columns = (0, None, None, False, False, None, record.erased)
+                erasing |= record.erased
+            else:
+                label, marks = record.label, (record.source == "machine", record.picked == AT_RANDOM)
+                main = None if label is None else label_key(main_label(identity, label))
+                stored = None if label is None else json.dumps(label)
+                columns = (len(record.text.encode()), main, stored, *marks, record.text, False)
+            written = round(1000 * record.written.timestamp()) if record.written else timestamp
             place = offset * self._partitions + partition
-            marks = record.source == "machine", record.picked == AT_RANDOM
-            main = None if label is None else label_key(main_label(identity, label))
-            columns = (main, None if label is None else json.dumps(label), *marks, record.text)
-            rows[key] = (next(self._arrivals), key, identity, place, len(record.text.encode()), *columns)
+            rows[key] = (next(self._arrivals), key, identity, place, *columns, record.author, written)
         if bad > 1:
             log.error("more bad reference records follow that one", topic=batch.topic, count=bad - 1)
 
@@ -88,7 +111,8 @@ class ReferenceStore:
             database.executemany(
                 "DELETE FROM records WHERE key = ?", [(key,) for key in rows if not rows[key]]
             )
-            self._scratch.put("records", standing, 10)
+            self._scratch.put("records", standing, 13)
+            self._has_traces |= erasing
             self.arrival = next(self._arrivals)
         return bad
 
@@ -138,12 +162,29 @@ class ReferenceStore:
         with self._scratch.open():
             return not self._scratch.rows("arrival", "FROM records LIMIT 1")
 
-    def listing(self, removed: bool = False) -> Iterator[tuple[str, Label | None, bool]]:
-        """Text, label and whether a machine chose it, oldest first. Locks the store until the last."""
-        query = f"SELECT text, label, machine {_STANDING} AND (label ISNULL) = ? ORDER BY arrival"
+    def erased(self) -> set[str]:
+        """The text keys that were erased."""
+        with self._scratch.open():
+            return {identity for (identity,) in self._scratch.rows("identity", f"{_STANDING} AND erased")}
+
+    def wipe_erased(self) -> None:
+        """Leave no trace, on disk or in SQLite's cache, of the records that erasures have replaced."""
+        if self._has_traces:
+            self._has_traces = False
+            try:
+                self._scratch.rewrite()
+            except BaseException:
+                self._has_traces = True
+                raise
+
+    def listing(self, removed: bool = False) -> Iterator[Listed]:
+        """The references, or else the removals, oldest first. Locks the store until the last."""
+        columns = "text, label, machine, author, written, identity, erased"
+        query = f"SELECT {columns} {_STANDING} AND (label ISNULL) = ? ORDER BY arrival"
         with self._scratch.open() as database:
-            for text, label, machine in database.execute(query, [removed]):
-                yield text, label and label_of(json.loads(label)), bool(machine)
+            for text, label, machine, author, written, identity, erased in database.execute(query, [removed]):
+                label = label and label_of(json.loads(label))
+                yield Listed(text, label, bool(machine), author, time_of(written), identity, bool(erased))
 
     def _newest(self, labels: list[str], options: ModelOptions, lists: bool) -> list[Rows]:
         """Place, size and arrival of as many rows of each label as it takes to fill `max_references`."""
@@ -171,7 +212,3 @@ class ReferenceStore:
             Reference(text, label_of(json.loads(label)), bool(machine), place, bool(drawn))
             for place, text, label, machine, drawn in rows
         ]
-
-
-def _parse(value: bytes) -> ReferenceRecord:
-    return ReferenceRecord.model_validate_json(value.removeprefix(codecs.BOM_UTF8))

@@ -12,7 +12,7 @@ from siftline.live.references.store import ReferenceStore
 from siftline.ops.metrics import ModelMetrics
 from siftline.pacing import BATCH_EVENTS
 from siftline.settings import Settings
-from siftline.stream.kafka.clients import Cluster, Topic, connect
+from siftline.stream.kafka.clients import Cluster, Denied, Topic, connect
 from siftline.stream.kafka.topics import ensure, patiently, read_to_end, require
 
 log = structlog.get_logger(__name__)
@@ -23,6 +23,11 @@ POLL_SECONDS = 0.5
 AUDIT_SECONDS = 5.0
 # The longest pause between attempts to reach the topic, and so a correction's extra delay after an outage.
 MAX_BACK_OFF = 4.0
+
+COMPACTED = {"cleanup.policy": "compact"}
+# A replaced record leaves the topic within the lag, once its segment is closed, and `erase` waits for that.
+# A shorter segment makes it wait less, and a busy topic has as many files as segments fit into the lag.
+PROMPTLY = {"segment.ms": "10000", "max.compaction.lag.ms": "600000"}
 
 
 def check_references_topic(topic: Topic) -> None:
@@ -46,8 +51,17 @@ def check_references_topic(topic: Topic) -> None:
 def open_references_topic(cluster: Cluster, name: str | None, create: bool = False) -> Topic:
     if name is None:
         raise UsageError("no references topic is set: give --references-topic")
-    topic = ensure(cluster, name, 1, {"cleanup.policy": "compact"}) if create else require(cluster, name)
+    topic = _ensure(cluster, name) if create else require(cluster, name)
     check_references_topic(topic)
+    return topic
+
+
+def _ensure(cluster: Cluster, name: str) -> Topic:
+    try:
+        return ensure(cluster, name, 1, COMPACTED | PROMPTLY)
+    except Denied:  # Managed clusters set a floor under these. If it was our rights, this is denied too.
+        topic = ensure(cluster, name, 1, COMPACTED)
+    log.warning("the brokers refused prompt compaction, so an erased text will stay longer", topic=name)
     return topic
 
 

@@ -91,6 +91,8 @@ RETENTION = ("retention.ms", "retention.bytes")
 TOPIC_CONFIG = (
     "max.message.bytes",
     "cleanup.policy",
+    "segment.ms",
+    "max.compaction.lag.ms",
     "message.timestamp.type",
     *RETENTION,
     *TIMESTAMP_LIMITS,

@@ -1,20 +1,19 @@
-"""`siftline references add|remove|list`"""
+"""`siftline references add|remove`"""
 
 import logging
 from collections.abc import Iterable
-from contextlib import closing
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from siftline.cli.loading import labelled_rows
-from siftline.cli.options import To, with_settings
+from siftline.cli.loading import TOPIC_SETTINGS
+from siftline.cli.options import with_settings
+from siftline.cli.references.shared import File, Text, given_texts, opened_topic
 from siftline.errors import InputError, UsageError
 from siftline.settings import ModelOptions, Settings, SourceSettings
-from siftline.settings.connection import ConnectionSettings
 from siftline.settings.events import TextSettings
-from siftline.settings.live import ReferencesTopicSettings
+from siftline.settings.live import AuthorSettings
 from siftline.wording import counted
 
 if TYPE_CHECKING:
@@ -23,19 +22,12 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-app = typer.Typer(help="Edit the references that running workers follow.", no_args_is_help=True)
-
-File = Annotated[
-    str | None, typer.Argument(metavar="[FILE]", help="JSON Lines or a table. - is standard input.")
-]
-Text = Annotated[str | None, typer.Option(help="One text, in place of a file.")]
 Create = Annotated[
     bool, typer.Option("--create-topics", help="Create the topic, compacted, if it is missing.")
 ]
 
 
-@app.command()
-@with_settings(ReferencesTopicSettings, ConnectionSettings, SourceSettings, ModelOptions, TextSettings)
+@with_settings(*TOPIC_SETTINGS, AuthorSettings, SourceSettings, ModelOptions, TextSettings)
 def add(
     settings: Settings,
     file: File = None,
@@ -45,58 +37,77 @@ def add(
     ] = None,
     create_topics: Create = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Add a new label though it looks like a slip.")
+        bool, typer.Option("--force", help="Add a new label though it looks like a slip, or an erased text.")
     ] = False,
 ) -> None:
     """Add references, or change their labels. Rows with a blank label are skipped.
+
+    A row's own `author` column counts before --author.
 
     A new label that looks like a slip for another is refused. Give the workers' --dictionary, --references or
     --model to have their labels count too, and to hear where a pinned term overrides a reference.
     """
     from siftline.files.labelled.label_cells import distinct_labels, labels_in
+    from siftline.files.labelled.references import read_marked
     from siftline.files.storage import display_name
     from siftline.live.references.edits import (
         additions,
+        default_author,
         edit,
         overridden,
         records_for,
         refuse_slips,
         refuse_unsaid_mode,
     )
-    from siftline.live.references.topic import open_references_topic, read_store
+    from siftline.live.references.history import read_history
+    from siftline.live.references.topic import read_store
     from siftline.model.inputs import labels_of
-    from siftline.stream.kafka.clients import connect
-    from siftline.stream.kafka.topics import write
+    from siftline.stream.kafka.topics import read_to_end, write
 
     model, rows = _workers_files(settings, file is not None)
     several = model.multi_label if model else settings.mode == "multi_label"
+    author = settings.author or default_author()
     if file is not None and text is None and label is None:
-        edits, skipped = additions(labelled_rows(file, settings, multi_label=several, unlabelled=True))
+        marked = read_marked(
+            *(file, settings.text_column, settings.label_column, settings.encoding),
+            *(settings.chosen_text_fields, settings.label_separator if several else None),
+        )
+        edits, skipped = additions((row.place, reference, row.author or author) for row, reference in marked)
         if not edits:
             raise InputError(
                 f"{display_name(file)}: no row has a text and a label. Fill in {settings.label_column!r}."
             )
     elif file is None and text is not None and label is not None:
         parts = labels_in(label, "--label", settings.label_separator) if several else None
-        edits, skipped = [edit("--text", text, label.strip() if parts is None else distinct_labels(parts))], 0
+        given = label.strip() if parts is None else distinct_labels(parts)
+        edits, skipped = [edit("--text", text, given, author=author)], 0
     else:
         raise UsageError("give either a FILE, or --text with --label")
     dictionary = model.dictionary if model else None
     known = {each for row in rows for each in row.labels}.union(dictionary.labels if dictionary else ())
-    with closing(connect(settings)) as cluster:
-        topic = open_references_topic(
-            cluster, settings.references_topic, create_topics or settings.create_topics
-        )
+    with opened_topic(settings, create=create_topics or settings.create_topics) as (cluster, topic):
         if not force:
             store = read_store(cluster, topic)
-            known.update(each for _, given, _ in store.listing() for each in labels_of(given or ()))
+            known.update(each for row in store.listing() for each in labels_of(row.label or ()))
             if not (model or settings.mode):
                 refuse_unsaid_mode(edits, known, settings.label_separator, has_lists=store.has_lists())
             refuse_slips(edits, sorted(known), settings.max_labels)
+        by_key = {each.record.identity: each for each in edits}
+        pasts = read_history(read_to_end(cluster, topic), by_key)
+        erased = {key for key, past in pasts.items() if past.erased and not force}
+        edits = [
+            each._replace(record=pasts[key].followed_by(each.record)) if key in pasts else each
+            for key, each in by_key.items()
+            if key not in erased
+        ]
+        if not edits:
+            raise InputError("That was erased, so nothing was written. Insist with --force.")
         write(cluster, topic, records_for(topic, edits))
 
     labels = counted(len({name for each in edits for name in labels_of(each.record.label or ())}), "label")
     print(f"Added {counted(len(edits), 'reference')} under {labels} to {settings.references_topic}.")
+    if erased:
+        print(f"Skipped {counted(len(erased), 'erased text')}. --force would add them again.")
     if skipped:
         print(f"Skipped {counted(skipped, 'row')} without a label or a text.")
     if model is None or dictionary is None:
@@ -106,8 +117,7 @@ def add(
             log.warning("%s", line)
 
 
-@app.command()
-@with_settings(ReferencesTopicSettings, ConnectionSettings, SourceSettings, ModelOptions, TextSettings)
+@with_settings(*TOPIC_SETTINGS, AuthorSettings, SourceSettings, ModelOptions, TextSettings)
 def remove(
     settings: Settings,
     file: File = None,
@@ -118,36 +128,33 @@ def remove(
 ) -> None:
     """Remove texts from the references, rows of the workers' files included.
 
-    A removal stores its text, so a text must be found first: in the topic, or in the workers' --references or
-    --model.
+    A removal holds only the text's key, so it must have the very wording. The text is therefore looked for
+    first: in the topic, or in the workers' --references or --model.
     """
-    from siftline.files.labelled.references import read_texts
     from siftline.files.storage import display_name
-    from siftline.live.references.edits import edit, records_for
-    from siftline.live.references.topic import open_references_topic, read_store
+    from siftline.live.references.edits import default_author
+    from siftline.live.references.history import read_history
+    from siftline.live.references.records import Removal
     from siftline.model.text.normalising import text_key
-    from siftline.stream.kafka.clients import connect
-    from siftline.stream.kafka.topics import write
+    from siftline.stream.kafka.topics import read_to_end, write
 
-    if file is not None and text is None:
-        texts = dict.fromkeys(
-            read_texts(file, settings.text_column, settings.encoding, settings.chosen_text_fields)
-        )
-        edits = [edit(display_name(file), each, None) for each in texts]
-    elif file is None and text is not None:
-        edits = [edit("--text", text, None)]
-    else:
-        raise UsageError("give either a FILE or --text")
-    by_key = {text_key(each.record.text): each for each in edits}
-    with closing(connect(settings)) as cluster:
-        topic = open_references_topic(cluster, settings.references_topic)
-        missing = set() if force else by_key.keys() - read_store(cluster, topic).mentioned(by_key)
+    by_key, author = given_texts(settings, file, text), settings.author or default_author()
+    with opened_topic(settings) as (cluster, topic):
+        pasts = read_history(read_to_end(cluster, topic), by_key)
+        missing = set() if force else by_key.keys() - pasts.keys()
         if missing:
             _, rows = _workers_files(settings, file is not None)
             missing.difference_update(text_key(row.text) for row in rows)
-        found = [each for key, each in by_key.items() if key not in missing]
+        found = [key for key in by_key if key not in missing]
         if found or not missing:
-            write(cluster, topic, records_for(topic, found))
+            removals = (Removal(text_key=key, label=None, author=author) for key in found)
+            # A removal over an erasure would let `undo` bring the text back.
+            records = [
+                (past.followed_by(each) if past else each).to_record()
+                for each in removals
+                if not ((past := pasts.get(each.identity)) and past.erased)
+            ]
+            write(cluster, topic, records)
             print(f"Marked {counted(len(found), 'text')} as removed in {settings.references_topic}.")
     if missing:
         number = next(number for number, key in enumerate(by_key, 1) if key in missing)
@@ -159,27 +166,9 @@ def remove(
         has_files = settings.references or settings.model
         raise InputError(
             f"Not found in {settings.references_topic}{' or in the files given' if has_files else ''}, "
-            f"so neither removed nor stored: {what}. Check the wording. For a row of the workers' files, "
+            f"so not removed: {what}. Check the wording. For a row of the workers' files, "
             "give their --references or --model, or insist with --force."
         )
-
-
-@app.command("list")
-@with_settings(ReferencesTopicSettings, ConnectionSettings)
-def list_references(
-    settings: Settings,
-    to: To = None,
-    removed: Annotated[bool, typer.Option("--removed", help="List the removed texts instead.")] = False,
-) -> None:
-    """List the topic's references, oldest first, as `add` takes them. Without --to, prints JSON Lines."""
-    from siftline.cli.display import put_rows
-    from siftline.live.references.topic import open_references_topic, read_store
-    from siftline.stream.kafka.clients import connect
-
-    with closing(connect(settings)) as cluster:
-        store = read_store(cluster, open_references_topic(cluster, settings.references_topic))
-    rows = ((text, label, "machine" if machine else None) for text, label, machine in store.listing(removed))
-    put_rows(to, ("text", "label", "source"), rows)
 
 
 def _workers_files(settings: Settings, has_file: bool) -> "tuple[Classifier | None, Iterable[Reference]]":
