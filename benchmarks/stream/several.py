@@ -85,6 +85,8 @@ def _cpu_seconds(races, count, rounds):
 
 def chained(witness, data, client, asked):
     models, count = three_models(asked.data / data.name, asked.models), SETS.get(data.name, 120_000)
+    for name, other in zip(NAMES[1:], asked.others, strict=False):
+        models[name] = three_models(asked.data / other, asked.models)[name]
     arrangements = [[models], [{name: folder} for name, folder in models.items()]]
     with ExitStack() as stack:
         races = [stack.enter_context(Chain(witness, data, client, stages)) for stages in arrangements]
@@ -137,6 +139,9 @@ def main():
     )
     parser.add_argument("--parts", nargs="+", choices=PARTS)
     parser.add_argument("--sets", nargs="+", default=["banking77", "ag_news"])
+    parser.add_argument(
+        "--others", nargs=2, default=[], help="sets for the second and third model to learn from"
+    )
     parser.add_argument("--clients", nargs="+", choices=CLIENTS, default=CLIENTS)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--models", type=Path, help="keep the models in this folder, for the next run")
