@@ -145,3 +145,18 @@ def test_records_may_take_out_most_references_but_an_emptied_topic_is_held(start
     assert source.metric("model_stale") == 1
     source.reload()
     eventually(lambda: texts(source) == {"the charger is smoking"} and not source.metric("model_stale"))
+
+
+def test_each_classifier_has_its_own_floor_and_its_own_hold(memory_pipeline, file, floor):
+    other = file.with_name("other.csv")
+    tables = {"strict": {"references": str(file), **floor}, "loose": {"references": save(other, rows(200))}}
+    worker = memory_pipeline.topics().start(classifiers=tables, reload_interval=0.01).wait_until_ready()
+    for each in (file, other):
+        save(each, mislabelled(rows(200)))
+    eventually(lambda: worker.total("reloads_total", classifier="loose", result="ok"))
+    eventually(lambda: worker.total("model_stale", classifier="strict"))
+    assert not worker.total("model_stale", classifier="loose")
+    save(file, rows(200))
+    save(other, rows(8))
+    eventually(lambda: worker.total("reloads_total", classifier="loose", result="held"))
+    eventually(lambda: not worker.total("model_stale", classifier="strict"))

@@ -1,10 +1,13 @@
+import gc
 import json
 import os
+import tomllib
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from siftline import Classifier
+from siftline import Classifier, InputError, Reference
 from siftline.files import scratch
 from siftline.live.erasing.search import Search
 from siftline.live.layers import Files, Sources
@@ -12,8 +15,10 @@ from siftline.live.references import topic as topic_module
 from siftline.live.references.records import ReferenceRecord, Removal
 from siftline.live.references.store import ReferenceStore
 from siftline.model.text.normalising import text_key
+from siftline.page.books import Change
+from siftline.page.topic_book import TopicBook
 from siftline.settings import Settings
-from siftline.stream.kafka.clients import Denied
+from siftline.stream.kafka.clients import Denied, connect
 from siftline.stream.kafka.records import Batch
 from tests.brokers.witness import eventually
 from tests.commands import siftline
@@ -149,3 +154,61 @@ def test_a_cluster_that_refuses_prompt_compaction_still_gets_its_topic(memory, m
     flags = "--brokers", memory.address, "--references-topic", "references", "--create-topics"
     result = siftline("references", "add", "--text", "one", "--label", "a", *flags)
     assert (result.status, "refused prompt compaction" in result.err) == (0, True)
+
+
+def holders(piece):
+    """The strings with this piece that some container in this process refers to."""
+    gc.collect()
+    found, seen, waiting = [], set(), gc.get_objects()
+    while waiting:
+        for each in gc.get_referents(waiting.pop()):
+            if type(each) is str and piece in each and each != piece:
+                found.append(each)
+            # The collector does not list a container that holds only strings and numbers.
+            elif isinstance(each, tuple | dict) and not gc.is_tracked(each) and id(each) not in seen:
+                seen.add(id(each))
+                waiting.append(each)
+    return len(found)
+
+
+def test_no_classifier_of_a_running_worker_keeps_an_erased_text_in_memory(memory_pipeline, tmp_path):
+    pipeline, secret = memory_pipeline.topics(), os.urandom(8).hex()
+    file = save(tmp_path / "rows.csv", [*rows(60), (f"a row of {secret}", "fish")])
+    holdout = save(tmp_path / "holdout.csv", [*rows(20, seed=1), (f"held out, of {secret}", "fish")])
+    saved = [*rows(60), Reference(f"a saved record of {secret}", "fish", offset=1)]
+    Classifier.build(references=saved).with_known([(f"told of {secret}", "fish")]).to_disk(tmp_path / "saved")
+    del saved
+    (config := tmp_path / "worker.toml").write_text(
+        f"""
+        brokers = "memory"
+        references_topic = "fixes"
+        classifiers.one = {{ references = '{file}', holdout = '{holdout}' }}
+        classifiers.two = {{ model = '{tmp_path / "saved"}' }}
+        """
+    )
+    worker = pipeline.start(**tomllib.loads(config.read_text()), create_topics=True).wait_until_ready()
+    pipeline.feed([b'{"text": "hello"}'])
+    pipeline.drain(worker)
+    assert holders(secret) >= 4
+    assert (
+        siftline("references", "erase", "--containing", secret, "--config", config).out.count("Erased 2") == 2
+    )
+    eventually(lambda: worker.total("references") == 120)
+    eventually(lambda: not holders(secret))
+
+
+def test_the_page_signs_its_answers_and_takes_none_for_an_erased_text(memory):
+    memory.topic("references", partitions=1, cleanup_policy="compact")
+    flags = "--brokers", memory.address, "--references-topic", "references"
+    siftline("references", "add", "--text", "I am Mara Voss", "--label", "a", "--create-topics", *flags)
+    siftline("references", "erase", "--containing", "voss", *flags)
+    cluster = connect(Settings(brokers=memory.address))
+    with closing(
+        TopicBook(cluster, topic_module.open_references_topic(cluster, "references"), author="kim")
+    ) as book:
+        book.write({text_key("hello"): Change("hello", "a", False)})
+        with pytest.raises(InputError, match="erased"):
+            book.write({text_key("I am Mara Voss"): Change("I am Mara Voss", "a", False)})
+    assert [(row["text"], row["author"]) for row in siftline("references", "list", *flags).events()] == [
+        ("hello", "kim")
+    ]

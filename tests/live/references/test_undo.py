@@ -81,6 +81,13 @@ def test_an_unclear_undo_is_refused(references, flags):
     assert (references("undo", *flags).status, len(listed(references))) == (2, 1)
 
 
+def test_it_says_so_where_a_saved_model_has_its_own_copy_of_the_record(references):
+    references("add", "--text", "one", "--label", "a")
+    assert "It holds 1 record" in commands.siftline("build", "saved").out
+    result = references("undo", "--text", "one", "--model", "saved")
+    assert (result.status, "still counts" in result.err, listed(references)) == (2, True, [])
+
+
 def past_of(log):
     return read_history([Batch.of("references", log)] if log else [], {KEY}).get(KEY)
 

@@ -227,3 +227,19 @@ def test_debeziums_changes_pass_through_a_worker(memory_pipeline):
         None,
     ]
     assert (tombstone.value(), dead) == (None, [])
+
+
+@pytest.mark.parametrize("form", ["avro", "protobuf"])
+def test_compare_and_erase_read_a_topic_in_its_format(shop, form, tmp_path):
+    pipeline = shop.pipeline
+    pipeline.feed(shop.records(shop.serializer(form), {"id": 1, "text": REFUND}, {"id": 2, "text": PARCEL}))
+    (tmp_path / "fewer.json").write_text('{"refunds": ["refund", "money back"]}')
+    shared = {name: pipeline.settings[name] for name in ("brokers", "input", "schema_registry")}
+    for name in ("terms", "fewer"):
+        lines = (shared | {"dictionary": str(tmp_path / f"{name}.json")}).items()
+        (tmp_path / f"{name}.toml").write_text("\n".join(f"{key} = '{value}'" for key, value in lines))
+    moves = siftline("compare", tmp_path / "terms.toml", tmp_path / "fewer.toml", "--json").json()["moves"]
+    assert [(move["old"], move["new"], move["examples"]) for move in moves] == [("delivery", None, [PARCEL])]
+    references = pipeline.witness.topic(partitions=1, cleanup_policy="compact")
+    flags = "--config", tmp_path / "terms.toml", "--references-topic", references, "--containing", PARCEL
+    assert f"{pipeline.input}: 1 record" in siftline("references", "erase", *flags).out

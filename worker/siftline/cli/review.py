@@ -115,10 +115,12 @@ def _from_review_topic(
 
 def _read_review_topic(settings: Settings, limit: int) -> "Worksheet":
     from siftline.live.references.topic import open_references_topic, read_store
+    from siftline.ops.logs import log_as_notices
     from siftline.stream.kafka.clients import connect
     from siftline.stream.kafka.topics import read_to_end, require
     from siftline.teaching.worksheet import Worksheet
 
+    log_as_notices()
     with closing(connect(settings)) as cluster:
         topic, settled = require(cluster, settings.review_topic or ""), None
         if settings.references_topic:

@@ -186,9 +186,11 @@ def _live(settings: Settings, separator: str | None, keys: list[str]) -> tuple[l
     if not settings.references_topic:
         return [], set()
     from siftline.live.references.topic import open_references_topic, read_store
+    from siftline.ops.logs import log_as_notices
     from siftline.stream.kafka.clients import connect
     from siftline.teaching.answers import read_answers
 
+    log_as_notices()
     with closing(connect(settings)) as cluster:
         store = read_store(cluster, open_references_topic(cluster, settings.references_topic))
     if separator is None and settings.mode is None and store.has_lists():

@@ -192,7 +192,7 @@ class Builder:
         replaced = store is not last.store
         try:
             self._offer(self._build(sources, work), sources, "held" if replaced else "meant")
-        except Stopped:
+        except Exception:
             self._carry_on(store, sources.holdout, replaced=replaced)
             raise
         return True
@@ -232,7 +232,7 @@ class Builder:
         self._publish(build)
 
     def _carry_on(self, store: ReferenceStore, holdout: Holdout | None, *, replaced: bool) -> None:
-        """The topic's own model is stopped. Its corrections still count, and so do its erasures."""
+        """The topic's own model is stopped, or cannot be built. Its corrections and erasures still count."""
         last, serving, erased = self._publisher.build, self._publisher.model, store.erased()
         assert last is not None
         assert serving is not None

@@ -1,13 +1,11 @@
 """Answers in the references topic, where running workers pick them up."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
-from pydantic import ValidationError
-
+from siftline.errors import InputError
 from siftline.files.labelled.exports import AT_RANDOM
 from siftline.live.references.edits import default_author, edit, records_for
-from siftline.live.references.records import ReferenceRecord
+from siftline.live.references.records import ReferenceRecord, Removal, parsed_or_none
 from siftline.model.text.normalising import text_key
 from siftline.pacing import BATCH_EVENTS
 from siftline.page.books import Answers, Change, apply
@@ -28,6 +26,7 @@ class TopicBook:
         self.restored = 0
         self._texts: dict[bytes, str] = {}
         """By a record's key, which another producer may choose in its own way: the text that it holds."""
+        self._erased: set[str] = set()
         self._read_to: Offsets = dict.fromkeys(range(topic.partitions), 0)
         # Kept open, since connecting takes longer than an answer may.
         self._writer: Writer | None = self._open_writer()
@@ -65,6 +64,8 @@ class TopicBook:
         return self._cluster.writer(topics.wire_bytes([self._topic.max_bytes]))
 
     def _record(self, key: str, change: Change) -> Record:
+        if key in self._erased:
+            raise InputError("This text was erased from the references, so it takes no answer. Skip it.")
         if change.label is None:
             # A tombstone leaves no text behind, and lets a file's row count again.
             return Record(key.encode(), None)
@@ -76,8 +77,13 @@ class TopicBook:
         for key, value in zip(batch.keys, batch.values, strict=True):
             if (earlier := self._texts.pop(key or b"", None)) is not None:
                 self.answers.pop(text_key(earlier), None)
-            with suppress(ValidationError):
-                record = ReferenceRecord.model_validate_json(value or b"")
+            record = parsed_or_none(value)
+            self._erased.discard(record.identity if record else (key or b"").decode(errors="replace"))
+            if isinstance(record, Removal):
+                self.answers.pop(record.identity, None)
+                if record.erased:
+                    self._erased.add(record.identity)
+            elif isinstance(record, ReferenceRecord):
                 label = None if record.source == "machine" else record.label
                 if self._multi_label and label is not None:
                     label = checked(label, "A record", several=True)

@@ -100,6 +100,7 @@ class Erasure:
         if not self._has_other_topics:
             yield "the topics of events: give the workers' --config, or --input and --output"
         yield "a worker whose siftline_model_stale is 1, which may have rows that the files no longer have"
+        yield "a worker of the first release, which keeps the rows of its files"
         yield "other copies: backups, mirrored topics, exports, and older files and saved models"
 
     def _plan(self, settings: Settings, others: Sequence[str]) -> Plan | None:
