@@ -105,8 +105,9 @@ def test_one_classifier_reloads_while_another_keeps_its_last_good_model(two):
 
 def test_replay_gives_every_classifiers_answer(two):
     two.feed([b'{"id": 0, "body": "refund, thanks"}'])
-    two.drain(two.start())
-    assert two.command("replay", "--text-fields", "body").status == 0
+    two.drain(worker := two.start())
+    worker.stop()
+    assert json.loads(two.command("replay", "--text-fields", "body", "--json").out)["replayed"] == 1
     assert labels(two.witness.read(two.output)[0].value()) == ("refunds", "glad")
 
 

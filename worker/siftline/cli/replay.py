@@ -1,6 +1,8 @@
 """`siftline replay`"""
 
 import json
+import sys
+from contextlib import redirect_stdout
 from typing import Annotated
 
 import typer
@@ -46,7 +48,9 @@ def command(
     reasons = {each.strip().lower() for given in reason or () for each in given.split(",")}
     if unknown := sorted(reasons - set(Reason)):
         raise UsageError(f"no dead letter has the reason {unknown[0]!r}: choose from {', '.join(Reason)}")
-    report = replay(settings, reasons, dry_run=dry_run)
+    # The log lines of the models and the topics are no part of the report.
+    with redirect_stdout(sys.stderr):
+        report = replay(settings, reasons, dry_run=dry_run)
     if as_json:
         print(json.dumps(vars(report) | {"dry_run": dry_run}))
         return
