@@ -1,5 +1,7 @@
 """Our kernels against kafka-python's own record-by-record code."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -38,6 +40,24 @@ def test_packed_batches_are_the_librarys_bytes_in_order_and_within_the_limit(rec
         )
         assert packed.records == 1 or len(packed.body) + BATCH_OVERHEAD <= limit
     assert not waiting
+
+
+@quickly
+@given(RECORDS, st.lists(st.text(max_size=4), max_size=2, unique=True), st.data())
+def test_last_headers_are_each_records_last_wherever_a_batch_is_used(records, names, data):
+    column = st.lists(FIELD.filter(bool), min_size=len(records), max_size=len(records))
+    batch = replace(Batch.of("t", records), last_headers={name: data.draw(column) for name in names})
+    expected = [
+        record._replace(headers=[*(record.headers or ()), *added]) if added else record
+        for row, record in enumerate(records)
+        for added in [[(name, batch.last_headers[name][row]) for name in names]]
+    ]
+    joined = batch.take([0])
+    joined.extend(batch.take(range(1, len(batch))))
+    assert list(batch) == list(joined) == [batch[row] for row in range(len(batch))] == expected
+    assert all(batch.sizes() >= [record.wire_size() for record in expected])
+    ours, plain = (wire.pack(each, 10_000) for each in (batch, Batch.of("t", expected)))
+    assert [bytes(each.body) for each in ours] == [bytes(each.body) for each in plain]
 
 
 @quickly

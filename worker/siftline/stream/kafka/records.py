@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,6 +66,8 @@ class Batch:
     timestamps: list[int] = field(default_factory=list)
     partitions: list[int] = field(default_factory=list)
     offsets: list[int] = field(default_factory=list)
+    last_headers: dict[str, list[bytes]] = field(default_factory=dict, kw_only=True)
+    """By name: a header that every record has after its own. As a column it costs no list for each record."""
 
     @classmethod
     def of(cls, topic: str, records: Iterable[Record]) -> "Batch":
@@ -74,20 +77,37 @@ class Batch:
         return len(self.values)
 
     def __iter__(self) -> Iterator[Record]:
-        return map(Record._make, zip(*self._columns(), strict=True))
+        return map(Record, self.keys, self.values, self.all_headers(), *self._columns()[3:])
 
     def __getitem__(self, row: int) -> Record:
-        return Record._make(column[row] for column in self._columns())
+        return next(iter(self.take([row])))
 
     def take(self, rows: Sequence[int]) -> "Batch":
         """A batch of only these rows."""
-        if isinstance(rows, range):
-            return Batch(self.topic, *(column[rows.start : rows.stop] for column in self._columns()))
-        return Batch(self.topic, *([column[row] for row in rows] for column in self._columns()))
+
+        def taken(column: list[Any]) -> list[Any]:
+            return (
+                column[rows.start : rows.stop] if isinstance(rows, range) else [column[row] for row in rows]
+            )
+
+        last_headers = {name: taken(column) for name, column in self.last_headers.items()}
+        return Batch(self.topic, *map(taken, self._columns()), last_headers=last_headers)
 
     def extend(self, other: "Batch") -> None:
+        if self.last_headers or other.last_headers:
+            self.headers, self.last_headers = list(self.all_headers()), {}
+            other = replace(other, headers=list(other.all_headers()))
         for column, more in zip(self._columns(), other._columns(), strict=True):
             column.extend(more)
+
+    def all_headers(self) -> Iterable[Headers | None]:
+        """Each record's own headers and then the last ones."""
+        if not self.last_headers:
+            return self.headers
+        last = zip(*(zip(repeat(name), column) for name, column in self.last_headers.items()), strict=True)
+        if not any(self.headers):
+            return map(list, last)
+        return ([*(own or ()), *added] for own, added in zip(self.headers, last, strict=True))
 
     def first_offsets(self) -> dict[int, int]:
         """By partition."""
@@ -107,9 +127,11 @@ class Batch:
                 sum([4 * len(name) + len(value or b"") + 10 for name, value in headers]) if headers else 0
                 for headers in self.headers
             ]
+        for name, column in self.last_headers.items():
+            sizes += lengths(column) + 4 * len(name) + 10
         return sizes
 
-    def _columns(self) -> tuple[list, ...]:  # type: ignore[type-arg]
+    def _columns(self) -> tuple[list[Any], ...]:
         return self.keys, self.values, self.headers, self.timestamps, self.partitions, self.offsets
 
 

@@ -10,7 +10,7 @@ import structlog
 from siftline.events.contract import DETAIL_HEADER, REASON_HEADER, TRUNCATED_HEADER, Failure, Reason
 from siftline.stream.kafka.clients import Topic
 from siftline.stream.kafka.records import Batch, Record, now_ms
-from siftline.stream.routing.origins import Origin, read_origin, restamp, with_origins
+from siftline.stream.routing.origins import Origin, origin_headers, read_origin, restamp
 
 log = structlog.get_logger(__name__)
 
@@ -58,7 +58,7 @@ def write_letters(records: Batch, failures: list[Failure], topic_id: str | None)
         for headers, (reason, detail) in zip(records.headers, failures, strict=True)
     ]
     restamp(letters, list(range(len(letters))), now_ms())
-    letters.headers = with_origins(letters, topic_id)
+    letters.last_headers = origin_headers(letters, topic_id)
     return letters
 
 

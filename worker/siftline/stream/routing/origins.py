@@ -66,19 +66,17 @@ def last_run(headers: Headers) -> dict[str, bytes | None]:
     return dict(headers[start:stop])
 
 
-def with_origins(batch: Batch, topic_id: str | None) -> list[Headers | None]:
-    """Each input record's headers, followed by those that name it."""
+def origin_headers(batch: Batch, topic_id: str | None) -> dict[str, list[bytes]]:
+    """The `last_headers` that name each of these input records."""
     form = batch.topic.encode() + b"/%d/%d"
-    sources = map(form.__mod__, zip(batch.partitions, batch.offsets, strict=True))
-    identity = [(TOPIC_ID_HEADER, topic_id.encode())] if topic_id else []
-    return [
-        [*headers, *identity, (SOURCE_HEADER, source)] if headers else [*identity, (SOURCE_HEADER, source)]
-        for headers, source in zip(batch.headers, sources, strict=True)
-    ]
+    sources = list(map(form.__mod__, zip(batch.partitions, batch.offsets, strict=True)))
+    return ({TOPIC_ID_HEADER: [topic_id.encode()] * len(batch)} if topic_id else {}) | {
+        SOURCE_HEADER: sources
+    }
 
 
 def restamp(batch: Batch, rows: list[int], now: int) -> None:
-    """Give these input records the time `now`, and a header with their own. Call it before `with_origins`."""
+    """Give these input records the time `now`, and a header with their own."""
     batch.headers, batch.timestamps = list(batch.headers), list(batch.timestamps)
     for row in rows:
         batch.headers[row] = [*(batch.headers[row] or ()), (TIMESTAMP_HEADER, b"%d" % batch.timestamps[row])]

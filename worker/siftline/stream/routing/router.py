@@ -26,7 +26,7 @@ from siftline.stream.kafka.records import (
 from siftline.stream.routing.acceptance import Acceptance
 from siftline.stream.routing.dead_letters import truncated, write_letters
 from siftline.stream.routing.labels import LabelHeaders, Routes
-from siftline.stream.routing.origins import ORIGIN_BYTES, restamp, with_origins
+from siftline.stream.routing.origins import ORIGIN_BYTES, origin_headers, restamp
 
 # Enough for a person to pick from, few enough to fit beside the text in a spreadsheet.
 REVIEW_CANDIDATES = 3
@@ -219,7 +219,9 @@ class Router:
         if min(batch.timestamps, default=oldest) < oldest:
             expiring = [row for row, stamp in enumerate(batch.timestamps) if NO_TIMESTAMP != stamp < oldest]
             restamp(fitted, expiring, now_ms())
-        fitted = replace(fitted, topic=topic, headers=with_origins(fitted, self._input_ids.get(batch.topic)))
+        fitted = replace(
+            fitted, topic=topic, last_headers=origin_headers(fitted, self._input_ids.get(batch.topic))
+        )
         return fitted, expiring, untimely | dict(self._acceptance.unfit(fitted, sizes))
 
     def _decode(self, batch: Batch) -> tuple[Decoded, Sequence[int], dict[int, Failure]]:

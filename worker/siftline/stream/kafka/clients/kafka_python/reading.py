@@ -1,6 +1,7 @@
 """Reading with kafka-python: whole record batches from its fetcher, and group joins on our terms."""
 
 import gc
+import math
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -194,6 +195,8 @@ class KafkaPythonMember(_Consumer):
         self._coordinator = self._consumer._coordinator
         self._coordinator.ensure_active_group = _announce_join
         _find_only_when_unknown(self._coordinator)
+        # Heartbeats are the I/O thread's. A poll that looked out for them would spin while one is late.
+        self._coordinator.time_to_next_poll = lambda: math.inf
         self._member_id: str | None = None
         self._join: Any = None
         self._join_over = Event()

@@ -59,8 +59,8 @@ def unpack(topic: str, body: bytes, batches: Sequence[Fetched]) -> Batch:
 
 def pack(batch: Batch, batch_bytes: int) -> Iterator[Packed]:
     """Write the records into batches of one partition each; only a lone record exceeds `batch_bytes`."""
-    headers = [pairs or () for pairs in batch.headers]
-    pairs = list(chain.from_iterable(headers))
+    pairs = list(chain.from_iterable(filter(None, batch.headers)))
+    counts = np.array([len(own or ()) for own in batch.headers]) if pairs else np.zeros(len(batch), np.int64)
     names = list(map(itemgetter(0), pairs))
     written = {name: name.encode(errors="surrogateescape") for name in set(names)}
     partitions = np.array(batch.partitions, np.int64)
@@ -70,9 +70,11 @@ def pack(batch: Batch, batch_bytes: int) -> Iterator[Packed]:
         np.array(batch.timestamps, np.int64),
         _column(batch.keys),
         _column(batch.values),
-        np.fromiter(map(len, headers), np.int64, len(headers)),
+        counts,
         _column(list(map(written.__getitem__, names))),
         _column(list(map(itemgetter(1), pairs))),
+        _column([name.encode() for name in batch.last_headers]),
+        _column(list(chain.from_iterable(batch.last_headers.values()))),
         batch_bytes - BATCH_OVERHEAD,
     )
     return (Packed(data.data[start:end], *rest) for start, end, *rest in table.tolist())
@@ -182,17 +184,23 @@ def _write_records(
     header_counts: Longs,
     names: tuple[Bytes, Longs],
     header_values: tuple[Bytes, Longs],
+    last_names: tuple[Bytes, Longs],
+    last_values: tuple[Bytes, Longs],
     room: int,
 ) -> tuple[Bytes, Longs]:
     """Write n records, taken in `order`. A column is its entries end to end, and their lengths.
 
-    Returns the bytes, and a table (b, 6) of batches: start, end, and the numbers of `Packed`.
+    `last_values` has n entries for each of `last_names`. Returns the bytes, and a table (b, 6) of
+    batches: start, end, and the numbers of `Packed`.
     """
     key_ends, value_ends = np.maximum(keys[1], 0).cumsum(), np.maximum(values[1], 0).cumsum()
     name_ends, header_value_ends = names[1].cumsum(), np.maximum(header_values[1], 0).cumsum()
     header_ends = header_counts.cumsum()
     payload = len(keys[0]) + len(values[0]) + len(names[0]) + len(header_values[0])
-    data = np.empty(payload + _RECORD_OVERHEAD * len(order) + 10 * len(names[1]), np.uint8)
+    last_name_ends, last_value_ends = last_names[1].cumsum(), last_values[1].cumsum()
+    payload += len(last_names[0]) * len(order) + len(last_values[0])
+    headers = len(names[1]) + len(last_values[1])
+    data = np.empty(payload + _RECORD_OVERHEAD * len(order) + 10 * headers, np.uint8)
     record = np.empty_like(data)
     table = np.empty((len(order), 6), np.int64)
     batches = at = done = 0
@@ -208,10 +216,13 @@ def _write_records(
         size = _write_varint(record, size, batch[3])
         size = _write_field(record, size, keys, key_ends, row)
         size = _write_field(record, size, values, value_ends, row)
-        size = _write_varint(record, size, header_counts[row])
+        size = _write_varint(record, size, header_counts[row] + len(last_name_ends))
         for header in range(header_ends[row] - header_counts[row], header_ends[row]):
             size = _write_field(record, size, names, name_ends, header)
             size = _write_field(record, size, header_values, header_value_ends, header)
+        for header in range(len(last_name_ends)):
+            size = _write_field(record, size, last_names, last_name_ends, header)
+            size = _write_field(record, size, last_values, last_value_ends, header * len(order) + row)
         start = _write_varint(data, at, size)
         fresh = batch[3] > 0 and start + size - batch[0] > room
         if not fresh:

@@ -67,7 +67,15 @@ class LibrdkafkaWriter:
     def send(self, batch: Batch) -> None:
         # Positional, for speed: two callbacks stand between the partition and the timestamp.
         none = repeat(None)
-        columns = batch.values, batch.keys, batch.partitions, none, none, batch.timestamps, batch.headers
+        columns = (
+            batch.values,
+            batch.keys,
+            batch.partitions,
+            none,
+            none,
+            batch.timestamps,
+            batch.all_headers(),
+        )
         if batch.topic not in self._topics:
             self._topics.add(batch.topic)
             # Unasked, the library takes up to a second to look a new topic up.
