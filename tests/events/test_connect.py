@@ -10,6 +10,7 @@ from siftline.events.formats import open_codec
 from siftline.model.results import Candidate
 from siftline.settings import Settings
 from tests.brokers.apache import JARS, QUICK_JVM
+from tests.commands import siftline
 from tests.events.labelling import ADDED, answers, label
 
 
@@ -112,3 +113,16 @@ def test_what_cannot_be_labelled_fails_alone(value, reason):
 
 def test_an_envelope_that_is_read_as_plain_json_names_the_flag():
     assert "--format connect" in label(codec_of(format="json"), CREATED).detail
+
+
+def test_classify_reads_envelopes_in_json_lines_and_a_table_as_it_is(tmp_path):
+    (terms := tmp_path / "terms.json").write_text('{"orders": ["order"]}')
+    (lines := tmp_path / "changes.jsonl").write_bytes(CREATED)
+    (table := tmp_path / "rows.csv").write_text("after.body\nmy order\n")
+    flags = [f"--dictionary={terms}", "--format=connect", "--text-fields=after.body"]
+    assert (
+        json.loads(siftline("classify", lines, *flags).out)["payload"]["classification"]["label"] == "orders"
+    )
+    assert json.loads(siftline("classify", table, *flags).out)["classification"]["label"] == "orders"
+    refused = siftline("classify", lines, *flags, f"--to={tmp_path / 'out.csv'}")
+    assert (refused.status, ".jsonl" in refused.err) == (2, True)

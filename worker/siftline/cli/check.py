@@ -1,6 +1,7 @@
 """`siftline check`"""
 
 from functools import partial
+from itertools import chain
 
 from siftline.cli.loading import load_model
 from siftline.cli.options import with_settings
@@ -12,7 +13,7 @@ from siftline.wording import counted, printable
 
 @with_settings(Settings, classifiers="one or all")
 def command(settings: Settings) -> None:
-    """Validate settings, files and topics, without consuming.
+    """Validate settings, files, topics and schemas, without consuming.
 
     Takes the flags of `run`. Warnings leave the exit status at 0.
     """
@@ -28,9 +29,12 @@ def command(settings: Settings) -> None:
                 warnings += _check_model(each)
     if settings.brokers:
         from siftline.stream.preflight import check_topics
+        from siftline.stream.schema_check import check_schemas
 
-        for line in check_topics(settings):
-            print(printable(line))
+        for line in chain(
+            check_topics(settings), check_schemas(settings) if settings.schema_registry else ()
+        ):
+            print(printable(line), flush=True)
     print(f"Usable, with {counted(warnings, 'warning')}." if warnings else "All is well.")
 
 

@@ -12,7 +12,7 @@ import typer
 
 from siftline.cli.loading import TOPIC_SETTINGS, load_model
 from siftline.cli.options import To, with_settings
-from siftline.errors import InputError
+from siftline.errors import InputError, UsageError
 from siftline.files.storage import Source, open_source, replacing, suffix_of
 from siftline.paths import Steps
 from siftline.settings import EventSettings, ModelOptions, Settings, SourceSettings
@@ -48,6 +48,10 @@ def command(
     """
     from siftline.cli.display import progress
 
+    if settings.format == "connect" and to and suffix_of(to) != ".jsonl":
+        raise UsageError(
+            "A table cannot hold Connect's envelopes. Write a .jsonl file, or give --format json."
+        )
     classifiers = classifiers_of(settings)
     # A wrong path should not wait for the models, nor a wrong model for a silent pipe.
     models = list(map(_load, classifiers)) if file == "-" else None

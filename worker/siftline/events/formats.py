@@ -81,7 +81,7 @@ def file_as_events_for(
     fields = list(dict.fromkeys(field for own in wanted for field in own))
     events = read_events(source, fields, first.format == "text", [each.output_steps for each in labellers])
     found_at = dict(zip(fields, events.fields, strict=True))
-    as_json = "connect" if first.format == "connect" else "json"
+    as_json = "connect" if first.format == "connect" and not events.from_table else "json"
     form = {"format": "text" if events.plain else as_json, "schema_registry": None}
     return events.blocks, [
         each.model_copy(update=form | {"text_fields": [found_at[field] for field in own]})

@@ -34,6 +34,7 @@ class Events(NamedTuple):
     blocks: Iterator[Block]
     plain: bool
     fields: list[str]
+    from_table: bool = False
 
 
 def read_events(source: Source, fields: Sequence[str], plain: bool, outputs: Sequence[Steps]) -> Events:
@@ -44,6 +45,7 @@ def read_events(source: Source, fields: Sequence[str], plain: bool, outputs: Seq
             _table(source, list(dict.fromkeys(columns)), {steps[0] for steps in outputs}),
             False,
             list(map(quoted, columns)),
+            from_table=True,
         )
     if not plain and is_json_array(source):
         return Events(_array(source), False, list(fields))
