@@ -46,8 +46,10 @@ class Survey:
             )
             events += len(values)
         for detail, count in failures.most_common(SHOWN_FAILURES):
-            line = f"topic {topic}: {count:,} of the latest {counted(events, 'event')} cannot be labelled: {detail}"
-            yield Finding(line, fault=failures.total() > events / 2)
+            share = f"{count:,} of the latest {counted(events, 'event')}"
+            yield Finding(
+                f"topic {topic}: {share} cannot be labelled: {detail}", failures.total() > events / 2
+            )
         in_use: list[_Met] = []
         for mark in sorted(marks):
             with suppress(Unusable):
