@@ -96,6 +96,10 @@ def command(
     with progress("Comparing") as advance:
         result = compare_rows(models[0], models[1], rows, advance)
     result.notes.extend(_settings_notes(*sides, both_configs=_is_config(old) and _is_config(new)))
+    if file and result.judgement is None:
+        result.notes.append(
+            f"If the file has labels under another name than {reading.label_column!r}, give --label-column."
+        )
 
     # The files come first, as the reader of a pipe may leave early; the figures come even if a file fails.
     try:
