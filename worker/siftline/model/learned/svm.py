@@ -54,7 +54,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Doubles, Flags, Floats, Ints, Longs, f32, helper, i64, kernel, u64
+from siftline.kernels.jit import Doubles, Flags, Floats, Ints, Longs, f32, helper, kernel, u64
 from siftline.kernels.lanes import LANES, aligned_zeros, copy, load, spread, store
 from siftline.model.features.corpus import Corpus, count_holders
 from siftline.model.features.tokens import MOST_PARTS
@@ -83,6 +83,8 @@ _MOST_WORK = 100_000_000
 references and to the others that naive Bayes finds most like them."""
 _LEAST_RIVALS = 6
 """However much work that is, so many of those others are kept for each of a block's own references."""
+_FEW = 256
+"""For up to so many holders, the log-odds of a feature that a label lacks are looked up in a table."""
 _UNUSED_BIAS = -2
 """For a lane that has no label. Every reference is then already on the right side, so none moves it."""
 
@@ -136,25 +138,23 @@ def fit(
         own_lanes = np.zeros(len(texts), np.int32)
         np.bitwise_or.at(own_lanes, places[here], 1 << lanes[here])
         own = own_lanes > 0
-        gains, odds = _scale(
-            corpus, holders, count_holders(corpus, texts[places[here]], lanes[here], LANES), prior, usage
-        )
+        counts = count_holders(corpus, texts[places[here]], lanes[here], LANES)
+        gains, odds = _scale(corpus, holders, counts, prior, usage, state)
         chosen = np.arange(len(texts))
         if (most := max(affordable, (1 + _LEAST_RIVALS) * own.sum())) < len(texts):
             rivalry = np.where(own, np.inf, _products(corpus, texts, odds, squared=False).max(axis=1))
             chosen = np.argsort(-rivalry, kind="stable")[:most]
-        curvatures = _products(corpus, texts[chosen], _with_parts(corpus, gains, squared=True), squared=True)
+        _add_parts(corpus, gains, squared=True)
+        curvatures = _products(corpus, texts[chosen], gains, squared=True)
+        del counts, gains  # These tables are a build's peak of memory, so each goes as soon as it can.
         order = _order(corpus.gaps[texts[chosen]] > 0, random)
         size = prior * label_count / max(len(codes) / len(texts), 1)
         ridges = 0.5 / tuning.cost * np.stack([np.ones(LANES), size**tuning.balance])
         is_used = np.arange(first, first + LANES) < label_count
         biases = np.where(is_used, tuning.usual_bias, _UNUSED_BIAS).astype(np.float32)
-        state[:, 0], state[:, 1] = 0, gains.reshape(-1, LANES)
-        del gains  # These tables are a build's peak of memory, so each goes as soon as it can.
         _descend(corpus, _Problem(texts[chosen], own_lanes[chosen], curvatures, ridges), order, state, biases)
-        odds *= tuning.odds_share / breadth**_BREADTH_POWER
-        odds.reshape(-1, LANES)[:] += state[:, 0]
-        odds = _with_parts(corpus, odds, squared=False)
+        _blend(odds, np.float32(tuning.odds_share / breadth**_BREADTH_POWER), state)
+        _add_parts(corpus, odds, squared=False)
         yield odds, biases
 
 
@@ -192,66 +192,77 @@ def _usage(corpus: Corpus, texts: Longs, holders: Floats) -> tuple[Floats, float
 
 @kernel
 def _scale(
-    corpus: Corpus, holders: Floats, counts: Floats, priors: Doubles, usage: Floats
+    corpus: Corpus, holders: Floats, counts: Floats, priors: Doubles, usage: Floats, state: Floats
 ) -> tuple[Floats, Floats]:
     """(feature ids × LANES,) twice: each feature's gain, and its weighted log-odds.
 
     `counts` has the same shape, and says how many of each lane's references hold each feature. It is
-    overwritten with the log-odds, to save memory.
+    overwritten with the log-odds, to save memory. `state` is made ready for `_descend`.
     """
     gains, odds = np.empty(len(counts), np.float32), counts
     # Most features never occur under a given label. Their log-odds depend only on how many references hold
     # them, so those are worked out once.
-    absent = np.empty((256, LANES), np.float32)
-    for held in range(len(absent)):
-        for lane in range(LANES):
-            absent[held, lane] = math.log(_SMOOTHING / (held / (1 - priors[lane]) + _SMOOTHING))
-    means, total = np.full(LANES, 1e-9), 1e-9
+    absent_scales, absent_odds = np.empty(_FEW * LANES, np.float32), np.empty(_FEW * LANES, np.float32)
+    for at in range(_FEW * LANES):
+        absent_scales[at], absent_odds[at] = _scale_and_odds(f32(0), at // LANES, priors[at % LANES])
+    scales, means, total = np.empty(LANES, np.float32), np.full(LANES, 1e-9), 1e-9
     for feature_id in range(len(holders)):
-        held, weight = int(holders[feature_id]), corpus.weights[feature_id] * (holders[feature_id] > 0)
-        total += usage[feature_id]
+        held, at, present = int(holders[feature_id]), feature_id * LANES, False
         for lane in range(LANES):
-            at = u64(feature_id * LANES + lane)
-            if counts[at] == 0 and held < len(absent):
-                ratio = absent[u64(held), lane]
-            else:
-                against = (held - counts[at]) / (1 - priors[lane])
-                ratio = f32(math.log((counts[at] / priors[lane] + _SMOOTHING) / (against + _SMOOTHING)))
-            scale = abs(ratio) + f32(_LEAST_SCALE)
-            means[lane] += usage[feature_id] * scale
-            gains[at], odds[at] = scale * weight * weight, max(ratio, ratio / f32(2)) * weight
+            present |= counts[u64(at + lane)] != 0
+        if present or held >= _FEW:
+            for lane in range(LANES):
+                own, known = counts[u64(at + lane)], u64(held * LANES + lane)
+                if own == 0 and held < _FEW:
+                    scales[lane], odds[u64(at + lane)] = absent_scales[known], absent_odds[known]
+                else:
+                    scales[lane], odds[u64(at + lane)] = _scale_and_odds(own, held, priors[lane])
+        else:
+            store(scales, 0, load(absent_scales, held * LANES))
+            store(odds, at, load(absent_odds, held * LANES))
+        weight, used = spread(corpus.weights[feature_id] * (holders[feature_id] > 0)), usage[feature_id]
+        store(gains, at, load(scales, 0) * weight * weight)
+        store(odds, at, load(odds, at) * weight)
+        total += used
+        for lane in range(LANES):
+            means[lane] += used * scales[lane]
     factors = np.empty(LANES, np.float32)
     for lane in range(LANES):
         factors[lane] = total / means[lane]
     for at in range(0, len(gains), LANES):
         store(gains, at, load(gains, at) * load(factors, 0))
+        store(state, 2 * at, spread(f32(0)))
+        store(state, 2 * at + LANES, load(gains, at))
     return gains, odds
 
 
 @helper
-def _word(corpus: Corpus, table: Floats, feature_id: int, share: float) -> Any:
-    """One feature's eight lanes of a table, plus a `share` of those of each of its parts."""
-    parts = spread(f32(0))
-    for place in range(corpus.part_bounds[u64(feature_id)], corpus.part_bounds[u64(feature_id + 1)]):
-        parts = parts + load(table, corpus.parts[u64(place)] * LANES)
-    return load(table, feature_id * LANES) + parts * spread(share)
+def _scale_and_odds(own: float, held: int, prior: float) -> tuple[float, float]:
+    """For a feature that `held` references hold, `own` of them with the label: steps 1 and 4, without u."""
+    ratio = f32(math.log((own / prior + _SMOOTHING) / ((held - own) / (1 - prior) + _SMOOTHING)))
+    return abs(ratio) + f32(_LEAST_SCALE), max(ratio, ratio / f32(2))
 
 
 @kernel
-def _with_parts(corpus: Corpus, table: Floats, squared: bool) -> Floats:
-    """A copy of a (feature ids × LANES,) table in which each word has its parts added to it.
+def _blend(odds: Floats, share: Any, state: Floats) -> None:
+    """Overwrite `odds` with a `share` of them plus the weights in `state`."""
+    for at in range(0, len(odds), LANES):
+        store(odds, at, load(odds, at) * spread(share) + load(state, 2 * at))
 
-    With `squared`, the parts' shares are squared, as a table of gains needs.
+
+@kernel
+def _add_parts(corpus: Corpus, table: Floats, squared: bool) -> None:
+    """In a (feature ids × LANES,) table, add to each word its share of each of its parts.
+
+    With `squared`, the shares are squared, as a table of gains needs.
     """
-    folded = np.empty(len(table), np.float32)
     for feature_id in range(len(corpus.weights)):
-        share = corpus.part_shares[feature_id]
-        store(
-            folded,
-            feature_id * LANES,
-            _word(corpus, table, i64(feature_id), share * share if squared else share),
-        )
-    return folded
+        start, stop = corpus.part_bounds[u64(feature_id)], corpus.part_bounds[u64(feature_id + 1)]
+        if start < stop:
+            parts, share, at = spread(f32(0)), corpus.part_shares[u64(feature_id)], feature_id * LANES
+            for place in range(start, stop):
+                parts = parts + load(table, corpus.parts[u64(place)] * LANES)
+            store(table, at, load(table, at) + parts * spread(share * share if squared else share))
 
 
 @kernel
@@ -289,7 +300,9 @@ def _descend(corpus: Corpus, problem: _Problem, order: Longs, state: Floats, bia
     """
     duals = np.zeros((len(problem.texts), LANES), np.float32)
     scores, moves = np.empty(LANES, np.float32), np.empty(LANES, np.float32)
-    most = np.diff(corpus.bounds).max() * (1 + MOST_PARTS)
+    most = 0
+    for text in problem.texts:
+        most = max(most, (corpus.bounds[text + 1] - corpus.bounds[text]) * (1 + MOST_PARTS))
     places, values = np.empty(most + 2 * LANES, np.int32), np.empty(most + 2 * LANES, np.float32)
     for index in order:
         text, total = problem.texts[index], load(biases, 0)
