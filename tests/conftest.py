@@ -4,6 +4,7 @@ TEST_BROKER=docker|jars|embedded allows only that kind. With REQUIRE_KAFKA=1, wh
 of a real broker fails instead.
 """
 
+import logging
 import os
 import signal
 from contextlib import ExitStack
@@ -23,6 +24,8 @@ pytest_plugins = ["tests.stream.fixtures"]
 
 # A shell's background job ignores SIGINT, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Whichever test came first to a kernel that is not compiled yet would find the notice among its messages.
+logging.getLogger("siftline.kernels.cache").addFilter(lambda record: record.levelno > logging.INFO)
 
 
 def _allowed(kind):

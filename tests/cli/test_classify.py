@@ -115,7 +115,8 @@ def test_a_pipe_is_answered_line_by_line_and_may_be_closed_early():
             assert b'"label":"%b"' % label in process.stdout.readline()
         process.stdout.close()
         process.stdin.write(b'{"text": "refund"}\n')
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        errors = [line for line in process.stderr if b"compiling the kernels" not in line]
+        assert (errors, process.wait()) == ([], 0)
 
 
 def test_a_terminal_gets_a_progress_bar_and_the_output_stays_clean():

@@ -6,17 +6,22 @@ from collections import Counter
 import numba
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from siftline import Classifier
 from siftline.kernels.hash_table import build_table, look_up
 from siftline.kernels.lanes import LANES
+from siftline.model.evidence import CANDIDATES, NO_LABEL
 from siftline.model.explain import _spell_features
+from siftline.model.fast_mode import _take_best
 from siftline.model.features.corpus import count_holders, vectorise
 from siftline.model.features.tokens import KINDS
 from siftline.model.learned import svm
 from siftline.model.learned import weights as learned
-from tests.model.samples import Topics, accuracy
+from siftline.model.written import scan
+from tests.model.samples import Topics, accuracy, quick
 
 
 @numba.njit
@@ -118,3 +123,31 @@ def test_many_labels_lose_little_when_the_table_and_the_work_are_cut(monkeypatch
     cut = Classifier.build(references=references)
     assert len(cut._cascade.fast.value.learned.dense) == 200
     assert accuracy(cut, events) > full - 0.03 > 0.7
+
+
+@numba.njit
+def best_of(scores):
+    candidates = np.empty(CANDIDATES, np.int32)
+    _take_best(scores, candidates)
+    return candidates
+
+
+@quick
+@given(st.lists(st.sampled_from([0.0, -0.0, 1.0, -1.0]) | st.floats(width=32, allow_nan=False), min_size=1))
+def test_the_candidates_are_the_best_scores_and_a_tie_goes_to_the_lower_code(scores):
+    expected = sorted(range(len(scores)), key=lambda code: -scores[code]) + [NO_LABEL] * CANDIDATES
+    assert best_of(np.array(scores, np.float32)).tolist() == expected[:CANDIDATES]
+
+
+@numba.njit
+def order_of(spans):
+    order = np.empty(len(spans), np.int32)
+    scan._sort(spans, 0, len(spans), order)
+    return order
+
+
+@quick
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5))))
+def test_hits_are_sorted_by_start_with_the_longest_first(spans):
+    expected = sorted(range(len(spans)), key=lambda hit: (spans[hit][0], -spans[hit][1]))
+    assert order_of(np.array(spans, np.int32).reshape(-1, 2)).tolist() == expected

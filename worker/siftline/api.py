@@ -265,6 +265,8 @@ class Classifier:
 
 
 def _texts(given: Iterable[Any]) -> list[str]:
+    if type(given) is list and set(map(type, given)) == {str}:  # The usual case, told with the least work.
+        return given
     if isinstance(given, str | bytes):
         raise TypeError("Give a list of texts, not one text: classify([text]).")
     # Looping over a table or a dict would give its names, and those would be labelled.

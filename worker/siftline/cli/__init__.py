@@ -68,17 +68,19 @@ def application() -> typer.Typer:
 
 
 class _Notices(logging.Handler):
-    """Warnings as plain lines, until a command sets up logging of its own."""
+    """Warnings, and the wait for the compiler, as plain lines, until a command sets up logging of its own."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(f"siftline: {printable(record.getMessage())}", file=sys.stderr)
+        if record.levelno >= logging.WARNING or record.name.startswith("siftline.kernels"):
+            print(f"siftline: {printable(record.getMessage())}", file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: 0 done, 1 failed while running, 2 a wrong call, setting or file."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    logging.basicConfig(handlers=[_Notices(logging.WARNING)], force=True)
+    logging.basicConfig(handlers=[_Notices()], level=logging.WARNING, force=True)
+    logging.getLogger("siftline").setLevel(logging.INFO)
     try:
         application()(arguments, prog_name="siftline")
     except SiftlineError as error:

@@ -18,6 +18,7 @@ import numpy as np
 from siftline.kernels import internals
 from siftline.kernels.fingerprint import fingerprint
 from siftline.kernels.folders import folders_for
+from siftline.kernels.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +45,7 @@ class KernelCache:
                 checksum, saved = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
                 if checksum == _checksum(name, saved):
                     return internals.from_bytes(saved, context)
+        _announce_once()
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -59,7 +61,7 @@ class KernelCache:
         _warn_once()
 
     def _kernel_and_code(self) -> str:
-        return f"{self._kernel}{fingerprint(self._dispatcher, internals.PINNED)}."
+        return f"{self._kernel}{fingerprint(self._dispatcher, internals.PINNED, Pipeline)}."
 
     def _file_name(self, signature: Any, context: Any) -> str:
         """Each variant of the code, for other argument types or another processor, has its own file."""
@@ -75,6 +77,11 @@ class KernelCache:
 def _checksum(name: str, saved: bytes) -> bytes:
     """The checksum covers the file's name too, so that one kernel's code never passes for another's."""
     return hashlib.sha256(name.encode() + saved).digest()
+
+
+@cache
+def _announce_once() -> None:
+    log.info("compiling the kernels for this machine, which can take 20 seconds. Later runs reuse them.")
 
 
 @cache

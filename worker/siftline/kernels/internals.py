@@ -22,6 +22,7 @@ PINNED = {"numba": "0.68.1", "llvmlite": "0.50.0"}
 HELPER_OPTIONS = {"_nrt": False, "no_cpython_wrapper": True}
 """For a function that allocates nothing and that Python never calls. The first spares it counting references
 to its arrays, and the second spares compiling a way in from Python."""
+ALLOCATING_OPTIONS = HELPER_OPTIONS | {"_nrt": True}
 
 trailing_zeros: Callable[[Any], Any] = numbers.trailing_zeros
 """In compiled code: the number of an integer's lowest set bit, in one instruction."""

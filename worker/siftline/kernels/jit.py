@@ -8,7 +8,7 @@ import numpy as np
 from numba.experimental import structref
 from numpy.typing import NDArray
 
-from siftline.kernels import internals
+from siftline.kernels import internals, pipeline
 from siftline.kernels.cache import KernelCache
 
 internals.check_versions()
@@ -36,19 +36,21 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python can call. It is cached on disk, and runs outside the GIL.
-
-    No fast-math, so that replicas on different processors add in the same order.
-    """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    """Compile a function that Python can call. It is cached on disk, and runs outside the GIL."""
+    compiled = _compile(function, nogil=True)
     if not numba.config.DISABLE_JIT:
         internals.attach_cache(compiled, KernelCache(compiled))
-    return cast(Function, compiled)
+    return compiled
 
 
 def helper(function: Function) -> Function:
     """Compile a function that only compiled code calls. It cannot allocate an array."""
-    return cast(Function, numba.njit(error_model="numpy", **internals.HELPER_OPTIONS)(function))
+    return _compile(function, **internals.HELPER_OPTIONS)
+
+
+def allocating(function: Function) -> Function:
+    """A `helper` that can allocate arrays. Only a kernel, or another such helper, can call it."""
+    return _compile(function, **internals.ALLOCATING_OPTIONS)
 
 
 def inlined(function: Function) -> Function:
@@ -57,9 +59,24 @@ def inlined(function: Function) -> Function:
     A call copies its arguments, at seven words for each array in a tuple. That matters for a function that
     takes large tuples and is called for every text, or more often.
     """
-    return cast(
-        Function, numba.njit(error_model="numpy", forceinline=True, **internals.HELPER_OPTIONS)(function)
-    )
+    return _compile(function, forceinline=True, **internals.HELPER_OPTIONS)
+
+
+def _compile(function: Function, *, forceinline: bool = False, **options: bool) -> Function:
+    """No fast-math, so that replicas on different processors add in the same order.
+
+    Unless `forceinline` is given, a function takes it over from the caller that is compiled first.
+    """
+    compiled = numba.njit(
+        error_model="numpy",
+        no_cfunc_wrapper=True,
+        pipeline_class=pipeline.Pipeline,
+        forceinline=forceinline,
+        **options,
+    )(function)
+    if not numba.config.DISABLE_JIT:
+        pipeline.ignore_constants(compiled)
+    return cast(Function, compiled)
 
 
 @structref.register

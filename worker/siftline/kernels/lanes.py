@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 Item = TypeVar("Item", bound=np.generic)
 
 LANES = 8
+CACHE_LINE = 64
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -122,8 +123,8 @@ def _prefetch(_: Any, array: Any, offset: Any) -> Any:
 def aligned_zeros(shape: tuple[int, ...], dtype: type[Item]) -> NDArray[Item]:
     """Zeros that start on a cache line."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(size + 64, np.uint8)
-    start = -room.ctypes.data % 64
+    room = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -room.ctypes.data % CACHE_LINE
     return room[start : start + size].view(dtype).reshape(shape)
 
 

@@ -42,6 +42,7 @@ EVIDENCE = np.dtype(
         # From the vote on those measures.
         ("ranking", np.int32, CANDIDATES),  # Places in `candidates`, the winner's first.
         ("logits", np.float64, CANDIDATES),  # In the order of `ranking`.
+        ("odds", np.float64, CANDIDATES),  # Likewise: how likely each rival is, where the runner-up is 1.
         ("signals", np.float32, SIGNALS),
         ("winner", np.int32),  # Its code, or NO_LABEL.
         ("confidence", np.float64),  # The probability that the winner is right.

@@ -11,7 +11,7 @@ from siftline.model.cascade import Cascade, Outcome
 from siftline.model.evidence import NO_LABEL
 from siftline.model.fast_mode import FastModel, nearest_references
 from siftline.model.features.tokens import new_features, read_features
-from siftline.model.features.vocabulary import Vocabulary, weigh_features
+from siftline.model.features.vocabulary import Vocabulary, identify_features, weigh_features
 from siftline.model.learned.weights import weights_of
 from siftline.model.multi_label.cascade import MultiLabelCascade
 from siftline.model.results import Candidate, LearnedTerm, Neighbour, Threshold
@@ -180,6 +180,7 @@ def _spell_features(fast: FastModel, text: str) -> tuple[list[str], Ints, Floats
 def _list_features(packed: PackedTexts, vocabulary: Vocabulary) -> tuple[Keys, Ints, Ints, Floats]:
     features, only_text = new_features(packed, vocabulary.reach), i64(0)
     letters, count = read_features(packed, only_text, vocabulary.reach, features)
+    identify_features(vocabulary, features, count)
     length = weigh_features(vocabulary, features, count)[1]
     for feature in range(count):
         features.values[feature] /= length

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Floats, Held, Ints, Longs, f32, helper, i64, inlined, kernel, u64
+from siftline.kernels.jit import Floats, Held, Ints, Longs, allocating, f32, helper, i64, inlined, kernel, u64
 from siftline.model.confidence.substance import ENOUGH_WORDS, count_words, most_confidence
 from siftline.model.confidence.vote import DecisionRule, vote
-from siftline.model.evidence import CANDIDATES, EVIDENCE, NEAREST, NO_LABEL, SCORE, SIZE, Evidence
+from siftline.model.evidence import CANDIDATES, EVIDENCE, NEAREST, NO_LABEL, SCORE, SIZE
 from siftline.model.features.foreign import own_letters
 from siftline.model.features.tokens import PAIR, TextFeatures, list_features, new_features, read_features
-from siftline.model.features.vocabulary import Vocabulary, weigh_features
+from siftline.model.features.vocabulary import Vocabulary, identify_features, weigh_features
 from siftline.model.inputs import Reference
 from siftline.model.knn.gzip.deflate import Window, new_window
 from siftline.model.knn.index import InvertedIndex, SearchWorkspace, new_search, search_index
@@ -29,7 +29,7 @@ from siftline.model.knn.neighbours import (
     snippet_room,
     standing,
 )
-from siftline.model.learned.weights import LearnedWeights, sum_weights
+from siftline.model.learned.weights import LearnedWeights, expect_weights, sum_weights
 from siftline.model.references.known_texts import fingerprint_of
 from siftline.model.references.paraphrases import (
     AlignmentWorkspace,
@@ -48,6 +48,7 @@ _WELL_COVERED = 0.72
 """A text with this coverage is not searched for a foreign passage. That spares most texts the work."""
 _AFTER_A_CUT = 0.9
 """What the coverage of the rest counts for. The cut may have picked the familiar part of a strange text."""
+_LOW_BITS, _NO_RANK = 2**31 - 1, -(2**63) + 1
 
 
 class FastModel(NamedTuple):
@@ -102,12 +103,12 @@ class Workspace(NamedTuple):
     standings: Floats
     """By code."""
     ranges: Ints
-    """(CANDIDATES, 2): where each candidate's references start and stop."""
+    """Where each candidate's references start and stop, in turn."""
     last_seen: Ints
     """By written term: the last text that held it, so that a repeat counts once."""
 
 
-@kernel
+@allocating
 def new_workspace(held: Held[FastModel], packed: PackedTexts) -> Workspace:
     effort, labels = held.value.effort, len(held.value.references.label_sizes)
     features, shape = new_features(packed, held.value.vocabulary.reach), (labels, effort.neighbours)
@@ -120,32 +121,23 @@ def new_workspace(held: Held[FastModel], packed: PackedTexts) -> Workspace:
         scores=np.empty(len(held.value.learned.biases), np.float32),
         surprises=np.empty(len(features.keys), np.float32),
         standings=np.empty(labels, np.float32),
-        ranges=np.empty((CANDIDATES, 2), np.int32),
+        ranges=np.empty(2 * CANDIDATES, np.int32),
         last_seen=np.full(len(held.value.written_codes), -1, np.int32),
     )
 
 
-def gather_evidence(model: Held[FastModel], packed: PackedTexts, hits: Hits) -> Evidence:
-    """The references' vote on every text, with no regard to pinned terms or known texts. A fit needs that."""
-    return _gather(model, packed, hits.bounds, hits.terms)[0]
-
-
 def nearest_references(model: FastModel, packed: PackedTexts, hits: Hits) -> NearestReferences:
     """The neighbours of the one text in `packed`. They are searched for even if its lead is clear."""
-    return NearestReferences(*_gather(Held(model.with_gate(NONE_CLEAR)), packed, hits.bounds, hits.terms)[1:])
+    return NearestReferences(*_search_one(Held(model.with_gate(NONE_CLEAR)), packed, hits.terms))
 
 
 @kernel
-def _gather(
-    held: Held[FastModel], packed: PackedTexts, hit_bounds: Longs, hit_terms: Ints
-) -> tuple[Evidence, Ints, Floats]:
-    """The evidence, and the two arrays of the last text's `NearestReferences`."""
-    model, work, evidence = held.value, new_workspace(held, packed), np.zeros(len(hit_bounds) - 1, EVIDENCE)
-    for text in range(len(evidence)):
-        read_text(packed, text, model.vocabulary.reach, work.features, evidence[text])
-        score_labels(model, work, text, hit_terms[hit_bounds[text] : hit_bounds[text + 1]], evidence[text])
-        hold_vote(model, work, evidence[text])
-    return evidence, work.nearest.texts, work.nearest.similarities
+def _search_one(held: Held[FastModel], packed: PackedTexts, terms: Ints) -> tuple[Ints, Floats]:
+    model, work, evidence = held.value, new_workspace(held, packed), np.zeros(1, EVIDENCE)
+    read_text(packed, 0, model.vocabulary.reach, work.features, evidence[0])
+    score_labels(model, work, 0, terms, evidence[0])
+    hold_vote(model, work, evidence[0])
+    return work.nearest.texts, work.nearest.similarities
 
 
 @inlined
@@ -189,6 +181,8 @@ def _weigh_message(model: FastModel, work: Workspace, evidence: Any) -> tuple[in
     features, vocabulary, whole = work.features, model.vocabulary, True
     while True:
         letters, count = i64(evidence.letter_count), i64(evidence.feature_count)
+        identify_features(vocabulary, features, count)
+        expect_weights(model.learned, features, count)
         size, length, evidence.coverage = weigh_features(vocabulary, features, count)
         evidence.correction, evidence.closeness = closest_correction(
             model.corrections, features, letters, count, vocabulary.reach, work.search, work.alignment
@@ -278,9 +272,10 @@ def find_nearest(model: FastModel, work: Workspace, wanted: int, evidence: Any) 
     count, budget = i64(evidence.feature_count), model.effort.postings
     if model.learning and wanted < len(references.label_sizes):
         for place in range(wanted):
-            work.ranges[place, 0] = references.label_bounds[evidence.candidates[place]]
-            work.ranges[place, 1] = references.label_bounds[evidence.candidates[place] + 1]
-        reached = search_index(model.postings, work.features, count, work.ranges[:wanted], budget, search)
+            work.ranges[2 * place] = references.label_bounds[evidence.candidates[place]]
+            work.ranges[2 * place + 1] = references.label_bounds[evidence.candidates[place] + 1]
+        ranges = work.ranges[: 2 * wanted]
+        reached = search_index(model.postings, work.features, count, ranges, budget, search)
     else:
         reached = search_index(model.postings, work.features, count, None, budget, search)
     if correction >= 0 and references.withheld[correction] > 0:
@@ -296,18 +291,23 @@ def find_nearest(model: FastModel, work: Workspace, wanted: int, evidence: Any) 
 
 @helper
 def _take_best(scores: Floats, candidates: Ints) -> None:
-    """Fill `candidates` with the codes that score highest, in order, and NO_LABEL if there are too few."""
-    candidates[:] = NO_LABEL
-    floor = f32(-np.inf)
+    """Fill `candidates` with the four codes that score highest, in order, or NO_LABEL if too few."""
+    first = second = third = fourth = _NO_RANK
     for code in range(len(scores)):
-        if scores[u64(code)] > floor:
-            place = min(code, CANDIDATES - 1)
-            while place and scores[u64(code)] > scores[u64(candidates[u64(place - 1)])]:
-                candidates[u64(place)] = candidates[u64(place - 1)]
-                place -= 1
-            candidates[u64(place)] = code
-            if code >= CANDIDATES - 1:
-                floor = scores[u64(candidates[CANDIDATES - 1])]
+        # Each rank sinks past those above it. There is no branch, which a processor would often mispredict.
+        rank = _rank(scores[u64(code)], code)
+        first, rank = max(first, rank), min(first, rank)
+        second, rank = max(second, rank), min(second, rank)
+        third, fourth = max(third, rank), max(fourth, min(third, rank))
+    for place, rank in enumerate((first, second, third, fourth)):
+        candidates[place] = NO_LABEL if rank == _NO_RANK else _LOW_BITS - (rank & _LOW_BITS)
+
+
+@helper
+def _rank(score: float, code: int) -> int:
+    """One integer that grows with the score, and among equal scores falls with the code."""
+    bits = i64(f32(score).view(np.int32))
+    return (-(bits & _LOW_BITS) if bits < 0 else bits) << 32 | _LOW_BITS - code
 
 
 @helper

@@ -33,7 +33,7 @@ from siftline.model.confidence.fair_sample import (
 )
 from siftline.model.confidence.vote import DecisionRule
 from siftline.model.evidence import EVIDENCE, Evidence
-from siftline.model.fast_mode import ALL_CLEAR, NONE_CLEAR, FastModel, gather_evidence
+from siftline.model.fast_mode import ALL_CLEAR, NONE_CLEAR, FastModel
 from siftline.model.features.corpus import Vectorised, count_holders, feature_energies, over_chunks, vectorise
 from siftline.model.features.tokens import PUNCTUATION
 from siftline.model.features.vocabulary import Vocabulary
@@ -54,6 +54,7 @@ from siftline.model.references.footers import withhold_footers
 from siftline.model.references.foreign_passages import foreign_entries, measure_surprises
 from siftline.model.references.near_duplicates import near_duplicate_groups, places_in_group, surplus
 from siftline.model.references.paraphrases import Paraphrases, index_paraphrases, no_paraphrases
+from siftline.model.steps import gather_evidence
 from siftline.model.text.letters import FOLDED
 from siftline.model.written.dictionary import Dictionary, find_hits
 from siftline.model.written.reliability import TermReliability

@@ -6,10 +6,10 @@ import numpy as np
 
 from siftline.kernels.jit import Flags, Held
 from siftline.model.confidence.calibration import default_decision
-from siftline.model.fast_mode import gather_evidence
 from siftline.model.fitting import fit_fast
 from siftline.model.references.bounds import Keyed
 from siftline.model.references.folds import deal_folds
+from siftline.model.steps import gather_evidence
 from siftline.model.text.cleaning.cleaner import Cleaner
 from siftline.model.text.letters import FOLDED
 from siftline.model.text.normalising import text_key

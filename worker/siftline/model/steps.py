@@ -24,8 +24,9 @@ from siftline.model.confidence.vote import answer_with_vote, written_confidence
 from siftline.model.evidence import EVIDENCE, NO_LABEL, Evidence
 from siftline.model.fast_mode import FastModel, Workspace, hold_vote, new_workspace, read_text, score_labels
 from siftline.model.features.tokens import TextFeatures, new_features
-from siftline.model.references.known_texts import KnownTexts, has_known_texts, known_code
+from siftline.model.references.known_texts import KnownTexts, has_known_texts, index_fingerprints, known_code
 from siftline.model.text.letters import PackedTexts
+from siftline.model.written.scan import Hits
 from siftline.model.written.tally import Tallies, TermTable, tally_terms
 
 
@@ -151,14 +152,14 @@ def _written_lead_stands(
 @inlined
 def _gzip_knn(rules: Rules, model: FastModel | None, work: Workspace, evidence: Any, answer: Any) -> bool:
     """Step 4: the nearest references vote."""
-    if not evidence.informed or (rules.paraphrases_only and evidence.closeness == 0):
+    if rules.paraphrases_only and evidence.closeness == 0:
         return False
     if rules.exact:
         answer.step = GZIP_KNN  # `Cascade.run` fills in the labels, since exact mode needs Python's zlib.
-        return True
+        return bool(evidence.informed)
     if model is not None:
         hold_vote(model, work, evidence)
-    if not evidence.informed:  # The search found no neighbour.
+    if not evidence.informed:  # There was nothing to go on, or the search found no neighbour.
         return False
     answer_with_vote(answer, GZIP_KNN, evidence)
     if rules.paraphrases_only:  # Too few labels have references for the vote's confidence to mean much.
@@ -170,6 +171,31 @@ def _gzip_knn(rules: Rules, model: FastModel | None, work: Workspace, evidence: 
 def _no_evidence(answer: Any) -> None:
     """Step 5: the label is null."""
     answer_with(answer, NO_EVIDENCE, NO_LABEL, 0.0)
+
+
+def gather_evidence(model: Held[FastModel], packed: PackedTexts, hits: Hits) -> Evidence:
+    """The references' vote on every text, as a fit needs it.
+
+    These rules know no text and give the written terms no say of their own, so every text gets to the vote.
+    """
+    terms = len(model.value.written_codes)
+    rules = Rules(
+        terms=TermTable(
+            codes=np.zeros(terms, np.int32),
+            weights=np.zeros(terms),
+            pins=np.zeros(terms, bool),
+            unreferenced=np.zeros(1, bool),
+            label_count=1,
+            absent_rivals=1,
+            multi_label=False,
+        ),
+        known=index_fingerprints(np.zeros(0, np.uint64), np.zeros(0, np.int32)),
+        exact=False,
+        paraphrases_only=False,
+        min_lead=0.0,
+        give_way_up_to=0.0,
+    )
+    return run_with_model(Held(rules), model, packed, hits.bounds, hits.terms)[0]
 
 
 @kernel

@@ -60,14 +60,16 @@ def vote_again(evidence: Evidence, rule: DecisionRule) -> None:
 
 @helper
 def vote(evidence: Any, rule: DecisionRule) -> None:
-    """Fill one text's `ranking`, `logits`, `signals`, `winner` and `confidence` from its measures."""
+    """Fill one text's `ranking`, `logits`, `odds`, `signals`, `winner` and `confidence` from its measures."""
     if not evidence.informed:
         evidence.winner = NO_LABEL
         return
     count = _rank(evidence, rule.vote)
     logits, signals, winner = evidence.logits, evidence.signals, evidence.ranking[0]
     runner_up = logits[1] if count > 1 else 0.0
-    margin = logits[0] - runner_up - math.log(max(_odds_of_all_rivals(logits, count), 1.0))
+    for rank in range(1, count):
+        evidence.odds[rank] = math.exp(logits[rank] - runner_up) if rank > 1 else 1.0
+    margin = logits[0] - runner_up - math.log(max(_odds_of_all_rivals(evidence.odds, count), 1.0))
     signals[0], signals[1] = (
         1,
         margin + _STRENGTH * logits[0] + _FAMILIARITY * (evidence.coverage - _FAMILIAR),
@@ -91,9 +93,9 @@ def answer_with_vote(answer: Any, step: int, evidence: Any) -> None:
     answer.step, answer.codes[:], confidence = step, NO_LABEL, evidence.confidence
     answer.codes[0], answer.probabilities[0] = evidence.winner, confidence
     count = _count(evidence)
-    all_rivals = _odds_of_all_rivals(evidence.logits, count)
+    all_rivals = _odds_of_all_rivals(evidence.odds, count)
     for rank in range(1, count):
-        share = (1 - confidence) * _odds_of_rival(evidence.logits, rank) / all_rivals
+        share = (1 - confidence) * evidence.odds[rank] / all_rivals
         answer.codes[rank] = evidence.candidates[evidence.ranking[rank]]
         answer.probabilities[rank] = min(confidence, share)
 
@@ -136,14 +138,8 @@ def _rank(evidence: Any, weights: Doubles) -> int:
 
 
 @helper
-def _odds_of_rival(logits: Doubles, rank: int) -> float:
-    """How likely the candidate at this rank is, where the runner-up counts as 1."""
-    return math.exp(logits[rank] - logits[1]) if rank > 1 else 1.0
-
-
-@helper
-def _odds_of_all_rivals(logits: Doubles, count: int) -> float:
+def _odds_of_all_rivals(odds: Doubles, count: int) -> float:
     total = 0.0
     for rank in range(1, count):
-        total += _odds_of_rival(logits, rank)
+        total += odds[rank]
     return total

@@ -10,7 +10,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Bytes, Floats, Hashes, Ints, Keys, Shorts, helper, i64, kernel, u32, u64
+from siftline.kernels.jit import (
+    Bytes,
+    Floats,
+    Hashes,
+    Ints,
+    Keys,
+    Shorts,
+    allocating,
+    helper,
+    i64,
+    u32,
+    u64,
+)
 from siftline.model.text.letters import (
     IDEOGRAPH,
     LONGEST_FOLD,
@@ -73,14 +85,14 @@ class TextFeatures(NamedTuple):
     spans: Ints
     """(features, 2): the letters of the first occurrence."""
     ids: Ints
-    """By feature, then by part of an unknown word: its feature id. `weigh_features` fills it."""
+    """By feature, then by part of an unknown word: its feature id. `vocabulary.py` fills it."""
     values: Floats
     """Beside `ids`: how strongly the text holds each."""
     parts: Keys
     """The keys of one word's parts. `split_parts` fills it."""
 
 
-@kernel
+@allocating
 def new_features(packed: PackedTexts, reach: int) -> TextFeatures:
     letters = packed.longest * LONGEST_FOLD + 2
     features = 2 * min(letters, reach) + 2

@@ -47,13 +47,12 @@ class Vocabulary(NamedTuple):
 
 
 @helper
-def weigh_features(vocabulary: Vocabulary, features: TextFeatures, count: int) -> tuple[int, float, float]:
-    """Fill `features.ids` and `features.values`: the tokens and pairs, then the parts of unknown words.
+def identify_features(vocabulary: Vocabulary, features: TextFeatures, count: int) -> None:
+    """Fill `features.ids` and `features.values` for the tokens and pairs.
 
-    Give their number, the length of the text's vector, and the share of its square that the references have
-    seen. Each loop asks for the memory that the next will read, since waiting for it is most of the cost.
+    Each loop asks for the memory that a later one will read, since waiting for it is most of the cost.
     """
-    keys, ids, values, size = features.keys, features.ids, features.values, count
+    keys, ids, values = features.keys, features.ids, features.values
     for feature in range(count):
         expect(vocabulary.tokens_and_pairs, keys[u64(feature)])
         values[u64(feature)] = math.sqrt(features.masses[u64(feature)])
@@ -62,6 +61,16 @@ def weigh_features(vocabulary: Vocabulary, features: TextFeatures, count: int) -
             vocabulary.tokens_and_pairs, keys[u64(feature)], features.kinds[u64(feature)]
         )
         prefetch(vocabulary.energies, 2 * ids[u64(feature)])
+
+
+@helper
+def weigh_features(vocabulary: Vocabulary, features: TextFeatures, count: int) -> tuple[int, float, float]:
+    """After `identify_features`, add the parts of unknown words to `features.ids` and `features.values`.
+
+    Give the number of entries, the length of the text's vector, and the share of its square that the
+    references have seen.
+    """
+    ids, values, size = features.ids, features.values, count
     for feature in range(count):
         if ids[u64(feature)] == WORD and count <= _MOST_FEATURES_FOR_SWAPS:
             ids[u64(feature)] = _unswapped(vocabulary, features, feature)

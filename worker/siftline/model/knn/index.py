@@ -5,9 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.kernels.binary_search import first_at_least
-from siftline.kernels.jit import Doubles, Floats, Ints, Longs, f32, helper, i64, inlined, kernel, u64
+from siftline.kernels.binary_search import each_first_at_least
+from siftline.kernels.jit import (
+    Doubles,
+    Floats,
+    Ints,
+    Longs,
+    allocating,
+    f32,
+    helper,
+    i64,
+    inlined,
+    kernel,
+    u64,
+)
 from siftline.kernels.lanes import prefetch
+from siftline.model.evidence import CANDIDATES
 from siftline.model.features.corpus import Corpus, Vectorised
 from siftline.model.features.tokens import KINDS, PAIR, PART, TextFeatures
 
@@ -49,9 +62,11 @@ class SearchWorkspace(NamedTuple):
     """The text's features whose lists have not been read yet."""
     urgencies: Floats
     """Beside `unread`: how much each list is likely to add, for the work of reading it."""
+    edges: Ints
+    """Where each run of wanted references starts and stops in the list that is being read."""
 
 
-@kernel
+@allocating
 def new_search(references: int, features: TextFeatures) -> SearchWorkspace:
     size = len(features.ids)
     return SearchWorkspace(
@@ -59,6 +74,7 @@ def new_search(references: int, features: TextFeatures) -> SearchWorkspace:
         np.empty(references + 1, np.int32),
         np.empty(size, np.int32),
         np.empty(size, np.float32),
+        np.empty(2 * CANDIDATES, np.int32),
     )
 
 
@@ -173,7 +189,7 @@ def search_index(
     """Add up similarities in `search.sums`, and give the number of references `reached`.
 
     The lists of the text's first `count` features are read, the most urgent first, until `budget` postings
-    have been. `ranges` is (n, 2): where each run of wanted references starts and stops. None wants them all.
+    have been. `ranges` holds the start and the stop of each run of wanted references. None wants them all.
     """
     energy, listed, level = f32(1e-12), 0, f32(0)
     for feature in range(count):
@@ -204,9 +220,11 @@ def search_index(
                 reached = _add_postings(index, search, start, stop, weight, reached)
                 budget -= stop - start
                 continue
-            for wanted in range(len(ranges)):
-                first = first_at_least(index.texts, start, stop, ranges[wanted, 0])
-                last = first_at_least(index.texts, first, stop, ranges[wanted, 1])
+            each_first_at_least(index.texts, start, stop, ranges, search.edges)
+            for edge in range(0, len(ranges), 2):
+                prefetch(index.values, search.edges[edge])
+            for edge in range(0, len(ranges), 2):
+                first, last = i64(search.edges[edge]), i64(search.edges[edge + 1])
                 reached = _add_postings(index, search, first, last, weight, reached)
                 budget -= last - first
         listed = left

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from siftline.kernels.jit import Bytes, Floats, Ints, Keys, Longs, f32, helper, i64, kernel, u64
+from siftline.kernels.lanes import CACHE_LINE, prefetch
 from siftline.model.evidence import NEAREST, NEARNESS, SAVING
 from siftline.model.knn.gzip.deflate import FIXED_BITS, Window, cost, link, parse
 from siftline.model.knn.index import SearchWorkspace
@@ -136,6 +137,11 @@ def measure_compression(
     for place, code in enumerate(candidates):
         value = standing(scores[code], measures[place], effort)
         best, second = max(best, value), max(second, min(best, value))
+        for rank in range(effort.primers):
+            if nearest.similarities[code, rank] > 0:
+                start = references.snippet_bounds[nearest.texts[code, rank]]
+                for offset in range(0, effort.snippet_bytes, CACHE_LINE):
+                    prefetch(references.snippets, start + offset)
     least_standing, worst = min(best - effort.contest_margin, second), 0.0
     for place, code in enumerate(candidates):
         if effort.primers > 0 and standing(scores[code], measures[place], effort) >= least_standing:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from siftline.kernels.jit import Floats, Longs, f32, helper, kernel, u64
-from siftline.kernels.lanes import LANES, aligned_zeros, load, spread, store
+from siftline.kernels.jit import Floats, Longs, f32, helper, inlined, kernel, u64
+from siftline.kernels.lanes import LANES, aligned_zeros, load, prefetch, spread, store
 from siftline.model.features.corpus import Corpus
 from siftline.model.features.tokens import TextFeatures
 from siftline.model.learned import svm
@@ -16,6 +16,7 @@ _MOST_DENSE_BYTES = 40 * 2**20
 """The most memory for the table that has a weight for every feature and label."""
 _STRONGEST = 8
 """Where the full table would be larger, the rarer features keep only so many of their labels."""
+_LONG_ROW = 256 * LANES
 
 
 class LearnedWeights(NamedTuple):
@@ -52,14 +53,20 @@ def learn(
     weakest = np.zeros(id_count - common, np.float32)
     for block, (weights, biases) in enumerate(svm.fit(corpus, texts, targets, holders, tuning)):
         learned.biases[block * LANES : (block + 1) * LANES] = biases
-        _enter(
-            learned,
-            weights.reshape(-1, LANES),
-            block * LANES,
-            min(LANES, label_count - block * LANES),
-            weakest,
-        )
+        lanes = min(LANES, label_count - block * LANES)
+        learned.scales[block * LANES : block * LANES + lanes] = _scales(weights)[:lanes]
+        _enter(learned, weights.reshape(-1, LANES), block * LANES, lanes, weakest)
     return learned
+
+
+def _scales(weights: Floats) -> Floats:
+    """By lane of (feature ids × LANES,) weights: the scale at which the largest just fits 16 bits."""
+    # numpy is quick only along long rows, so all but the first few weights are taken many lanes at a time.
+    rest = len(weights) % _LONG_ROW
+    rows = weights[rest:].reshape(-1, _LONG_ROW)
+    extremes = np.concatenate([weights[:rest], rows.max(axis=0, initial=0), rows.min(axis=0, initial=0)])
+    scales: Floats = np.maximum(abs(extremes).reshape(-1, LANES).max(axis=0) / f32(32_000), f32(1e-9))
+    return scales
 
 
 @kernel
@@ -69,25 +76,37 @@ def _enter(learned: LearnedWeights, weights: Floats, first: int, lanes: int, wea
     `weakest` is by rare feature: the size of the smallest weight that it keeps so far.
     """
     scales, common = learned.scales, len(learned.dense)
-    for feature_id in range(len(weights)):
+    for feature_id in range(common):
         for lane in range(lanes):
-            scales[first + lane] = max(
-                scales[first + lane], abs(weights[feature_id, lane]) / f32(32_000), f32(1e-9)
-            )
-    for feature_id in range(len(weights)):
-        for lane in range(lanes):
-            code, weight = first + lane, weights[feature_id, lane]
-            if feature_id < common:
-                learned.dense[feature_id, code] = round(weight / scales[code])
-            elif abs(weight) > weakest[feature_id - common]:
-                kept, least, next_least, place = learned.sparse[feature_id - common], np.inf, abs(weight), 0
-                for slot in range(_STRONGEST):
-                    size = abs(kept[1, slot]) * scales[kept[0, slot]]
-                    next_least = min(next_least, max(size, least))
-                    if size < least:
-                        least, place = size, slot
-                kept[0, place], kept[1, place] = code, round(weight / scales[code])
-                weakest[feature_id - common] = next_least
+            learned.dense[feature_id, first + lane] = round(weights[feature_id, lane] / scales[first + lane])
+    for rare in range(len(weakest)):
+        row, any_stronger = u64(common + rare), False
+        for lane in range(LANES):
+            any_stronger |= abs(weights[row, lane]) > weakest[u64(rare)]
+        for lane in range(lanes if any_stronger else 0):
+            if abs(weights[row, lane]) > weakest[u64(rare)]:
+                weakest[u64(rare)] = _replace_weakest(
+                    learned.sparse[u64(rare)], scales, first + lane, weights[row, lane]
+                )
+
+
+@helper
+def _replace_weakest(kept: NDArray[np.int16], scales: Floats, code: int, weight: float) -> float:
+    """Put a label among one rare feature's strongest. Give the size of the smallest weight there now."""
+    least, next_least, place = f32(np.inf), abs(weight), 0
+    for slot in range(_STRONGEST):
+        size = abs(f32(kept[1, slot])) * scales[u64(kept[0, slot])]
+        next_least = min(next_least, max(size, least))
+        place, least = slot if size < least else place, min(least, size)
+    kept[0, u64(place)], kept[1, u64(place)] = code, round(weight / scales[u64(code)])
+    return next_least
+
+
+@helper
+def expect_weights(learned: LearnedWeights, features: TextFeatures, count: int) -> None:
+    """Start fetching what `sum_weights` will need for the first `count` features."""
+    for feature in range(count):
+        prefetch(learned.dense, features.ids[u64(feature)] * learned.dense.shape[1])
 
 
 @helper
@@ -97,14 +116,15 @@ def sum_weights(
     """Fill `scores`, by code. `size` and `length` are what `weigh_features` gave for the text."""
     common, width = learned.dense.shape
     ids, values = features.ids, features.values
-    for first in range(0, width, LANES):
-        total = spread(f32(0))
-        for entry in range(size if common else 0):
-            feature_id = ids[u64(entry)]
-            # A rare feature reads id 0 here, which weighs nothing, and is added in the next loop.
-            feature_id = feature_id if feature_id < common else 0
-            total = total + load(learned.dense, feature_id * width + first) * spread(values[u64(entry)])
-        store(scores, first, total)
+    first = 0
+    while width - first >= 4 * LANES:
+        first = _sum_blocks(learned.dense, features, size, first, 4, scores)
+    if width - first == 3 * LANES:
+        _sum_blocks(learned.dense, features, size, first, 3, scores)
+    elif width - first == 2 * LANES:
+        _sum_blocks(learned.dense, features, size, first, 2, scores)
+    elif width - first == LANES:
+        _sum_blocks(learned.dense, features, size, first, 1, scores)
     for entry in range(size if len(learned.sparse) else 0):
         if ids[entry] >= common:
             kept = learned.sparse[ids[entry] - common]
@@ -113,6 +133,30 @@ def sum_weights(
     for first in range(0, width, LANES):
         scaled = load(scores, first) * load(learned.scales, first) * spread(f32(1 / length))
         store(scores, first, scaled + load(learned.biases, first))
+
+
+@inlined
+def _sum_blocks(
+    dense: NDArray[np.int16], features: TextFeatures, size: int, first: int, blocks: int, scores: Floats
+) -> int:
+    """Sum one to four blocks of labels in one pass, from the code `first` on. Give the next code.
+
+    `blocks` is a constant wherever this is inlined, so no test of it remains in the loop.
+    """
+    common, width = dense.shape
+    one = two = three = four = spread(f32(0))
+    for entry in range(size if common else 0):
+        feature_id, value = features.ids[u64(entry)], spread(features.values[u64(entry)])
+        # A rare feature reads id 0 here, which weighs nothing. `sum_weights` adds its own weights.
+        at = (feature_id if feature_id < common else 0) * width + first
+        one = one + load(dense, at) * value
+        two = two + load(dense, at + LANES) * value if blocks > 1 else two
+        three = three + load(dense, at + 2 * LANES) * value if blocks > 2 else three
+        four = four + load(dense, at + 3 * LANES) * value if blocks > 3 else four
+    totals = one, two, three, four
+    for block in range(blocks):
+        store(scores, first + block * LANES, totals[block])
+    return first + blocks * LANES
 
 
 def weights_of(learned: LearnedWeights, code: int) -> Floats:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Floats, Ints, helper, kernel
+from siftline.kernels.jit import Floats, Ints, allocating, helper
 from siftline.model.evidence import MEASURES as CANDIDATE_MEASURES
 from siftline.model.evidence import SAVING
 from siftline.model.fast_mode import FastModel, Workspace
@@ -26,7 +26,7 @@ class Sides(NamedTuple):
     measures: Floats
 
 
-@kernel
+@allocating
 def new_sides() -> Sides:
     nearest = NearestReferences(np.zeros((2, _PRIMERS), np.int32), np.zeros((2, _PRIMERS), np.float32))
     measures = np.zeros((2, CANDIDATE_MEASURES), np.float32)

@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from siftline.kernels.binary_search import first_at_least
-from siftline.kernels.jit import Hashes, Ints, helper, i64, kernel, u64
+from siftline.kernels.jit import Bytes, Hashes, Ints, helper, i64, kernel, u64
 from siftline.model.evidence import NO_LABEL
 from siftline.model.features.tokens import HASH_BASE, TextFeatures, new_features, read_features
 from siftline.model.text.letters import FOLDED, PackedTexts
+
+_SIEVE_BYTES = 4
+"""For each known text. One text in 32 then passes the sieve without being known."""
 
 
 class KnownTexts(NamedTuple):
@@ -17,6 +20,8 @@ class KnownTexts(NamedTuple):
     """Sorted and distinct."""
     codes: Ints
     """By fingerprint: its label's code, or NO_LABEL for a text that stands under two labels."""
+    sieve: Bytes
+    """One bit for each `_place`, set where a known text has it. It spares most texts the search."""
 
 
 def index_fingerprints(fingerprints: Hashes, codes: Ints, earlier: KnownTexts | None = None) -> KnownTexts:
@@ -25,9 +30,22 @@ def index_fingerprints(fingerprints: Hashes, codes: Ints, earlier: KnownTexts | 
     agreed = codes[first]
     agreed[inverse[codes != agreed[inverse]]] = NO_LABEL
     if earlier is None:
-        return KnownTexts(distinct, agreed)
+        return KnownTexts(distinct, agreed, _sieve(distinct))
     merged, first = np.unique(np.r_[distinct, earlier.fingerprints], return_index=True)
-    return KnownTexts(merged, np.r_[agreed, earlier.codes][first])
+    return KnownTexts(merged, np.r_[agreed, earlier.codes][first], _sieve(merged))
+
+
+def _sieve(fingerprints: Hashes) -> Bytes:
+    bits = np.zeros(8 * (_SIEVE_BYTES * len(fingerprints) + 1), bool)
+    bits[_place(fingerprints, len(bits))] = True
+    return np.packbits(bits, bitorder="little")
+
+
+def _place(fingerprint: Any, places: int) -> Any:
+    return (fingerprint >> u64(32)) * u64(places) >> u64(32)
+
+
+_compiled_place = helper(_place)
 
 
 def fingerprint(texts: Sequence[str]) -> Hashes:
@@ -67,6 +85,8 @@ def has_known_texts(known: KnownTexts) -> bool:
 @helper
 def known_code(known: KnownTexts, wanted: int) -> int:
     """The code of the known text with this fingerprint, or NO_LABEL."""
-    count = len(known.codes)
+    place, count = _compiled_place(wanted, 8 * len(known.sieve)), len(known.codes)
+    if not known.sieve[place >> u64(3)] >> (place & u64(7)) & u64(1):
+        return NO_LABEL
     index = first_at_least(known.fingerprints, i64(0), count, wanted)
     return i64(known.codes[index]) if index < count and known.fingerprints[index] == wanted else NO_LABEL

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Flags, Floats, Ints, Keys, Longs, f32, helper, i64, kernel, u64
+from siftline.kernels.jit import Flags, Floats, Ints, Keys, Longs, allocating, f32, helper, i64, u64
 from siftline.model.features.corpus import Vectorised
 from siftline.model.features.phrases import first_occurrences, list_tokens, shared_phrases
 from siftline.model.features.tokens import (
@@ -81,7 +81,7 @@ class AlignmentWorkspace(NamedTuple):
     """By feature: its first token that may not be matched yet, or -1."""
 
 
-@kernel
+@allocating
 def new_alignment(features: TextFeatures) -> AlignmentWorkspace:
     size = len(features.keys)
     return AlignmentWorkspace(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import starmap
 
 from siftline.model.text.cleaning.cleaner import Cleaner
 from siftline.model.text.letters import FOLDED, PackedTexts
@@ -15,9 +16,9 @@ class Chunk:
 
     def cleaned(self, cleaner: Cleaner) -> tuple[Sequence[str], PackedTexts]:
         """The texts as this cleaner leaves them, and the same packed."""
-        if cleaner not in self._cleaned:
-            self._cleaned[cleaner] = cleaner.chunk(self.texts, self._packed)
-        return self._cleaned[cleaner]
+        if (cleaned := self._cleaned.get(cleaner)) is None:
+            cleaned = self._cleaned[cleaner] = cleaner.chunk(self.texts, self._packed)
+        return cleaned
 
 
 class _SharedTexts(list[str]):
@@ -30,7 +31,7 @@ def chunks_of(texts: Sequence[str]) -> Iterator[Chunk]:
     """Unless the texts are shared, a chunk is made when it is needed and can go when it is done."""
     if isinstance(texts, _SharedTexts):
         return iter(texts.chunks)
-    return (Chunk(*each) for each in FOLDED.chunks(texts))
+    return starmap(Chunk, FOLDED.chunks(texts))
 
 
 def shared(by_model: Sequence[list[str]]) -> list[list[str]]:

@@ -8,6 +8,7 @@ import mmap
 import threading
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,8 @@ _CHUNK = 2**17
 """Characters packed at a time: enough to hide the cost of a call, few enough to stay in the cache."""
 _TEXT_OVERHEAD = 16
 """Each text counts as so many characters longer, so that a chunk of empty texts has a limit too."""
+_FEW_TEXTS = 256
+"""Up to so many, adding up the lengths in Python takes less time than looking for cuts with numpy."""
 
 _KINDS = {
     SPACE: regex.compile(" "),
@@ -76,11 +79,16 @@ class Alphabet:
 
     def chunks(self, texts: Sequence[str]) -> Iterator[tuple[Sequence[str], PackedTexts]]:
         """The texts in one or more chunks of bounded size, each as it is and packed."""
-        lengths, start = np.fromiter(map(len, texts), np.int64, len(texts)), 0
-        for stop in _chunk_ends(lengths).tolist():
+        lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+        if len(texts) <= _FEW_TEXTS and sum(map(len, texts)) <= _CHUNK:
+            yield texts, self._pack(texts, lengths)
+            return
+        # The texts that start within the same `_CHUNK` characters go together.
+        starts = np.cumsum(lengths + _TEXT_OVERHEAD) - lengths
+        cuts = np.flatnonzero(np.diff(starts // _CHUNK)) + 1
+        for start, stop in pairwise([0, *cuts.tolist(), len(texts)]):
             chunk = texts[start:stop]
             yield chunk, self._pack(chunk, lengths[start:stop])
-            start = stop
 
     def _pack(self, texts: Sequence[str], lengths: Longs) -> PackedTexts:
         joined = "".join(texts)
@@ -121,18 +129,6 @@ FOLDED = Alphabet(
 """Letters as they are compared everywhere but in a substring dictionary."""
 VERBATIM = Alphabet(lambda raw: [ord(raw) | (WORD if _kind(raw) == WORD else SYMBOL) << 21])
 """Every character is its own letter."""
-
-
-@kernel
-def _chunk_ends(lengths: Longs) -> Longs:
-    """Where each chunk ends."""
-    cuts, count, size = np.empty(len(lengths) + 1, np.int64), 0, 0
-    for text in range(len(lengths)):
-        if size > _CHUNK:
-            cuts[count], count, size = text, count + 1, 0
-        size += lengths[text] + _TEXT_OVERHEAD
-    cuts[count] = len(lengths)
-    return cuts[: count + 1]
 
 
 @kernel

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from siftline.kernels.jit import Bytes, Longs, helper, i64, kernel, u64
+from siftline.kernels.jit import Bytes, Longs, helper, kernel, u8, u64
 from siftline.model.written.spelling import ACCENT, CLOSE, OPEN
 
 _LINK_TERM = re.compile(r"@|://|\w\.\w|^\.\w|^/\w|^(?:https?|www|mailto)\b")
@@ -17,6 +17,8 @@ _IN_LINK = np.isin(np.arange(256), [*range(0x21, 0xE0), ACCENT, OPEN, CLOSE]) & 
 """By byte. The scripts that are written without spaces start at 0xE0, and so end a link."""
 _WWW = np.array([OPEN, *b"www", CLOSE], np.uint8)
 _DOT, _SLASH, _AT, _COLON = b"./@:"
+_BLOCK = 128
+"""Bytes that are passed over at once if none is the sign of a link."""
 
 
 def is_link_term(term: str) -> bool:
@@ -27,16 +29,26 @@ def is_link_term(term: str) -> bool:
 @kernel
 def find_links(spelled: Bytes) -> Longs:
     """The start and the end of each link in turn, so that a place is in one if an odd number lie up to it."""
-    edges, floor = [i64(0) for _ in range(0)], 0
-    for place in range(1, len(spelled) - 1):
-        byte = spelled[u64(place)]
-        if ((byte == _DOT) | (byte == _SLASH) | (byte == _AT)) and place > floor:
-            start, end = _link_around(spelled, floor, place)
-            if end > start:
-                edges.append(start)
-                edges.append(end)
-                floor = end
-    return np.array(edges, np.int64)
+    edges, count, floor = np.empty(len(spelled), np.int64), 0, 0
+    for first in range(1, len(spelled) - 1, _BLOCK):
+        stop, any_sign = min(first + _BLOCK, len(spelled) - 1), False
+        for place in range(first, stop):  # With no branch, this becomes vector code.
+            any_sign |= _is_sign(spelled, place)
+        for place in range(first, stop if any_sign else first):
+            if _is_sign(spelled, place) and place > floor:
+                start, end = _link_around(spelled, floor, place)
+                if end > start:
+                    edges[count], edges[count + 1] = start, end
+                    count, floor = count + 2, end
+    return edges[:count]
+
+
+@helper
+def _is_sign(spelled: Bytes, place: int) -> bool:
+    """Whether there is a slash, an at sign, or a dot between two words."""
+    before, byte, after = spelled[u64(place) - u64(1)], spelled[u64(place)], spelled[u64(place) + u64(1)]
+    is_inner_dot = (before == u8(CLOSE)) & (byte == u8(_DOT)) & (after == u8(OPEN))
+    return bool((byte == u8(_SLASH)) | (byte == u8(_AT)) | is_inner_dot)
 
 
 @helper

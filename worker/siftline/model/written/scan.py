@@ -17,7 +17,7 @@ import numpy as np
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from siftline.kernels.binary_search import first_at_least
-from siftline.kernels.jit import Bytes, Flags, Ints, Keys, Longs, helper, i64, kernel, u64
+from siftline.kernels.jit import Bytes, Flags, Held, Ints, Keys, Longs, helper, i64, kernel, u64
 from siftline.model.options import Matching
 from siftline.model.text.letters import (
     FOLDED,
@@ -101,7 +101,7 @@ class Scanner:
             if matching == "substring":
                 pattern = pattern.removeprefix(bytes([OPEN]))
             sharers.setdefault(pattern, []).append(index)
-        self._patterns = _Patterns(
+        patterns = _Patterns(
             np.cumsum([0, *map(len, sharers.values())]),
             np.fromiter(chain(*sharers.values()), np.int32),
             prefixes,
@@ -109,6 +109,7 @@ class Scanner:
             np.array(korean_ends, np.uint8),
             _korean_endings(),
         )
+        self._patterns = Held(patterns)
         kind = Implementation.DFA if len(spelled) <= _MOST_DFA_BYTES else Implementation.ContiguousNFA
         self._automaton = BytesAhoCorasick(list(sharers), implementation=kind)
         self._longest = max(map(len, sharers), default=0)
@@ -186,6 +187,11 @@ def _spell_text(
     for index in range(len(letters)):
         letter, start = letters[u64(index)], size
         kind, point = kind_of(letter), i64(letter) & POINT
+        if point < 0x80 and not traced:  # What follows, in short, for the commonest letters.
+            out[u64(size)] = OPEN + inside
+            size += inside != (kind == WORD)
+            out[u64(size)], size, inside = point, size + 1, kind == WORD
+            continue
         if point >= FIRST_LOOSE and loose:
             if point <= LAST_LOOSE:
                 if LOOSE[point] == DROPPED and inside:
@@ -224,13 +230,13 @@ def _locate(
     links: Longs,
     traced: bool,
     origins: Ints,
-    patterns: _Patterns,
+    held: Held[_Patterns],
 ) -> tuple[Longs, Ints, Ints]:
     """Turn the automaton's (pattern, start, end) triples, in order of end, into the fields of `Hits`.
 
     Their offsets count from the byte `first`. A hit that starts beyond the `stretch` is left to the next one.
     """
-    bounds, room = np.zeros(len(ends) + 1, np.int64), 0
+    patterns, bounds, room = held.value, np.zeros(len(ends) + 1, np.int64), 0
     for pattern in found[::3]:
         room += patterns.bounds[pattern + 1] - patterns.bounds[pattern]
     terms, spans = np.empty(room, np.int32), np.empty((room, 2), np.int32)
@@ -255,7 +261,9 @@ def _locate(
             terms[count], spans[count, 0], spans[count, 1] = term, start, end
             bounds[text + 1] += 1
             count += 1
-    return np.cumsum(bounds), terms[:count], spans[:count]
+    for text in range(len(ends)):
+        bounds[text + 1] += bounds[text]
+    return bounds, terms[:count], spans[:count]
 
 
 @helper
@@ -330,15 +338,11 @@ def _start_of_last_span(bounds: Longs, spans: Ints) -> int:
 
 @kernel
 def _outermost(bounds: Longs, terms: Ints, spans: Ints) -> tuple[Longs, Ints, Ints]:
-    kept_bounds, kept_terms, kept_spans = np.zeros_like(bounds), np.empty_like(terms), np.empty_like(spans)
-    places = (spans[:, 0].astype(np.int64) << 32) - spans[:, 1]
-    order, count = np.arange(len(terms)), 0
+    kept_bounds, kept_terms = np.zeros(len(bounds), np.int64), np.empty(len(terms), np.int32)
+    kept_spans, order, count = np.empty((len(terms), 2), np.int32), np.empty(len(terms), np.int32), 0
     for text in range(len(bounds) - 1):
         first, last = bounds[text], bounds[text + 1]
-        for hit in range(first + 1, last):
-            if places[hit] < places[hit - 1]:
-                order[first:last] = first + np.argsort(places[first:last], kind="mergesort")
-                break
+        _sort(spans, first, last, order)
         start, end = -1, -1
         for index in range(first, last):
             hit = order[index]
@@ -348,3 +352,30 @@ def _outermost(bounds: Longs, terms: Ints, spans: Ints) -> tuple[Longs, Ints, In
                 count += 1
         kept_bounds[text + 1] = count
     return kept_bounds, kept_terms[:count], kept_spans[:count]
+
+
+@helper
+def _sort(spans: Ints, first: int, last: int, order: Ints) -> None:
+    """Fill `order[first:last]` with those hits by start, the longest first.
+
+    They are nearly in order, which suits Shell's sort. numpy's would take seconds to compile.
+    """
+    is_sorted = True
+    for hit in range(first, last):
+        order[hit] = hit
+        is_sorted &= hit == first or _comes_before(spans, hit - 1, hit)
+    gap = 0 if is_sorted else last - first
+    while gap > 1:
+        gap = gap // 3 + 1
+        for place in range(first + gap, last):
+            hit, free = i64(order[place]), place
+            while free - gap >= first and _comes_before(spans, hit, i64(order[free - gap])):
+                order[free], free = order[free - gap], free - gap
+            order[free] = hit
+
+
+@helper
+def _comes_before(spans: Ints, hit: int, other: int) -> bool:
+    if spans[hit, 0] != spans[other, 0]:
+        return bool(spans[hit, 0] < spans[other, 0])
+    return bool(spans[hit, 1] > spans[other, 1] if spans[hit, 1] != spans[other, 1] else hit < other)

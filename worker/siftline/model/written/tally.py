@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from siftline.kernels.jit import Doubles, Flags, Ints, Longs, kernel
+from siftline.kernels.jit import Doubles, Flags, Ints, Longs, allocating
 from siftline.model.evidence import NO_LABEL
 
 TIE = 1e-9
@@ -45,7 +45,7 @@ Tallies = NDArray[np.void]
 """One `TALLY` record for each text."""
 
 
-@kernel
+@allocating
 def tally_terms(table: TermTable, hit_bounds: Longs, hit_terms: Ints) -> Tallies:
     """Add up each text's distinct terms by label. The last two arguments are those of the texts' `Hits`."""
     tallies, labels = np.zeros(len(hit_bounds) - 1, TALLY), len(table.unreferenced)

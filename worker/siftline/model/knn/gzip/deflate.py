@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from siftline.kernels.internals import trailing_zeros
-from siftline.kernels.jit import Bytes, Keys, Shorts, helper, i64, kernel, u64
+from siftline.kernels.jit import Bytes, Keys, Shorts, allocating, helper, i64, u64
 
 END_OF_BLOCK, DISTANCES, SYMBOLS = 256, 286, 316
 """Symbols are bytes, the end of the block, then match lengths, and from `DISTANCES` on match distances."""
@@ -39,7 +39,7 @@ class Window(NamedTuple):
     """(SYMBOLS,): how often the parse has used each symbol."""
 
 
-@kernel
+@allocating
 def new_window(size: int, buckets: int) -> Window:
     """`buckets` is 65,536 at most. It changes the speed of a parse and not its result."""
     return Window(

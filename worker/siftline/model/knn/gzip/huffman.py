@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Longs, Shorts, helper, i64, kernel, u64
+from siftline.kernels.jit import Longs, Shorts, allocating, helper, i64, u64
 from siftline.model.knn.gzip.deflate import DISTANCES, EXTRA_BITS, FIXED_BITS, SYMBOLS, cost
 
 _HEADER_ORDER = np.array([16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15])
@@ -26,7 +26,7 @@ class TreeWorkspace(NamedTuple):
     """How often the block's header uses each of its 19 symbols."""
 
 
-@kernel
+@allocating
 def new_trees() -> TreeWorkspace:
     nodes = 2 * SYMBOLS
     return TreeWorkspace(
