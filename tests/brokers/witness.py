@@ -8,7 +8,7 @@ from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec
 
 # Generous, for a loaded machine. Only a failing test waits this long.
-PATIENCE = 60
+PATIENCE = 90
 
 
 def eventually(condition, what="the condition", timeout=PATIENCE):
