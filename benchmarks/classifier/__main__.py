@@ -11,6 +11,7 @@ from benchmarks.classifier import (
     constants,
     corrections,
     defaults,
+    deflate,
     multi_label,
     published,
     rare_labels,
@@ -23,6 +24,7 @@ from benchmarks.classifier import (
 PARTS = {
     "peers": standings.run,
     "ablation": ablation.run,
+    "deflate": deflate.run,
     "few-examples": situations.few_examples,
     "unspaced": situations.unspaced,
     "written-terms": situations.written_terms,

@@ -16,7 +16,7 @@ from siftline.model.results import DICTIONARY, KNN, NONE, REFERENCE
 from siftline.model.text.chunks import Chunk
 
 
-def _without_deflate(references, **options):
+def without_deflate(references, **options):
     efforts = {
         name: getattr(fitting, name)._replace(primers=0) for name in ("EFFORT_ALONE", "EFFORT_WITH_LEARNED")
     }
@@ -34,9 +34,9 @@ def run(arguments):
         whole = Classifier.build(references=cut.references)
         variants = {
             "dictionary pass alone": _with_gate(whole, -np.inf),
-            "kNN alone, no DEFLATE": _without_deflate(cut.references, learn=False),
+            "kNN alone, no DEFLATE": without_deflate(cut.references, learn=False),
             "kNN alone": Classifier.build(references=cut.references, learn=False),
-            "cascade, no DEFLATE": _without_deflate(cut.references),
+            "cascade, no DEFLATE": without_deflate(cut.references),
             "cascade": whole,
             "cascade, no gate": _with_gate(whole, np.inf),
         }
