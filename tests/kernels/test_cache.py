@@ -231,3 +231,19 @@ def test_an_edit_to_a_vector_operation_is_noticed_and_one_to_the_rest_of_siftlin
     assert toy.run() == (ANSWERS | {"compute": 7}, [])
     toy.edit("../siftline/kernels/lanes.py", '"fadd"', '"fsub"')
     assert toy.run() == (ANSWERS | {"compute": 3}, ["compute"])
+
+
+@pytest.mark.parametrize(
+    ("program", "compiled_here"),
+    [("from toy.entries import compute; compute(1)", ALL[1:]), ("raise SystemExit(1)", ALL)],
+)
+def test_another_process_spares_the_compiling_and_does_no_harm_if_it_fails(toy, program, compiled_here):
+    (toy.package / "other.py").write_text(f"open({str(toy.home / 'runs')!r}, 'a').write('x')\n{program}")
+    block = """from siftline.kernels.cache import compiled_by_another_process
+with compiled_by_another_process(compute, "toy.other"):
+    compute(5)
+try:"""
+    toy.edit("__main__.py", "try:", block)
+    assert toy.run() == (ANSWERS, compiled_here)
+    assert toy.run() == (ANSWERS, [])
+    assert (toy.home / "runs").read_text() == "x"

@@ -33,6 +33,12 @@ class Folder:
             os.utime(self.path / name)  # Marks it as in use.
         return content
 
+    def holds(self, start: str) -> bool:
+        """Whether any file's name starts so. Unlike the others, this raises nothing."""
+        with suppress(OSError):
+            return any(self.path.glob(f"{start}*"))
+        return False
+
     def write(self, name: str, content: bytes) -> None:
         """Readers, and other writers, see the whole file or none of it."""
         self.path.mkdir(0o700 if self.private else 0o777, parents=True, exist_ok=True)

@@ -44,6 +44,11 @@ def attach_cache(dispatcher: Any, cache: object) -> None:
     dispatcher._cache = cache
 
 
+def cache_of(kernel: Any) -> Any:
+    """What `attach_cache` gave it, or None where NUMBA_DISABLE_JIT has left it a plain function."""
+    return getattr(kernel, "_cache", None)
+
+
 def processor(context: Any) -> object:
     """The system, processor and processor features that `context` compiles for."""
     return context.codegen().magic_tuple()

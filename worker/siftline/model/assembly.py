@@ -29,6 +29,7 @@ from siftline.model.quoted_parts import cleaned, quoted_parts_help
 from siftline.model.references.bounds import Keyed, admit, current, main_label
 from siftline.model.references.column_check import vetted
 from siftline.model.references.known_mail import KnownMail, index_known_mail
+from siftline.model.second_compiler import second_compiler
 from siftline.model.steps import Rules
 from siftline.model.text.cleaning.cleaner import Cleaner
 from siftline.model.text.labels import spellings
@@ -83,10 +84,11 @@ def assemble(
     if kept and too_few_have_references(dictionary, chosen):
         fast = fit_paraphrases_only(cleaned(kept, _cleaner(options, with_quoted)), dictionary)
     elif kept and options.knn == "fast":
-        if with_quoted is None:
-            with_quoted = options.clean and quoted_parts_help(kept, learning=options.learn)
-        taught = cleaned(kept, _cleaner(options, with_quoted))
-        fast = fit_fast(taught, dictionary, learning=options.learn, decision=decision)
+        with second_compiler():
+            if with_quoted is None:
+                with_quoted = options.clean and quoted_parts_help(kept, learning=options.learn)
+            taught = cleaned(kept, _cleaner(options, with_quoted))
+            fast = fit_fast(taught, dictionary, learning=options.learn, decision=decision)
     return restore(dictionary, chosen, left_out, options, fast, with_quoted=with_quoted)
 
 
