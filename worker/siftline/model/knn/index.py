@@ -62,6 +62,8 @@ class SearchWorkspace(NamedTuple):
     """The text's features whose lists have not been read yet."""
     urgencies: Floats
     """Beside `unread`: how much each list is likely to add, for the work of reading it."""
+    due: Ints
+    """The features whose lists are read in this round."""
     edges: Ints
     """Where each run of wanted references starts and stops in the list that is being read."""
 
@@ -74,6 +76,7 @@ def new_search(references: int, features: TextFeatures) -> SearchWorkspace:
         np.empty(references + 1, np.int32),
         np.empty(size, np.int32),
         np.empty(size, np.float32),
+        np.empty(size, np.int32),
         np.empty(2 * CANDIDATES, np.int32),
     )
 
@@ -165,6 +168,16 @@ def _invert(corpus: Corpus, texts: Longs, weights: Floats) -> tuple[Ints, Ints, 
     return bounds[:-1], holders, values
 
 
+@helper
+def _expect_list(index: InvertedIndex, feature_id: int) -> None:
+    """Start fetching all of a short list, or the first places at which a search of a long one looks."""
+    start, stop = i64(index.bounds[u64(feature_id)]), i64(index.bounds[u64(feature_id + 1)])
+    for eighth in range(8):
+        prefetch(index.texts, start + ((stop - start) * eighth >> 3))
+    prefetch(index.values, start)
+    prefetch(index.values, stop - 1)
+
+
 @inlined
 def _add_postings(
     index: InvertedIndex, search: SearchWorkspace, start: int, stop: int, weight: float, reached: int
@@ -200,19 +213,21 @@ def search_index(
         )
         urgency = weight * weight / math.sqrt(f32(size)) if size else f32(0)
         search.unread[u64(listed)], search.urgencies[u64(listed)] = feature, urgency
-        prefetch(index.texts, index.bounds[feature_id])
-        prefetch(index.values, index.bounds[feature_id])
         energy, listed, level = energy + weight * weight, listed + (size > 0), max(level, urgency)
     reached, scale = 0, f32(1 / math.sqrt(energy))
     while listed and budget > 0:
         # Each round reads the lists above a level, and then halves it. That is cheaper than sorting them.
-        level, left = level / f32(2), 0
+        level, left, due = level / f32(2), 0, 0
         for place in range(listed):
             feature, urgency = search.unread[u64(place)], search.urgencies[u64(place)]
-            if urgency < level or budget <= 0:
-                search.unread[u64(left)], search.urgencies[u64(left)] = feature, urgency
-                left += 1
-                continue
+            search.unread[u64(left)], search.urgencies[u64(left)] = feature, urgency
+            search.due[u64(due)] = feature
+            left, due = left + (urgency < level), due + (not urgency < level)
+        for feature in search.due[:due]:
+            _expect_list(index, features.ids[u64(feature)])
+        for feature in search.due[:due]:
+            if budget <= 0:
+                break
             feature_id = features.ids[u64(feature)]
             weight = features.values[u64(feature)] * index.weights[u64(feature_id)] * scale
             start, stop = i64(index.bounds[u64(feature_id)]), i64(index.bounds[u64(feature_id + 1)])
