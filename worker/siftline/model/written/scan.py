@@ -17,7 +17,7 @@ import numpy as np
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from siftline.kernels.binary_search import first_at_least
-from siftline.kernels.jit import Bytes, Flags, Held, Ints, Keys, Longs, helper, i64, kernel, u64
+from siftline.kernels.jit import Bytes, Flags, Held, Ints, Keys, Longs, helper, i64, kernel, u32, u64
 from siftline.model.options import Matching
 from siftline.model.text.letters import (
     FOLDED,
@@ -170,8 +170,34 @@ def _spell(packed: PackedTexts, loose: bool, traced: bool) -> tuple[Bytes, Longs
             count = fold_letters(packed, text, letters, sources)
         else:
             count = fold_letters(packed, text, letters, None)
-        ends[text] = size = _spell_text(letters[:count], out, size, loose, traced, sources, origins)
+        if traced or not _is_ascii(letters, count):
+            ends[text] = size = _spell_text(letters[:count], out, size, loose, traced, sources, origins)
+        else:
+            ends[text] = size = _spell_ascii(letters, count, out, size)
     return out[:size], ends, origins
+
+
+@helper
+def _is_ascii(letters: Keys, count: int) -> bool:
+    bits = u32(0)
+    for index in range(count):
+        bits = u32(bits | letters[u64(index)])
+    return bool(bits & POINT < 0x80)
+
+
+@helper
+def _spell_ascii(letters: Keys, count: int, out: Bytes, size: int) -> int:
+    """`_spell_text` for letters that are one byte each and fold no further. It needs no branch."""
+    inside = 0
+    for index in range(count):
+        letter = letters[u64(index)]
+        is_word = i64(kind_of(letter) == WORD)
+        out[u64(size)] = OPEN + inside
+        size += inside ^ is_word
+        out[u64(size)], size, inside = letter, size + 1, is_word
+    out[size] = CLOSE
+    out[size + inside] = NEXT_TEXT
+    return size + inside + 1
 
 
 @helper
@@ -187,11 +213,6 @@ def _spell_text(
     for index in range(len(letters)):
         letter, start = letters[u64(index)], size
         kind, point = kind_of(letter), i64(letter) & POINT
-        if point < 0x80 and not traced:  # What follows, in short, for the commonest letters.
-            out[u64(size)] = OPEN + inside
-            size += inside != (kind == WORD)
-            out[u64(size)], size, inside = point, size + 1, kind == WORD
-            continue
         if point >= FIRST_LOOSE and loose:
             if point <= LAST_LOOSE:
                 if LOOSE[point] == DROPPED and inside:
