@@ -2,6 +2,7 @@
 
 import pytest
 
+from siftline.events.schemas.registry import Refused, Registry
 from tests.stream.schemas.shop import PARCEL, REFUND
 
 
@@ -22,3 +23,19 @@ def test_a_routed_copy_has_every_classifiers_field_under_a_schema_of_its_topic(s
         [],
     )
     assert shop.registry.get_versions(f"{refunds}-value") == [1]
+
+
+def test_losing_the_race_to_create_a_subject_makes_no_dead_letter(shop, monkeypatch):
+    register, asked = Registry.register, set()
+
+    def behind_another_worker(registry, subject, schema):
+        registered = register(registry, subject, schema)
+        if subject not in asked:
+            asked.add(subject)
+            raise Refused("an artifact with this ID already exists")
+        return registered
+
+    monkeypatch.setattr(Registry, "register", behind_another_worker)
+    shop.pipeline.feed(shop.records(shop.serializer("avro"), {"id": 0, "text": REFUND}))
+    output, letters = shop.pipeline.drain(shop.pipeline.start())
+    assert (shop.labels("avro", output), letters, len(asked)) == (["refunds"], [], 1)
