@@ -40,6 +40,7 @@ PARTS = {
     "drafts": robustness.drafts,
     "default-curve": defaults.run,
     "resources": resources.run,
+    "first-run": resources.first_run,
     "exact": published.run,
 }
 ON_REQUEST = {"constants": constants.run}

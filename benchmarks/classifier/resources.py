@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import random
 import re
 import subprocess
@@ -13,6 +14,7 @@ from pathlib import Path
 from benchmarks.classifier.data import cut, read
 from benchmarks.classifier.measure import table
 from siftline import Classifier
+from siftline.demo.show import DATA
 
 _PROGRAM = """
 import sys
@@ -48,6 +50,17 @@ def _spliced(rows, count, labels=None):
             text[: len(text) // 2] + other[len(other) // 2 :],
             f"{label} {index % labels}" if labels else label,
         )
+
+
+def first_run(_arguments):
+    """`siftline classify` on the demo's files, with no kernel compiled."""
+    command = [sys.executable, "-m", "siftline", "classify", DATA / "events.jsonl"]
+    command += ["--dictionary", DATA / "terms.yaml", "--references", DATA / "references.csv"]
+    with tempfile.TemporaryDirectory() as folder:
+        empty, before = {"NUMBA_CACHE_DIR": folder, "XDG_CACHE_HOME": folder}, os.times()
+        subprocess.run(command, env=os.environ | empty, check=True, capture_output=True)
+        _, _, user, system, wall = (now - then for now, then in zip(os.times(), before, strict=True))
+    table("The first run", ["seconds", "CPU-seconds"], [[f"{wall:.1f}", f"{user + system:.1f}"]])
 
 
 def run(arguments):

@@ -20,7 +20,7 @@ def load_model(settings: Settings, *shared: str, with_topic: bool = True) -> "Cl
     """`shared` names the column settings that also serve the command's own FILE."""
     from siftline.cli.display import waiting
 
-    with waiting("Loading the model. The first run also compiles, for about half a minute."):
+    with waiting("Loading the model."):
         if settings.references_topic and with_topic:
             from siftline.live.snapshot import load_with_topic
             from siftline.ops.logs import log_as_notices

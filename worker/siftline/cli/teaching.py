@@ -91,7 +91,7 @@ def open_lesson(
     """`to` is the file that the command will write. It is refused now if answers would be lost with it."""
     from siftline.cli.display import progress, waiting
 
-    with waiting("Reading the answers. The first run also compiles, for about half a minute."):
+    with waiting("Reading the answers."):
         from siftline.files.dictionaries import read_dictionary
         from siftline.live.references.slips import slips
         from siftline.loading import label_separator, load_classifier
