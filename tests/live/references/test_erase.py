@@ -165,7 +165,7 @@ def holders(piece):
             if type(each) is str and piece in each and each != piece:
                 found.append(each)
             # The collector does not list a container that holds only strings and numbers.
-            elif isinstance(each, tuple | dict) and not gc.is_tracked(each) and id(each) not in seen:
+            elif issubclass(type(each), tuple | dict) and not gc.is_tracked(each) and id(each) not in seen:
                 seen.add(id(each))
                 waiting.append(each)
     return len(found)
