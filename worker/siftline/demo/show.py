@@ -44,7 +44,7 @@ def run_demo(settings: Settings, events: str | None, follow: bool, console: Cons
         if sample_model or events is None:
             print("The sample support tickets and their terms are model-written and model-labelled.")
         print(
-            "Starting. The first run on a machine compiles numba kernels, which takes tens of seconds.",
+            "Starting. The first run on a machine takes longer, since it compiles its kernels.",
             flush=True,
         )
         with console.status("Loading the model and joining the consumer group"):

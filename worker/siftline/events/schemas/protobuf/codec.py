@@ -94,17 +94,21 @@ class ProtobufCodec(AppendingCodec):
 
     def scan(self, bodies: Sequence[bytes]) -> Scan:
         failures: dict[int, Failure] = {}
+        # A path that is no chain of plain fields gets a stand-in here, and is followed by `parse`.
+        paths = [".".join(field.name for field in chain) if chain else "__class__" for chain in self._chains]
+        # Each message is dropped at once, so that the next one takes the same memory.
+        fields = attrgetter(*paths)
         try:
-            events = list(map(self._class.FromString, bodies))
+            found = list(map(fields, map(self._class.FromString, bodies)))
         except DecodeError:
-            events = [self._parse_or_fail(body, row, failures) for row, body in enumerate(bodies)]
+            found = [fields(self._parse_or_fail(body, row, failures)) for row, body in enumerate(bodies)]
         columns, careful = list[list[str | None]](), set[int]()
-        for chain in self._chains:
+        for place, chain in enumerate(self._chains):
             if not chain:
-                columns.append([None] * len(events))
-                careful.update(range(len(events)))
+                columns.append([None] * len(bodies))
+                careful.update(range(len(bodies)))
                 continue
-            columns.append(texts := list(map(attrgetter(".".join(field.name for field in chain)), events)))
+            columns.append(texts := found if len(paths) == 1 else [each[place] for each in found])
             # An absent field reads as empty, and proto2 gives bytes for a string that is not UTF-8.
             may_lack = any(field.has_presence for field in chain)
             if set(map(type, texts)) - {str} or (may_lack and (chain[-1].default_value in texts)):
@@ -112,7 +116,7 @@ class ProtobufCodec(AppendingCodec):
                     if not isinstance(text, str) or (may_lack and text == chain[-1].default_value):
                         careful.add(row)
                         texts[row] = None
-        return Scan(columns, careful, failures, self._without_labels(bodies, events, failures))
+        return Scan(columns, careful, failures, self._without_labels(bodies, failures))
 
     def _parse_or_fail(self, body: bytes, row: int, failures: dict[int, Failure]) -> Any:
         try:
@@ -121,15 +125,15 @@ class ProtobufCodec(AppendingCodec):
             failures[row] = _GARBLED
             return self._class()
 
-    def _without_labels(
-        self, bodies: Sequence[bytes], events: list[Any], failures: dict[int, Failure]
-    ) -> list[bytes]:
+    def _without_labels(self, bodies: Sequence[bytes], failures: dict[int, Failure]) -> list[bytes]:
         """Protobuf would merge a new label into an old one, even one that the schema does not know of."""
         kept, joined = list(bodies), b"".join(bodies)
         for labeller, (number, tag) in self._label_tags.items():
             for row, body in enumerate(bodies) if tag in joined else ():
-                event, name = events[row], self._own.get(labeller)
-                if tag not in body or not (event.HasField(name) if name else _has_unknown(event, number)):
+                if tag not in body or row in failures:
+                    continue
+                event, name = self._class.FromString(kept[row]), self._own.get(labeller)
+                if not (event.HasField(name) if name else _has_unknown(event, number)):
                     continue
                 if name and self.labellers.outputs[labeller].overwrite:
                     event.ClearField(name)
