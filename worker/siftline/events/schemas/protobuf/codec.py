@@ -1,6 +1,6 @@
 """The codec of one message of a Protobuf schema."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, Self
@@ -97,7 +97,7 @@ class ProtobufCodec(AppendingCodec):
         # A path that is no chain of plain fields gets a stand-in here, and is followed by `parse`.
         paths = [".".join(field.name for field in chain) if chain else "__class__" for chain in self._chains]
         # Each message is dropped at once, so that the next one takes the same memory.
-        fields = attrgetter(*paths)
+        fields: Callable[[Any], Any] = attrgetter(*paths)
         try:
             found = list(map(fields, map(self._class.FromString, bodies)))
         except DecodeError:
