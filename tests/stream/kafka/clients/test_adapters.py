@@ -158,3 +158,14 @@ def test_a_batch_that_librdkafka_cannot_expand_is_refused_by_its_limit(real_pipe
     worker = pipeline.start(client_properties={"receive.message.max.bytes": 10**6})
     assert "expands past librdkafka's limit" in str(worker.failure())
     assert pipeline.committed() == 0
+
+
+def test_kafka_python_learns_of_a_broker_that_was_away_when_the_brokers_were_last_listed(kafka):
+    with closing(connect(StreamSettings(brokers=kafka.address))) as cluster:
+        topic, manager = topics.require(cluster, kafka.topic(partitions=1)), cluster._admin._manager
+        # As if it knew only another broker, under the id 99. That one answers requests for metadata.
+        ((number, broker),) = manager.cluster._brokers.items()
+        manager.cluster._brokers = {99: type(broker)(99, broker.host, broker.port, None)}
+        if connection := manager._conns.get(number):
+            manager.run(connection.close)
+        assert topics.patiently(lambda: cluster.bounds(topic)) == {0: range(0)}

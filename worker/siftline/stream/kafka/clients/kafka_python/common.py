@@ -58,7 +58,12 @@ class _Network(KafkaNetClient):  # type: ignore[misc]
 
         def watched(node_id: object, **options: object) -> Any:
             is_new = node_id not in self._manager._conns
-            connection = connection_to(node_id, **options)
+            try:
+                connection = connection_to(node_id, **options)
+            except errors.UnknownBrokerIdError:
+                # It was away when the brokers were last listed. Unasked, that is done every five minutes.
+                self.cluster.request_update()
+                raise
             if is_new:
                 connection.connection_made = partial(_quickened, connection.connection_made)
             if not self._manager.bootstrapped:
