@@ -123,6 +123,64 @@ def test_an_edit_made_meanwhile_is_kept_and_so_are_the_answers_that_it_overwrote
     assert not book.refresh()
 
 
+def delete_rows(path, *texts):
+    if path.suffix == ".xlsx":
+        workbook = openpyxl.load_workbook(path)
+        for row in reversed(list(workbook.active.rows)):
+            if row[0].value in texts:
+                workbook.active.delete_rows(row[0].row)
+        workbook.save(path)
+    else:
+        lines = path.read_text("utf-8").splitlines(keepends=True)
+        path.write_text("".join(line for line in lines if not any(text in line for text in texts)), "utf-8")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("deleted", [["one"], ["one", "three"], ["four"]])
+def test_rows_that_are_deleted_in_an_editor_stay_deleted(tmp_path, suffix, deleted):
+    book, texts = book_of(path := tmp_path / f"answers{suffix}"), ["one", "two", "three", "four"]
+    for text in texts:
+        give(book, text, "a")
+    delete_rows(path, *deleted)
+    copy_in_the_editor = path.read_bytes()
+    assert book.refresh()
+    give(book, "five", "a")
+    give(book, "six", "a")
+    assert (saved(path).keys(), book.restored) == ({*texts, "five", "six"} - {*deleted}, 0)
+    path.write_bytes(copy_in_the_editor)
+    book.refresh()
+    assert (saved(path).keys(), book.restored) == ({*texts, "five", "six"} - {*deleted}, 2)
+
+
+def test_an_older_row_that_was_answered_and_then_deleted_stays_deleted(tmp_path):
+    (path := tmp_path / "answers.csv").write_text("text,label\none,\ntwo,\nthree,a\n")
+    book = book_of(path)
+    give(book, "one", "b")
+    give(book, "two", "b")
+    path.write_text("text,label\ntwo,\nthree,a\n")
+    book.refresh()
+    assert saved(path) == {"two": "b", "three": "a"}
+
+
+def test_the_same_label_typed_into_an_older_copy_costs_no_other_answer(tmp_path):
+    (path := tmp_path / "answers.csv").write_text("text,label\none,\ntwo,\n")
+    book = book_of(path)
+    for text in ("new", "one", "two"):
+        give(book, text, "a")
+    path.write_text("text,label\none,\ntwo,a\n")
+    book.refresh()
+    assert saved(path) == {"new": "a", "one": "a", "two": "a"}
+
+
+def test_a_lone_answer_outlasts_an_emptied_file_and_each_save_of_an_older_copy(tmp_path):
+    book = book_of(path := tmp_path / "answers.csv")
+    give(book, "one", "a")
+    for content in ("", "text,label\ntyped,c\n", "text,label\ntyped,c\n"):
+        path.write_text(content)
+        book.refresh()
+        assert saved(path)["one"] == "a"
+
+
 def test_an_edit_in_the_middle_of_a_write_is_not_overwritten(tmp_path, monkeypatch):
     book, content = book_of(path := tmp_path / "answers.csv"), DelimitedSheet.content
 

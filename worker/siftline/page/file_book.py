@@ -14,9 +14,9 @@ from siftline.files.labelled.label_cells import label_cell
 from siftline.files.labelled.references import lacks_column, read_labelled
 from siftline.files.storage import is_remote
 from siftline.files.tables.reading import column_key
-from siftline.model.inputs import Label
 from siftline.model.text.normalising import text_key
 from siftline.page.books import Answers, Change, apply
+from siftline.page.journal import Journal
 from siftline.settings import Settings
 from siftline.teaching.answers import is_missing, read_answers
 
@@ -37,6 +37,12 @@ def is_draft(uri: str, settings: Settings, draft: str) -> bool:
     return False
 
 
+def _has_content(path: str) -> bool:
+    with suppress(OSError):
+        return Path(path).expanduser().stat().st_size > 0
+    return False
+
+
 class FileBook:
     """Each write replaces the file whole, so a reader or a crash never meets half a row."""
 
@@ -44,7 +50,7 @@ class FileBook:
         """A `separator` stands for multi_label mode."""
         self.name, self._settings, self._separator = uri, settings, separator
         # A column's name that the file lacks was meant for the unlabelled texts.
-        filled = not is_missing(uri) and not is_remote(uri) and Path(uri).expanduser().stat().st_size
+        filled = not is_remote(uri) and _has_content(uri)
         columns = [
             usual if filled and lacks_column(uri, chosen, settings.encoding) else chosen
             for chosen, usual in ((settings.text_column, "text"), (settings.label_column, "label"))
@@ -53,14 +59,12 @@ class FileBook:
         self._file = EditedFile(uri, columns, settings.encoding)
         self.answers: Answers = {}
         self.restored = 0
-        self._given: dict[str, Change] = {}
-        """This run's answers."""
-        self._replaced: dict[str, set[Label | None]] = {}
-        """By the same keys: the labels that the file had before, and None."""
-        self._sheet: Sheet | None = None
         self._stamp: Stamp = None
         self._rows: dict[str, list[int]] = {}
-        self.refresh()
+        """By text key: the numbers of its rows in the sheet."""
+        with self._file.lock:
+            self._sheet: Sheet | None = self._read()
+        self._journal = Journal(self._rows)
         if self._stamp is None:
             # Made now, so that a folder that cannot be written is found before the first answer.
             self.write({})
@@ -79,14 +83,17 @@ class FileBook:
     def _save(self, changes: Mapping[str, Change], *, only_if_lost: bool) -> None:
         for _ in range(_ATTEMPTS):
             if self._sheet is None or self._file.stamp() != self._stamp:
+                earlier = self._sheet
                 self._sheet = self._read()
-                lost = self._lost()
+                differing = self._differing_texts(earlier, self._sheet)
+                lost = self._journal.overwritten(self.answers, self._rows.keys(), differing)
             else:
                 lost = {}
             if only_if_lost and not lost:
                 return
             # Until it is saved, the sheet differs from the file. After any failure it is read again.
             sheet, self._sheet = self._sheet, None
+            without_row = [key for key in changes if not self._rows.get(key)]
             for key, change in (lost | dict(changes)).items():
                 self._edit(sheet, key, change)
             try:
@@ -94,7 +101,7 @@ class FileBook:
             except Overtaken:
                 continue
             self._sheet, self.restored = sheet, self.restored + len(lost)
-            self._remember(changes)
+            self._journal.note(changes, self.answers, added=[key for key in without_row if self._rows[key]])
             apply(lost | dict(changes), self.answers)
             return
         raise SiftlineError(f"{self.name} keeps changing. Try again once the other program has finished.")
@@ -112,29 +119,20 @@ class FileBook:
         answers = {text_key(answer.text): answer for answer in found}
         sheet, self._rows = self._file.read(), {}
         for row in range(len(sheet)):
-            self._rows.setdefault(text_key(sheet.cells(row).get(self._text, "")), []).append(row)
+            if text := sheet.cells(row).get(self._text):
+                self._rows.setdefault(text_key(text), []).append(row)
         self.answers, self._stamp = answers, stamp
         return sheet
 
-    def _lost(self) -> dict[str, Change]:
-        """The answers that the file had, and for which it is back where it was before them.
-
-        That is what an editor leaves when it saves a copy that it opened earlier. Any other label is the
-        user's own edit, and stays.
-        """
-        return {
-            key: change
-            for key, change in self._given.items()
-            if (label := self.answers[key].label if key in self.answers else None) != change.label
-            and label in self._replaced[key]
-        }
-
-    def _remember(self, changes: Mapping[str, Change]) -> None:
-        for key, change in changes.items():
-            self._given[key] = change
-            self._replaced.setdefault(key, {None}).add(
-                self.answers[key].label if key in self.answers else None
-            )
+    def _differing_texts(self, earlier: Sheet | None, sheet: Sheet) -> set[str]:
+        """The keys of the texts whose rows differ in any cell. Empty where the two cannot be compared."""
+        # An editor that saves in place empties the file first.
+        if earlier is None or not _has_content(self.name):
+            return set()
+        before, after = (
+            {frozenset(each.cells(row).items()) for row in range(len(each))} for each in (earlier, sheet)
+        )
+        return {text_key(dict(cells).get(self._text, "")) for cells in before ^ after if cells}
 
     def _edit(self, sheet: Sheet, key: str, change: Change) -> None:
         label = "" if change.label is None else change.label
