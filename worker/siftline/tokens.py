@@ -27,11 +27,13 @@ FETCH_SECONDS = 10.0
 RENEWAL_WAIT_SECONDS = 0.5
 # Seconds for which a failure stands before the issuer is asked again: how soon work resumes, against load.
 RETRY_SECONDS = 1.0
-# The share of a token's life after which it is renewed. The rest is the outage that nobody notices.
+# The share of a token's life after which it is renewed. The issuer may be down for the rest, unnoticed.
 RENEW_AFTER = 0.5
 # The life of a token whose issuer does not state one.
 _ASSUMED_SECONDS = 300.0
+# Bytes that are read of the endpoint's answer. A wrong URL may serve anything.
 _LONGEST_ANSWER = 2**20
+# All that a token or a URL may hold, since both go into a request as they are.
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
 
 

@@ -1,1 +1,1 @@
-"""What changes while a worker runs: corrections, reloaded files, and the events sent for review."""
+"""What changes while a worker runs: its model, as files are edited and corrections arrive."""

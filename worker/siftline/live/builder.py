@@ -15,7 +15,7 @@ import structlog
 from siftline.errors import SiftlineError
 from siftline.guards.holdout import Holdout, UnderFloor
 from siftline.guards.known_rows import all_references, refitted_to
-from siftline.live.guard import Guard, Losses, Stopped
+from siftline.live.guard import Guard, OnLoss, Stopped
 from siftline.live.layers import Build, Files, Sources, check_thresholds
 from siftline.live.publisher import Publisher
 from siftline.live.references.store import ReferenceStore
@@ -39,7 +39,10 @@ TIDY_SECONDS = 1.0
 
 
 class Builder:
-    """Runs on a thread of its own."""
+    """Watches the files and the topic's store, builds models from them, and publishes those that pass.
+
+    It runs on a thread of its own.
+    """
 
     def __init__(
         self,
@@ -60,11 +63,14 @@ class Builder:
         self._sources: Sources | None = None
         """Those of the last model that passed the guard."""
         self._stopped: set[Source] = set()
+        """The sources whose latest change the guard has held or refused."""
         self._stand_in: Files | None = None
         """While a replaced topic is stopped: the last model's own references, for corrections to lie over."""
         self._tidy_at = math.inf
-        self._read_asked = self.signalled = False
-        self._confirmed: object = object()
+        self._read_asked = False
+        self.signalled = False
+        """A SIGHUP has come. The signal's handler sets it."""
+        self._files_at_signal: object = None
         """How the files looked at a SIGHUP that no reload has answered yet."""
 
     @property
@@ -78,7 +84,7 @@ class Builder:
             if self._stopping.wait(TICK_SECONDS):
                 return
         on_first_model()
-        waiting_since, tried = None, None
+        waiting_since, last_tried = None, None
         while not self._stopping.wait(TICK_SECONDS):
             if time.monotonic() > self._tidy_at:
                 self._tidy_at = math.inf
@@ -90,10 +96,11 @@ class Builder:
             if self.signalled or self._read_asked or self._watcher.settled():
                 self._attempt("files", self._load_files)
             state, now = self._topic_state(), time.monotonic()
-            waiting_since = None if state in (None, tried) else waiting_since or now
+            # A state that was built from already, and failed, waits for its retry and not for the schedule.
+            waiting_since = None if state in (None, last_tried) else waiting_since or now
             if work := self._schedule.due(now, waiting_since):
                 # What arrives during this build has been waiting, at worst, since its start.
-                waiting_since, tried = now, state
+                waiting_since, last_tried = now, state
                 self._attempt("topic", partial(self._load_topic, work))
 
     def _topic_state(self) -> tuple[object, int] | None:
@@ -104,6 +111,7 @@ class Builder:
         return store, store.arrival
 
     def _attempt(self, source: Source, load: Callable[[], bool]) -> None:
+        """Run `load`, which says whether it published a model, and log and count how it went."""
         try:
             loaded = load()
         except Stopped as stop:
@@ -130,7 +138,8 @@ class Builder:
             self._retries.mended("topic")
             self._metrics.reloads["ok"].inc()
             if source == "topic" and self._stopped == {"files", "topic"}:
-                self._read_again()  # It may have been for the topic that they were stopped.
+                # The files' model may have been stopped for what the topic held then.
+                self._read_again()
             self._stopped -= {source, "topic"}
 
     def _read_again(self) -> None:
@@ -141,16 +150,16 @@ class Builder:
     def _load_files(self) -> bool:
         """False if the files changed while they were read: half of one may look like a whole."""
         signalled, self.signalled, self._read_asked = self.signalled, False, False
-        look = self._watcher.begin_reading()
+        files_now = self._watcher.begin_reading()
         if signalled:
-            self._confirmed = look
-        losses: Losses = "accepted" if look == self._confirmed else "held"
+            self._files_at_signal = files_now
+        on_loss: OnLoss = "accept" if files_now == self._files_at_signal else "hold"
         if self._follower is None:
             model = load_classifier(self._settings)
             holdout = Holdout.read(self._settings, multi_label=model.multi_label)
             if self._changed_while_read():
                 return False
-            self._offer(Build(model), Sources(None, holdout), losses)
+            self._offer(Build(model), Sources(None, holdout), on_loss)
         else:
             files = Files.read(self._settings)
             holdout = Holdout.read(
@@ -159,12 +168,12 @@ class Builder:
             if self._changed_while_read() or not (store := self._wait_for_store()):
                 return False
             sources = Sources(files, holdout, store).without_erased()
-            self._offer(self._build(sources, "whole"), sources, losses)
-        self._confirmed = object()
+            self._offer(self._build(sources, "whole"), sources, on_loss)
+        self._files_at_signal = None
         return True
 
     def _changed_while_read(self) -> bool:
-        # A look that fails counts as a change too, and the next look may find none.
+        # A look that fails counts as a change too. The next may find the files as they were, so ask for them.
         if changed := self._watcher.changed():
             self._read_again()
         return changed
@@ -191,16 +200,16 @@ class Builder:
         # Records are written on purpose, however many they remove. A topic is cut or replaced by accident.
         replaced = store is not last.store
         try:
-            self._offer(self._build(sources, work), sources, "held" if replaced else "meant")
+            self._offer(self._build(sources, work), sources, "hold" if replaced else "allow")
         except Exception:
-            self._carry_on(store, sources.holdout, replaced=replaced)
+            self._correct_last_model(store, sources.holdout, replaced=replaced)
             raise
         return True
 
     def _build(self, sources: Sources, work: Work) -> Build:
         assert sources.files is not None
         assert sources.store is not None
-        # Under a flood, builds follow each other too closely for the tidying after a swap.
+        # Under a flood of corrections, builds follow each other before `run` has freed the last one's memory.
         _return_freed_memory()
         last, started, cpu_before = self._publisher.build, time.monotonic(), time.thread_time()
         try:
@@ -216,12 +225,12 @@ class Builder:
         check_thresholds(build.model, starting=last is None)
         return build
 
-    def _offer(self, build: Build, sources: Sources, losses: Losses) -> None:
+    def _offer(self, build: Build, sources: Sources, on_loss: OnLoss) -> None:
         """Publish the build, or raise `Stopped`."""
         serving = self._publisher.model
         for warning in check_routed_labels(self._settings, build.model.labels, starting=serving is None):
             log.warning("a route waits for its label", detail=warning)
-        if score := self._guard.admit(build.model, serving, sources.holdout, losses):
+        if score := self._guard.admit(build.model, serving, sources.holdout, on_loss):
             log.info(
                 "holdout scored",
                 version=build.model.version,
@@ -231,7 +240,7 @@ class Builder:
         self._sources, self._stand_in = sources, None
         self._publish(build)
 
-    def _carry_on(self, store: ReferenceStore, holdout: Holdout | None, *, replaced: bool) -> None:
+    def _correct_last_model(self, store: ReferenceStore, holdout: Holdout | None, *, replaced: bool) -> None:
         """The topic's own model is stopped, or cannot be built. Its corrections and erasures still count."""
         last, serving, erased = self._publisher.build, self._publisher.model, store.erased()
         assert last is not None

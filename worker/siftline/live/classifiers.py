@@ -1,4 +1,4 @@
-"""The questions that a worker answers about each event."""
+"""The live models of a worker: one for each of its classifiers."""
 
 from contextlib import ExitStack
 from typing import Self
@@ -22,7 +22,7 @@ class LiveClassifiers(ExitStack):
     def __enter__(self) -> Self:
         for model in self._models:
             self.enter_context(model)
-        # So that the threads of all end side by side, before any is waited for.
+        # Callbacks run last to first, so every model is told to stop before any is waited for.
         for model in self._models:
             self.callback(model.stop)
         return self

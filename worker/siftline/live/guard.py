@@ -9,8 +9,12 @@ from siftline.guards.known_rows import answers, label_keys
 from siftline.guards.losses import Change, Contents, Counts, missing
 from siftline.wording import listed
 
-Losses = Literal["held", "meant", "accepted"]
-"""What a heavy loss is: an accident, the effect of records that someone wrote, or confirmed by SIGHUP."""
+OnLoss = Literal["hold", "allow", "accept"]
+"""What to do with a model that loses most labels or references.
+
+"hold" it, since that may be an accident; "allow" it, since someone wrote the records that cause it; or
+"accept" it after a SIGHUP, which also forgets what the earlier reloads lost.
+"""
 
 # References that are labelled by both models, to say how much a change would have moved.
 SAMPLED_REFERENCES = 2000
@@ -32,9 +36,9 @@ class Guard:
         self._lost = Counts()
 
     def admit(
-        self, new: Classifier, serving: Classifier | None, holdout: Holdout | None, losses: Losses
+        self, new: Classifier, serving: Classifier | None, holdout: Holdout | None, on_loss: OnLoss
     ) -> Score | None:
-        """The new model's score, or `Stopped`. Where no model is `serving` yet, it is `UnderFloor`."""
+        """The new model's score on the holdout. Raises `Stopped`, or `UnderFloor` if none is `serving`."""
         contents = Contents.of(new)
         change = Change(self._passed or contents, contents, self._lost)
         try:
@@ -43,7 +47,7 @@ class Guard:
             if serving is None:
                 raise
             raise Stopped("refused", str(error), _described(change, serving, new)) from None
-        if serving and losses == "held" and (loss := change.heavy_loss()):
+        if serving and on_loss == "hold" and (loss := change.heavy_loss()):
             raise Stopped(
                 "held",
                 f"It loses {loss}. Put back what is missing, or send SIGHUP if that is meant. "
@@ -51,7 +55,7 @@ class Guard:
                 _described(change, serving, new),
             )
         self._passed = contents
-        self._lost = {"held": change.lost, "meant": self._lost, "accepted": Counts()}[losses]
+        self._lost = {"hold": change.lost, "allow": self._lost, "accept": Counts()}[on_loss]
         return score
 
 

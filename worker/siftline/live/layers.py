@@ -35,7 +35,7 @@ MOST_AHEAD = 2000
 
 @dataclass(frozen=True)
 class Build:
-    """A model, and how far into a store it reaches."""
+    """A model, the store that it was built from, and the store's `arrival` at that time."""
 
     model: Classifier
     store: ReferenceStore | None = None
@@ -68,7 +68,7 @@ class Files:
     """A saved model's live records, with offsets below those of any topic."""
     corrections: tuple[tuple[Reference, ...], ...] = field(default=(), repr=False)
     """What a saved model was told by `with_known`."""
-    draft: Classifier | None = None
+    saved_draft: Classifier | None = None
     """A saved model whose calibration is borrowed, so that no build from its sources would equal it."""
     erased: frozenset[str] = field(default=frozenset(), repr=False)
     """The keys of the texts that were wiped from all of these."""
@@ -122,7 +122,7 @@ class Files:
             self,
             records=tuple(_unmentioned(self.records, erased.intersection)),
             corrections=tuple(tuple(_unmentioned(each, erased.intersection)) for each in self.corrections),
-            draft=None,
+            saved_draft=None,
             erased=frozenset(erased),
         )
 
@@ -130,9 +130,10 @@ class Files:
         """A whole model, or a draft that keeps the calibration of an earlier one from these files."""
         # Taken first: whatever arrives during the queries is then left for the next build.
         arrival = store.arrival
-        if self.draft and store.is_empty():
-            return Build(self.draft, store, arrival)
-        if not (lists := is_multi_label(self.dictionary, self.options)) and store.has_lists():
+        if self.saved_draft and store.is_empty():
+            return Build(self.saved_draft, store, arrival)
+        lists = is_multi_label(self.dictionary, self.options)
+        if not lists and store.has_lists():
             log.error("records of the references topic are left out: lists of labels need multi_label mode")
         mentioned = partial(store.mentioned, lists=lists)
         selection, records = self.rows.select(mentioned), _unmentioned(self.records, mentioned)
@@ -140,7 +141,8 @@ class Files:
         keys = selection.label_keys.union(map(label_key, labels))
         selected, refused = store.select(self.options, keys, lists=lists)
         live = _within_max_labels(selected, keys, self.options.max_labels)
-        if refused := refused + len(selected) - len(live):
+        refused += len(selected) - len(live)
+        if refused:
             log.error("the newest labels of the references topic are over max_labels", left_out=refused)
         rows = chain(records, live, selection.references)
         if draft_of:
@@ -165,9 +167,9 @@ class Sources(NamedTuple):
         assert self.store is not None
         self.store.wipe_erased()
         erased = self.store.erased()
-        holdout = self.holdout and (
-            self.holdout if erased <= self.files.erased else self.holdout.without(erased)
-        )
+        holdout = self.holdout
+        if holdout and not erased <= self.files.erased:
+            holdout = holdout.without(erased)
         return Sources(self.files.without(erased), holdout, self.store)
 
 

@@ -11,7 +11,7 @@ from siftline.ops.metrics import ModelMetrics
 
 log = structlog.get_logger(__name__)
 
-# Seconds between two stop-gap models under a steady feed: added to a correction's delay, against CPU.
+# The least seconds between two updates with the latest corrections. More delays each one, and saves CPU.
 REFRESH_SECONDS = 1.0
 
 

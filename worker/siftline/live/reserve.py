@@ -41,7 +41,7 @@ class Selection(NamedTuple):
 
 
 class Reserve:
-    """Once it is filled, only `erase` changes it."""
+    """The rows, on disk. Once it is filled, only `erase` changes it."""
 
     def __init__(self, references: Iterable[Reference], options: ModelOptions) -> None:
         self._scratch, self._most = Scratch(_SCHEMA, "the references"), options.max_references
@@ -60,9 +60,9 @@ class Reserve:
                     self._listed.update(() if isinstance(label, str) else label)
                     size += len(encoded)
                 if len(pending) == ROWS_PER_STATEMENT or size > BYTES_PER_STATEMENT:
-                    self._scratch.put("unsorted", pending, 6)
+                    self._scratch.put("unsorted", pending, width=6)
                     pending, size = [], 0
-            self._scratch.put("unsorted", pending, 6)
+            self._scratch.put("unsorted", pending, width=6)
             database.executescript(_SORT)
             ends = "FROM (SELECT label_key, min(rowid) AS low, max(rowid) AS high FROM rows GROUP BY 1)"
             self._spans = {
@@ -113,6 +113,7 @@ class Reserve:
         return [(number, size) for number, size, identity in rows if identity not in gone]
 
     def _fetch(self, places: list[tuple[int, int]]) -> Iterator[Reference]:
+        """The references at these row numbers, each of which comes with its size."""
         # In hex, since a text may hold what SQLite's JSON cannot, such as a lone surrogate.
         source = """
             FROM (SELECT hex(text) AS digits, label, machine, drawn FROM rows

@@ -11,6 +11,8 @@ FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 1.0, 60.0
 
 
 class Retries:
+    """An exponential back-off for each source. Times are those of `time.monotonic`."""
+
     def __init__(self) -> None:
         self._pauses: dict[Source, float] = {}
         self._due_at: dict[Source, float] = {}

@@ -25,14 +25,24 @@ class RebuildSchedule:
     """Builds at once after a quiet spell, and spaces drafts out under a steady feed."""
 
     def __init__(self) -> None:
-        self._affordable_at = self._rested_at = self._ended = self._whole_at = -math.inf
+        self._affordable_at = -math.inf
+        """From this time on, the builds so far have taken no more than `CPU_SHARE`."""
+        self._rested_at = -math.inf
+        """No build starts before this time."""
+        self._last_ended = self._last_whole_ended = -math.inf
         self._durations: dict[Work, float] = {"whole": 0.0}
-        self._drafted = False
+        self._last_was_draft = False
 
     def built(self, work: Work, started: float, ended: float, cpu_seconds: float) -> None:
-        self._durations[work], self._ended, self._drafted = ended - started, ended, work == "draft"
+        """Hear of a build that is over."""
+        self._durations[work], self._last_ended, self._last_was_draft = (
+            ended - started,
+            ended,
+            work == "draft",
+        )
         if work == "whole":
-            self._whole_at = ended
+            self._last_whole_ended = ended
+        # CPU time that earlier builds overspent counts for at most one deadline.
         debt_from = min(max(self._affordable_at, started), started + DEADLINE)
         self._affordable_at = debt_from + cpu_seconds / CPU_SHARE
         # A model that misses the deadline anyway should leave the loop its core part of the time.
@@ -43,8 +53,9 @@ class RebuildSchedule:
         if now < self._rested_at:
             return None
         if waiting_since is None:
-            return "whole" if self._drafted and now >= self._ended + SETTLE else None
-        lone = waiting_since >= max(self._affordable_at, self._ended + SETTLE)
-        work: Work = "whole" if lone or waiting_since >= self._whole_at + RECALIBRATE else "draft"
-        latest = waiting_since + DEADLINE - self._durations.get(work, self._durations["whole"])
-        return work if now >= max(waiting_since + GATHER, min(self._affordable_at, latest)) else None
+            return "whole" if self._last_was_draft and now >= self._last_ended + SETTLE else None
+        after_quiet_spell = waiting_since >= max(self._affordable_at, self._last_ended + SETTLE)
+        calibration_is_old = waiting_since >= self._last_whole_ended + RECALIBRATE
+        work: Work = "whole" if after_quiet_spell or calibration_is_old else "draft"
+        start_by = waiting_since + DEADLINE - self._durations.get(work, self._durations["whole"])
+        return work if now >= max(waiting_since + GATHER, min(self._affordable_at, start_by)) else None

@@ -21,41 +21,42 @@ class FileWatcher:
         self._uris = [uri for uri in uris if uri]
         self._interval, self._clock = interval, clock
         self._remote = any("://" in uri for uri in self._uris)
-        self._read: object = None
-        self._seen: object = None
-        self._quiet = 0
+        self._when_read: object = None
+        self._at_last_look: object = None
+        self._unchanged_looks = 0
         self._next_look = 0.0
 
     def begin_reading(self) -> object:
-        """Gives a value that is the same for as long as the files are."""
-        self._read = self._seen = self._look()
-        return self._read
+        """Note the files' state before they are read, and give it. Equal states mean unchanged files."""
+        self._when_read = self._at_last_look = self._look()
+        return self._when_read
 
     def forget_reading(self) -> None:
         """Take the files as unread, so that they count as changed once they are at rest."""
-        self._read, self._next_look = None, 0.0
+        self._when_read, self._next_look = None, 0.0
 
     def changed(self) -> bool:
         """Whether the files differ from what they were at `begin_reading`."""
-        return self._look() != self._read
+        return self._look() != self._when_read
 
     def settled(self) -> bool:
         """Whether they differ and have come to rest. Call it as often as you like."""
         if not self._interval or self._clock() < self._next_look:
             return False
-        before, self._seen = self._seen, self._look()
-        self._quiet = self._quiet + 1 if self._seen == before else 0
-        differs = self._seen != self._read
+        before, self._at_last_look = self._at_last_look, self._look()
+        self._unchanged_looks = self._unchanged_looks + 1 if self._at_last_look == before else 0
+        differs = self._at_last_look != self._when_read
         self._next_look = self._clock() + self._interval * (
             REMOTE_SLOWDOWN if self._remote and not differs else 1
         )
-        return differs and self._quiet >= QUIET_LOOKS
+        return differs and self._unchanged_looks >= QUIET_LOOKS
 
     def _look(self) -> object:
         return [_fingerprint(uri) for uri in self._uris]
 
 
 def _fingerprint(uri: str) -> object:
+    """What changes when a file, or any file in a folder, does. None if it cannot be looked at."""
     try:
         if "://" in uri:
             filesystem, path = url_to_fs(uri, use_listings_cache=False)

@@ -81,7 +81,7 @@ class BatchHistogram(_Family):
         yield family
 
 
-class Snapshot(_Family):
+class SnapshotGauge(_Family):
     """A gauge whose series are replaced all at once, so that none outlives the thing it describes."""
 
     _values: Mapping[tuple[str | int, ...], float] = {}
@@ -105,8 +105,8 @@ class EventTally:
     def __init__(self) -> None:
         self._lock = Lock()
         self._totals: Counter[tuple[str, str]] = Counter({("", "none"): 0})
-        self._living: frozenset[str] | None = None
-        # Batches add to this table, one row a label; only a scrape or a new model pays for names.
+        self._current_labels: frozenset[str] | None = None
+        # Batches are counted in this table, by code and stage. A scrape or a new model moves it to `_totals`.
         self._names: tuple[str, ...] = ()
         self._table = np.zeros(len(STAGES), np.int64)
 
@@ -118,28 +118,28 @@ class EventTally:
             if names is self._names:
                 self._table += added
             else:
-                self._fold()
+                self._move_to_totals()
                 self._names, self._table = names, added
 
     def keep_only(self, labels: Iterable[str]) -> None:
         """Drop the series of every other label, also when a late batch still carries one."""
         with self._lock:
-            self._living = frozenset(("", *labels))
-            self._fold()
+            self._current_labels = frozenset(("", *labels))
+            self._move_to_totals()
 
-    def _fold(self) -> None:
+    def _move_to_totals(self) -> None:
         names = ("", *self._names)
         for cell in np.flatnonzero(self._table).tolist():
             code, stage = divmod(cell, len(STAGES))
             self._totals[names[code], STAGES[stage]] += self._table.item(cell)
         self._table[:] = 0
-        if self._living is not None:
-            for series in [series for series in self._totals if series[0] not in self._living]:
+        if self._current_labels is not None:
+            for series in [series for series in self._totals if series[0] not in self._current_labels]:
                 del self._totals[series]
 
     def totals(self) -> list[tuple[tuple[str, str], int]]:
         with self._lock:
-            self._fold()
+            self._move_to_totals()
             return sorted(self._totals.items())
 
 

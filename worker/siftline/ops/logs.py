@@ -10,7 +10,7 @@ from structlog.typing import EventDict, Processor
 from siftline.wording import printable
 
 
-def _tame(_logger: object, _method: str, event: EventDict) -> EventDict:
+def _escape_for_terminal(_logger: object, _method: str, event: EventDict) -> EventDict:
     return {
         key: printable(value) if isinstance(value, str) and key != "exception" else value
         for key, value in event.items()
@@ -23,7 +23,7 @@ def _as_sentence(_logger: object, _method: str, event: EventDict) -> str:
 
 
 def log_as_notices() -> None:
-    """For a command that shares code with the worker. structlog would print among the command's results."""
+    """Send the worker code's log lines to a command's notices. structlog would print them among results."""
     structlog.configure(processors=[_as_sentence], logger_factory=structlog.stdlib.LoggerFactory())
 
 
@@ -44,7 +44,7 @@ def configure_logs(level: str = "info", form: str = "auto", stream: TextIO | Non
         console = structlog.dev.ConsoleRenderer(
             colors=terminal, exception_formatter=structlog.dev.plain_traceback
         )
-        render = [_tame, console]
+        render = [_escape_for_terminal, console]
     formatter = structlog.stdlib.ProcessorFormatter
     structlog.configure(
         processors=[structlog.stdlib.filter_by_level, *shared, formatter.wrap_for_formatter],

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from prometheus_client import Counter, Gauge, ProcessCollector, disable_created_metrics
 
 from siftline.model.results import Predictions
-from siftline.ops.collectors import BatchHistogram, EventCounter, Registry, Snapshot
+from siftline.ops.collectors import BatchHistogram, EventCounter, Registry, SnapshotGauge
 
 if TYPE_CHECKING:
     from siftline.api import Classifier
@@ -69,7 +69,7 @@ class Metrics:
         self._confidence = histogram(
             "confidence", "Confidence of the committed events.", CONFIDENCE_BUCKETS, "classifier"
         )
-        self._lag = Snapshot(
+        self._lag = SnapshotGauge(
             "siftline_consumer_lag",
             "Records not yet committed, in each partition that this worker holds.",
             ("topic", "partition"),
@@ -80,7 +80,7 @@ class Metrics:
         self.offset_gaps = counter("offset_gaps", "Times that retention deleted input before it was read.")
         self.ready = gauge("ready", "1 while /readyz passes.")
 
-        self._model = Snapshot(
+        self._model = SnapshotGauge(
             "siftline_model_info", "1, for the model in use.", ("classifier", "version"), registry=registry
         )
         self._references = gauge("references", "References in the model.", "classifier")
@@ -138,7 +138,7 @@ class ModelMetrics:
 
     def __init__(self, metrics: Metrics, name: str) -> None:
         self._name, self._model, self._confidence = name, metrics._model, metrics._confidence
-        self._confidence.observe(0, 0, (name,))
+        self._confidence.observe(0, times=0, labels=(name,))
         self._events = metrics._events.labels(name)
         self._references = metrics._references.labels(name)
         self._reference_bytes = metrics._reference_bytes.labels(name)

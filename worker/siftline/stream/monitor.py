@@ -17,6 +17,7 @@ log = structlog.get_logger(__name__)
 LOOK_SECONDS = 3.0
 # Seconds of failed looks before /readyz fails. A change of leader fails a look or two.
 OUTAGE_SECONDS = 2.0
+# Seconds between looks while they fail.
 _RETRY_SECONDS = 0.5
 
 
@@ -54,7 +55,7 @@ class Monitor:
             started = time.monotonic()
             try:
                 self._look()
-            except Replaced as error:
+            except Replaced as error:  # It is an `Interrupted`, but one that waiting does not mend.
                 self._failure = error
                 return
             except Interrupted as error:
@@ -85,6 +86,7 @@ class Monitor:
             self.input_returned = bool(self._cluster.describe(absent))
 
     def _described(self) -> dict[str, Topic]:
+        """Bring `topics` up to date. Raises `Replaced` if one is no longer what the session began with."""
         names = list(self._topics)
         found = self._cluster.describe(names)
         for name in self._inputs:

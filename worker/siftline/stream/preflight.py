@@ -51,7 +51,10 @@ def destinations(settings: Settings) -> Destinations:
 
 
 def delivery_in_effect(settings: Settings, found: Mapping[str, Topic]) -> str:
-    """In a compacted topic a repeat is not harmless: it can put a key's old value over its new one."""
+    """The setting `delivery`, or its default.
+
+    That is exactly-once for a compacted topic, where a repeat can put a key's old value over its new one.
+    """
     if settings.delivery:
         return settings.delivery
     labelled = (found[name] for name in labelled_topics(settings))
@@ -141,10 +144,11 @@ def check_topics(settings: Settings) -> list[str]:
         lines.append(
             f"topic {name}: {topic.partitions} partition(s), {size}{', compacted' * topic.compacted}"
         )
-        if topic.compacted and name in labelled_topics(settings) and settings.delivery == "at-least-once":
-            lines.append(f"topic {name}: a repeated event can replace a newer one; use exactly-once")
-        elif topic.compacted and name in labelled_topics(settings) and settings.delivery is None:
-            lines.append(f"topic {name}: will be written exactly-once, as it is compacted")
+        if topic.compacted and name in labelled_topics(settings):
+            if settings.delivery == "at-least-once":
+                lines.append(f"topic {name}: a repeated event can replace a newer one; use exactly-once")
+            elif settings.delivery is None:
+                lines.append(f"topic {name}: will be written exactly-once, as it is compacted")
     refuse_unfit_topics(settings, found)
     for name in references_topics(settings):
         if name in found:

@@ -1,6 +1,7 @@
 """A worker as a whole process: its port, its signals and its shutdown deadline."""
 
 import gc
+import math
 import os
 import signal
 import sys
@@ -21,6 +22,7 @@ log = structlog.get_logger(__name__)
 # New objects between runs of the cycle collector. The default of 700 would walk each batch again and again;
 # much more lets kafka-python's garbage pile up into pauses that show in the latency.
 GC_THRESHOLD = 10_000
+# Seconds between the main thread's looks at the shutdown deadline.
 _WATCH_SECONDS = 0.25
 
 
@@ -35,11 +37,12 @@ def run_until_signalled(settings: Settings) -> None:
     """Run a worker. SIGTERM and SIGINT stop it within `shutdown_timeout`; SIGHUP reloads its model."""
     metrics, health = Metrics(), Health(settings.stuck_after)
     worker = Worker(settings, metrics, health)
-    signalled_at: list[float] = []
+    exit_at = math.inf
 
     def stop(_signal: int, _frame: object) -> None:
-        signalled_at.append(time.monotonic())
-        if len(signalled_at) == 1:
+        nonlocal exit_at
+        if exit_at == math.inf:
+            exit_at = time.monotonic() + settings.shutdown_timeout - _WATCH_SECONDS
             health.block("shutdown", "the worker is stopping")
             worker.stop()
 
@@ -63,10 +66,7 @@ def run_until_signalled(settings: Settings) -> None:
         loop = Thread(target=work, name="loop", daemon=True)
         loop.start()
         while loop.is_alive():
-            if (
-                signalled_at
-                and time.monotonic() > signalled_at[0] + settings.shutdown_timeout - _WATCH_SECONDS
-            ):
+            if time.monotonic() > exit_at:
                 log.error("shutdown_timeout has passed; exiting. Uncommitted events will be read again")
                 os._exit(1)
             loop.join(_WATCH_SECONDS)

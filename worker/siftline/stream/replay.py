@@ -21,10 +21,11 @@ from siftline.pacing import BatchSizer
 from siftline.settings import Settings
 from siftline.stream import preflight
 from siftline.stream.kafka import topics
-from siftline.stream.kafka.clients import Cluster, Interrupted, Rejected, Topic, Writer, connect
+from siftline.stream.kafka.clients import Cluster, Interrupted, Rejected, Writer, connect
 from siftline.stream.kafka.records import UNREADABLE_HEADERS, Batch, Record
 from siftline.stream.routing.acceptance import Acceptance
 from siftline.stream.routing.dead_letters import Letter, Notices, read_letter
+from siftline.stream.routing.holdings import Holdings, Origins
 from siftline.stream.routing.origins import Origin, input_origin, read_origin
 from siftline.stream.routing.router import Labelled, Router
 
@@ -69,71 +70,9 @@ def replay(settings: Settings, reasons: Collection[str], *, dry_run: bool) -> Re
         return job.run(dry_run)
 
 
-class _Origins:
-    """A set of input records."""
-
-    def __init__(self) -> None:
-        self._by_place: dict[tuple[str, int, int], list[Origin]] = {}
-
-    def __iter__(self) -> Iterator[Origin]:
-        return (origin for origins in self._by_place.values() for origin in origins)
-
-    def __contains__(self, origin: Origin) -> bool:
-        return any(each.same_record(origin) for each in self._by_place.get(origin.place, ()))
-
-    def add(self, origin: Origin) -> None:
-        self.take(origin)
-        self._by_place.setdefault(origin.place, []).append(origin)
-
-    def take(self, origin: Origin) -> bool:
-        """Remove a record, and say whether it was there."""
-        for each in self._by_place.get(origin.place, ()):
-            if each.same_record(origin):
-                self._by_place[origin.place].remove(each)
-                return True
-        return False
-
-
-class _Destination:
-    """The output or a route's topic, and which of the dead letters it holds."""
-
-    def __init__(self, cluster: Cluster, topic: Topic) -> None:
-        self._cluster, self.topic = cluster, topic
-        self.held = _Origins()
-        """Before this replay."""
-        self.stored = _Origins()
-        """By this replay, beside a record that was rejected."""
-        self._latest: dict[bytes | None, Origin | None] = {}
-        """In a compacted topic, by the key of a dead letter: the origin of its present value."""
-
-    def search(self, wanted: _Origins) -> None:
-        if self.topic.compacted:
-            self._latest = dict.fromkeys(origin.key for origin in wanted)
-        for origin in self.written_since({}):
-            if origin in wanted:
-                self.held.add(origin)
-            if origin.key in self._latest:
-                self._latest[origin.key] = origin
-
-    def has_later_value(self, origin: Origin) -> bool:
-        latest = self._latest.get(origin.key)
-        return latest is not None and origin not in self.held and _comes_after(latest, origin)
-
-    def ends(self) -> dict[int, range]:
-        # To the very end: a worker's open transaction must not hide an earlier replay.
-        return topics.patiently(lambda: self._cluster.bounds(self.topic, committed=False))
-
-    def written_since(self, before: Mapping[int, range]) -> Iterator[Origin]:
-        """The origins of the records past these offsets."""
-        spans = {
-            partition: range(before[partition].stop, span.stop) if partition in before else span
-            for partition, span in self.ends().items()
-        }
-        for batch in topics.read_spans(self._cluster, self.topic.name, spans):
-            yield from filter(None, (read_origin(record, self.topic) for record in batch))
-
-
 class _Replay:
+    """Reads the dead letters twice: first to find which are due, and then to label and write those."""
+
     def __init__(
         self,
         settings: Settings,
@@ -146,7 +85,7 @@ class _Replay:
         self._codec, self._models = codec, models
         names = preflight.labelled_topics(settings)
         found = topics.require_all(cluster, [*names, settings.dead_letters])
-        self._destinations = {name: _Destination(cluster, found[name]) for name in names}
+        self._destinations = {name: Holdings(cluster, found[name]) for name in names}
         self._output, self._dead_letters = self._destinations[names[0]], found[settings.dead_letters]
         self._acceptance = Acceptance(found)
         self._sizer = BatchSizer(settings.max_in_flight_bytes // 4)
@@ -163,6 +102,7 @@ class _Replay:
         for stored in topics.read_spans(self._cluster, self._dead_letters.name, spans):
             read = (read_letter(record, self._dead_letters) for record in stored)
             letters = [each for each in read if each and self._wanted(each) and due.take(each.origin)]
+            # `_due` has counted every wanted letter as there already.
             self._report.already_there -= len(letters)
             for (topic, topic_id), run in groupby(
                 letters, lambda each: (each.origin.topic, each.origin.topic_id)
@@ -184,9 +124,9 @@ class _Replay:
     def _wanted(self, letter: Letter) -> bool:
         return not self._reasons or letter.reason in self._reasons
 
-    def _due(self, spans: dict[int, range]) -> _Origins:
+    def _due(self, spans: dict[int, range]) -> Origins:
         """The origins of the wanted dead letters that the output lacks, or whose copies were refused."""
-        due, refused_copies = _Origins(), _Origins()
+        due, refused_copies = Origins(), Origins()
         for stored in topics.read_spans(self._cluster, self._dead_letters.name, spans):
             for record in stored:
                 letter = read_letter(record, self._dead_letters)
@@ -212,6 +152,7 @@ class _Replay:
         return due
 
     def _restored(self, letters: Iterable[Letter]) -> Iterator[Record]:
+        """The input records that these letters stand for, marked as replayed."""
         for letter in letters:
             if letter.reason != Reason.ROUTE_REFUSED and self._output.has_later_value(letter.origin):
                 self._report.superseded += 1
@@ -223,6 +164,7 @@ class _Replay:
                 yield record._replace(headers=[*(record.headers or ()), (REPLAYED_HEADER, b"true")])
 
     def _fetch(self, origin: Origin) -> Record | None:
+        """The input record itself, for a letter that was stored without its value."""
         topic = topics.patiently(lambda: self._cluster.describe([origin.topic])).get(origin.topic)
         if topic is None:
             return None
@@ -245,7 +187,7 @@ class _Replay:
         labelled = router.label(batch, self._models, {})
         labelled_at = time.perf_counter()
         self._sizer.note_labelling(len(batch), size, labelled_at - started)
-        unwritten, outcomes = self._sort(labelled)
+        unwritten, outcomes = self._unwritten_and_outcomes(labelled)
         if self._writer and unwritten:
             before = {each.topic: self._destinations[each.topic].ends() for each in unwritten}
             try:
@@ -262,7 +204,7 @@ class _Replay:
         self._report.superseded += outcomes["superseded"]
         self._report.unrouted += outcomes["unrouted"]
 
-    def _sort(self, labelled: Labelled) -> tuple[list[Batch], Counter[str]]:
+    def _unwritten_and_outcomes(self, labelled: Labelled) -> tuple[list[Batch], Counter[str]]:
         """The records that each topic lacks, the output's last; and the outcomes that are no failure.
 
         An event stays out of the output while a copy of it is refused, so that the next replay tries again.
@@ -321,10 +263,3 @@ class _Replay:
         half = len(source) // 2
         for rows in (range(half), range(half, len(source))):
             self._deliver(source.take(rows), router)
-
-
-def _comes_after(one: Origin, other: Origin) -> bool:
-    """Of two records with one key. Offsets tell within one partition of one topic, and otherwise times."""
-    if one[:2] == other[:2] and one.topic_id == other.topic_id:
-        return one.offset > other.offset
-    return one.timestamp is None or other.timestamp is None or one.timestamp > other.timestamp

@@ -69,8 +69,12 @@ def add(
     author = settings.author or default_author()
     if file is not None and text is None and label is None:
         marked = read_marked(
-            *(file, settings.text_column, settings.label_column, settings.encoding),
-            *(settings.chosen_text_fields, settings.label_separator if several else None),
+            file,
+            settings.text_column,
+            settings.label_column,
+            settings.encoding,
+            settings.chosen_text_fields,
+            settings.label_separator if several else None,
         )
         edits, skipped = additions((row.place, reference, row.author or author) for row, reference in marked)
         if not edits:

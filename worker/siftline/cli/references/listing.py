@@ -50,10 +50,8 @@ def command(
     )
     columns = ["text", "label", "source", "author", "time", *(["text_key", "erased"] if removed else [])]
     rows = (
-        (
-            *(each.text, each.label, "machine" if each.machine else None),
-            *(each.author, shown_time(each.written), each.identity, each.erased),
-        )[: len(columns)]
+        (each.text, each.label, "machine" if each.machine else None, each.author, shown_time(each.written))
+        + ((each.identity, each.erased) if removed else ())
         for each in found
     )
     put_rows(to, columns, rows)

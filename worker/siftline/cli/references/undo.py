@@ -1,6 +1,7 @@
 """`siftline references undo`"""
 
 from collections import Counter
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from siftline.cli.loading import TOPIC_SETTINGS
@@ -56,7 +57,7 @@ def command(
         keys = set(texts)
         if by_author:
             store = read_store(cluster, topic)
-            for each in (each for removed in (False, True) for each in store.listing(removed)):
+            for each in chain(store.listing(), store.listing(removed=True)):
                 authors.update(filter(None, [each.author]))
                 if written_by(each.author, each.written, author, earliest) and not each.erased:
                     keys.add(each.identity)
@@ -74,7 +75,7 @@ def command(
     if missing := len(keys) - len(pasts):
         print(f"The topic has no record of {counted(missing, 'other text')}.")
     if settings.model:
-        _warn_of_saved_copies(settings, undone)
+        _fail_if_saved_model_has_copies(settings, undone)
 
 
 def _why_nothing(settings: Settings, by_author: bool, erased: bool, authors: list[str]) -> str:
@@ -122,16 +123,18 @@ def _show(
 
 def _label(entry: "Entry") -> str:
     label = entry.label
-    return "(removed)" if label is None else label if isinstance(label, str) else "|".join(label) or "[]"
+    if label is None:
+        return "(removed)"
+    return label if isinstance(label, str) else "|".join(label) or "[]"
 
 
-def _warn_of_saved_copies(settings: Settings, undone: "dict[str, Undone]") -> None:
+def _fail_if_saved_model_has_copies(settings: Settings, undone: "dict[str, Undone]") -> None:
     from siftline.loading import load_classifier
     from siftline.model.text.normalising import text_key
 
-    bare = {key for key, each in undone.items() if each.records and not each.restored}
+    back_to_files = {key for key, each in undone.items() if each.records and not each.restored}
     live = (row for row in load_classifier(settings).references if row.offset is not None)
-    if count := sum(text_key(row.text) in bare for row in live):
+    if count := sum(text_key(row.text) in back_to_files for row in live):
         raise InputError(
             f"The saved model was built with the topic, and has its own copy of {counted(count, 'record')} "
             "of these, which still counts. Build it again from its files."

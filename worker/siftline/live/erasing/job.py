@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from math import ceil
 from typing import NamedTuple
 
 from siftline.errors import SiftlineError, UsageError
@@ -60,13 +61,12 @@ class Erasure:
 
     def summary(self, verb: str) -> Iterator[str]:
         for topic, found, texts, _ in self._plans:
-            if not (texts or found.records):
-                yield f"No record of {topic.name} holds the text."
-                continue
-            yield (
-                f"{verb} {counted(len(texts), 'reference')} from the workers of {topic.name}: "
-                f"{len(found.texts):,} in that topic, and {len(texts) - len(found.texts):,} only in files."
-            )
+            if texts or found.records:
+                only_in_files = len(texts) - len(found.texts)
+                yield (
+                    f"{verb} {counted(len(texts), 'reference')} from the workers of {topic.name}: "
+                    f"{len(found.texts):,} in that topic, and {only_in_files:,} only in files."
+                )
             if not found.records:
                 yield f"No record of {topic.name} holds the text."
 
@@ -95,6 +95,7 @@ class Erasure:
         return [line for plan in self._plans if plan.found.records for line in self._compact(plan)]
 
     def out_of_sight(self) -> Iterator[str]:
+        """The places that may hold the text, and that this command was not given or cannot search."""
         if not all(each.references or each.model for each in self._classifiers):
             yield "the workers' files, if they have any: give their --config, --references or --model"
         if not self._has_other_topics:
@@ -116,6 +117,8 @@ class Erasure:
         return Plan(topic, found, texts | found.texts, len(references))
 
     def _files(self, settings: Settings, others: Sequence[str]) -> Iterator[tuple[str, Callable[[], Place]]]:
+        """Each file or saved model of a classifier, with the function that searches it."""
+
         def texts_of(uri: str, fields: Sequence[str] = ()) -> Place:
             return places.in_texts(uri, settings.text_column, settings.encoding, fields, self._search)
 
@@ -167,7 +170,7 @@ class Erasure:
             )
         else:
             yield (
-                f"{holding} until Kafka compacts it, within {counted(-(-lag_ms // 60_000), 'minute')}. "
+                f"{holding} until Kafka compacts it, within {counted(ceil(lag_ms / 60_000), 'minute')}. "
                 "Run this again to check."
             )
         if found.in_keys:

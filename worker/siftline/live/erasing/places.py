@@ -29,6 +29,7 @@ class Place:
     references: set[str] = field(default_factory=set, repr=False)
     """The text keys of all its references."""
     unsearched: str = ""
+    """In words: the part of it that was not looked at, if any."""
 
 
 def in_texts(uri: str, column: str, encoding: str | None, fields: Sequence[str], search: Search) -> Place:
@@ -48,6 +49,7 @@ def in_texts(uri: str, column: str, encoding: str | None, fields: Sequence[str],
 
 
 def _rows_with(uri: str, encoding: str | None, search: Search) -> list[str]:
+    """The places of the rows that hold the text in any column, such as "line 7"."""
     with open_source(uri, encoding) as source:
         if source.suffix in WORKBOOKS:
             return [
@@ -100,6 +102,7 @@ def in_topic(cluster: Cluster, topic: Topic, search: Search, most: int) -> Place
 
 
 def _holding(cluster: Cluster, topic: Topic, search: Search, most: int) -> Iterator[bool]:
+    """For each record: whether its key, its value or a header holds the text."""
     for batch in read_latest(cluster, [topic], most):
         for key, value, headers, *_ in batch:
             yield search.in_bytes(

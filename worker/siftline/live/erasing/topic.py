@@ -14,7 +14,11 @@ from siftline.stream.kafka.topics import write
 
 # The longest that `erase` waits until it can close the segment that it wrote to.
 MOST_WAIT_MS = 30_000
+# Added to that wait, so that the closing record is surely too late for the open segment.
+_MARGIN_MS = 100
+# The key of the tombstone that closes a segment.
 CLOSING_KEY = b"siftline.end-of-segment"
+# Kafka writes "no limit" as the largest 64-bit number. Anything from here on is taken as that.
 _NEVER_MS = 2**62
 # These say nothing of a customer, and an analyst may share a customer's name.
 _OWN_FIELDS = {*ReferenceRecord.model_fields, *Removal.model_fields} - {"text"}
@@ -37,6 +41,7 @@ class Found:
     references: set[str] = field(default_factory=set)
     """The text keys of all the references that were read."""
     newest_ms: int = 0
+    """The latest timestamp in the topic."""
 
 
 def find(batches: Iterable[Batch], search: Search) -> Found:
@@ -66,7 +71,7 @@ def find(batches: Iterable[Batch], search: Search) -> Found:
 
 
 def _is_ours(key: bytes) -> bool:
-    """A hash may hold an order's number by chance."""
+    """Whether siftline made this key. Those are not searched: a hash may hold an order's number by chance."""
     return key == CLOSING_KEY or (len(key) == 64 and not key.strip(b"0123456789abcdef"))
 
 
@@ -110,7 +115,7 @@ def close_segment(cluster: Cluster, topic: Topic, newest_ms: int) -> Compaction:
     So on a quiet topic the erasures would wait for ever, but for one more record that comes late enough.
     """
     lag_ms = min(topic.number("max.compaction.lag.ms") or _NEVER_MS, _NEVER_MS)
-    closes_at = newest_ms + min(topic.number("segment.ms") or _NEVER_MS, lag_ms) + 100
+    closes_at = newest_ms + min(topic.number("segment.ms") or _NEVER_MS, lag_ms) + _MARGIN_MS
     known_lag = lag_ms if lag_ms < _NEVER_MS else None
     if closes_at - now_ms() > MOST_WAIT_MS:
         return Compaction(known_lag, closes_at if closes_at < _NEVER_MS else None)

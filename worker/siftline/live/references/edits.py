@@ -47,6 +47,7 @@ def edit(
     random: bool = False,
     author: str | None = None,
 ) -> Edit:
+    """One checked record. `place` names its row or flag in a message."""
     source, picked = "machine" if machine else None, AT_RANDOM if random else None
     if author and len(author) > MAX_AUTHOR_CHARACTERS:
         raise InputError(
@@ -61,9 +62,9 @@ def edit(
 
 
 def additions(rows: Iterable[tuple[str, Reference, str | None]]) -> tuple[list[Edit], int]:
-    """Each row has its place and author. Gives one edit for each text, and the count of unfinished rows.
+    """One edit for each text, and the number of rows that lack a text or a label.
 
-    In multi_label mode, a text gets the labels of all its rows.
+    Each row comes with its place and its author. In multi_label mode, a text gets the labels of all its rows.
     """
     edits: dict[str, Edit] = {}
     skipped = 0

@@ -49,7 +49,7 @@ class Past:
     erased: bool = False
 
     def followed_by(self, record: Written) -> Written:
-        """The record, with what it replaces."""
+        """The record that is about to be written, with the entries that it replaces as its `earlier`."""
         earlier = tuple(entry for _, entry in self.entries[-MOST_EARLIER:])
         return record.model_copy(update={"earlier": earlier}) if earlier and not self.erased else record
 
@@ -65,11 +65,12 @@ class Past:
     def _entries(self) -> list[Entry]:
         return [entry for _, entry in self.entries] or list(self.standing.values())
 
-    def _undo(self, goes: Callable[[Entry], bool], text: str | None) -> Undone:
+    def _undo(self, is_taken_back: Callable[[Entry], bool], text: str | None) -> Undone:
+        """Take back the latest entry, and those before it for as long as `is_taken_back` holds."""
         *rest, latest = self._entries()
         if self.erased:
             return Undone("erased", latest, None, [])
-        while rest and goes(rest[-1]):
+        while rest and is_taken_back(rest[-1]):
             rest.pop()
         tombstones = [Record(key, None) for key in self.standing]
         if not rest:
@@ -84,7 +85,7 @@ class Past:
         else:
             record = ReferenceRecord.model_validate(dict(restored) | marks | {"text": text})
         written = record.to_record()
-        # Another producer's record would otherwise lie in wait beneath this one.
+        # A record of this text under another producer's key would count again if this one were deleted.
         others = [each for each in tombstones if each.key != written.key]
         return Undone("earlier record", latest, restored, [written, *others])
 
@@ -92,18 +93,19 @@ class Past:
 def read_history(batches: Iterable[Batch], identities: Collection[str]) -> dict[str, Past]:
     """By text key, for those of the `identities` that the topic has a record for."""
     pasts: dict[str, Past] = defaultdict(lambda: Past(""))
-    holding: dict[bytes, Past] = {}
+    past_of_key: dict[bytes, Past] = {}
     for batch in batches:
         for key, value, _, timestamp, _, _ in batch:
             record = parsed_or_none(value)
             identity = record.identity if record else ""
             key = identity.encode() if key is None else key
-            if (before := holding.pop(key, None)) and before.identity != identity:
+            # A key that now holds another text, or none, no longer counts for its earlier one.
+            if (before := past_of_key.pop(key, None)) and before.identity != identity:
                 del before.standing[key]
                 before.entries = [each for each in before.entries if each[0] != key]
             if record is None or identity not in identities:
                 continue
-            past = holding[key] = pasts[identity]
+            past = past_of_key[key] = pasts[identity]
             past.identity, past.erased = identity, isinstance(record, Removal) and record.erased
             past.standing[key] = entry = record.entry(time_of(timestamp))
             if isinstance(record, ReferenceRecord):
@@ -115,4 +117,5 @@ def read_history(batches: Iterable[Batch], identities: Collection[str]) -> dict[
 
 
 def _meaning(entry: Entry) -> frozenset[str] | None:
+    """Equal for entries that give the same labels, however spelled. None for a removal."""
     return None if entry.label is None else frozenset(map(label_key, labels_of(entry.label)))

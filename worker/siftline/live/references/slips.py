@@ -7,8 +7,12 @@ from collections.abc import Iterable, Iterator
 from siftline.model.text.normalising import label_key
 
 # Shorter words are often one letter apart by design: `xl` and `xxl`, `lost` and `last`.
-# These are the fewest letters in which a letter too few or too many, and a wrong letter, is a slip.
-LEAST_FOR_DROPPED, LEAST_FOR_WRONG = 4, 5
+# In a word of at least so many letters, a letter too few or too many is a slip.
+LEAST_FOR_DROPPED = 4
+# In a word of at least so many, a wrong letter is one too.
+LEAST_FOR_WRONG = 5
+# Labels whose lengths differ by more are different, whatever their separators and doubled letters.
+_MOST_LENGTH_DIFFERENCE = 3
 
 _SEPARATORS = re.compile(r"[\s_.,;:/-]+")
 _NUMBERS = re.compile(r"(?:^-)?\d+")
@@ -32,7 +36,9 @@ def slips(labels: Iterable[str], known: Iterable[str]) -> Iterator[tuple[str, st
 
 def _is_slip(one: str, other: str) -> bool:
     """Whether two label keys differ only in separators, or by a slip of the fingers in one word."""
-    if abs(len(one) - len(other)) > 3 or _NUMBERS.findall(one) != _NUMBERS.findall(other):
+    if abs(len(one) - len(other)) > _MOST_LENGTH_DIFFERENCE or _NUMBERS.findall(one) != _NUMBERS.findall(
+        other
+    ):
         return False
     words, other_words = (_SEPARATORS.split(key) for key in (one, other))
     if "".join(words) == "".join(other_words):
@@ -50,12 +56,14 @@ def _is_slip(one: str, other: str) -> bool:
     if short.endswith("e") and long == short + "r":
         return False  # `time` and `timer`.
     if long[1:] == short:
-        # A first letter makes another word, as in `lock` and `block`, unless a copy cut it off the label.
+        # A first letter makes another word, as in `lock` and `block`, unless a copy cut it off a longer
+        # label. An `a` makes the opposite: `typical` and `atypical`.
         return long[0] != "a" and len(one) > LEAST_FOR_WRONG and (one[1:] == other or other[1:] == one)
     return _DOUBLED.sub(r"\1", short) == _DOUBLED.sub(r"\1", long) or _one_key_apart(short, long)
 
 
 def _one_key_apart(short: str, long: str) -> bool:
+    """Whether one letter is missing or wrong, or two neighbours are swapped."""
     at = next((at for at, letter in enumerate(short) if letter != long[at]), len(short))
     if len(short) < len(long):
         return short[at:] == long[at + 1 :]

@@ -28,6 +28,8 @@ from siftline.stream.kafka.records import Batch
 
 log = structlog.get_logger(__name__)
 
+# `arrival` counts records as this process takes them in. `place` is a record's order in the topic, which is
+# the same on every worker. `identity` is the text key, and `drawn` says that the text was drawn at random.
 _SCHEMA = """
     CREATE TABLE records (
         arrival INTEGER PRIMARY KEY, key BLOB UNIQUE, identity TEXT, place INTEGER, size INTEGER,
@@ -38,15 +40,13 @@ _SCHEMA = """
     CREATE INDEX by_identity ON records (identity, place);
     CREATE INDEX by_label ON records (label_key, place);
 """
-# Another producer may key its records in its own way, so two keys can hold one text.
+# Each text's latest record. Another producer may choose its own keys, so two keys can hold one text.
 _STANDING = """
     FROM records AS this
     WHERE NOT EXISTS (SELECT 1 FROM records WHERE identity = this.identity AND place > this.place)
 """
-
-
+# A label is kept as JSON.
 _IS_LIST = "label LIKE '[%'"
-"""A label is kept as JSON."""
 
 
 class Listed(NamedTuple):
@@ -72,8 +72,9 @@ class ReferenceStore:
         self._scratch = Scratch(_SCHEMA, "the references topic")
         self._arrivals = count(1)
         self.arrival = 0
-        """Grows with every batch."""
+        """Grows with every batch, so a build that notes it can tell whether records have come since."""
         self._has_traces = False
+        """An erasure has come since the database's file was last written anew."""
 
     def apply(self, batch: Batch) -> int:
         """Take in the topic's next records, and count the bad ones, which act as tombstones."""
@@ -111,7 +112,7 @@ class ReferenceStore:
             database.executemany(
                 "DELETE FROM records WHERE key = ?", [(key,) for key in rows if not rows[key]]
             )
-            self._scratch.put("records", standing, 13)
+            self._scratch.put("records", standing, width=13)
             self._has_traces |= erasing
             self.arrival = next(self._arrivals)
         return bad

@@ -12,7 +12,7 @@ from siftline.live.references.store import ReferenceStore
 from siftline.ops.metrics import ModelMetrics
 from siftline.pacing import BATCH_EVENTS
 from siftline.settings import Settings
-from siftline.stream.kafka.clients import Cluster, Denied, Topic, connect
+from siftline.stream.kafka.clients import Cluster, Denied, Offsets, Topic, connect
 from siftline.stream.kafka.topics import ensure, patiently, read_to_end, require
 
 log = structlog.get_logger(__name__)
@@ -79,7 +79,7 @@ class Follower:
     def __init__(self, settings: Settings, metrics: ModelMetrics, stopping: Event) -> None:
         self._settings, self._metrics, self._stopping = settings, metrics, stopping
         self.store: ReferenceStore | None = None
-        """Set once it has caught up, and then never partial."""
+        """None until the topic has been read to its end. A new reading replaces it only once that is too."""
         self.failing = False
 
     def run(self, after_poll: Callable[[], None]) -> None:
@@ -113,7 +113,7 @@ class Follower:
 
                 batch = reader.poll(BATCH_EVENTS, POLL_SECONDS)
                 if any(offset < positions[each] for each, offset in batch.first_offsets().items()):
-                    break
+                    break  # The reader has been sent back, so the topic has lost records.
                 if batch:
                     bad = store.apply(batch)
                     self._metrics.reference_records["ok"].inc(len(batch) - bad)
@@ -122,13 +122,16 @@ class Follower:
                     positions[partition] = max(offset, positions[partition])
 
                 if time.monotonic() > audit_at:
-                    now, audit_at = patiently(lambda: cluster.bounds(topic)), time.monotonic() + AUDIT_SECONDS
-                    if patiently(
-                        lambda: cluster.topic_id(topic.name) if topic.id else None
-                    ) != topic.id or any(
-                        now[each].start != bounds[each].start or now[each].stop < positions[each]
-                        for each in now
-                    ):
+                    if _is_cut_or_replaced(cluster, topic, bounds, positions):
                         break
+                    audit_at = time.monotonic() + AUDIT_SECONDS
         if not self._stopping.is_set():
             log.info("the references topic was cut or replaced; reading it again", topic=topic.name)
+
+
+def _is_cut_or_replaced(cluster: Cluster, topic: Topic, bounds: dict[int, range], positions: Offsets) -> bool:
+    """Whether records that were read are gone. `bounds` are from before the reading, up to `positions`."""
+    now = patiently(lambda: cluster.bounds(topic))
+    if topic.id and patiently(lambda: cluster.topic_id(topic.name)) != topic.id:
+        return True
+    return any(now[each].start != bounds[each].start or now[each].stop < positions[each] for each in now)

@@ -32,6 +32,7 @@ class Backfill:
         self.unreached = {each: end for each, end in self.unreached.items() if committed.get(each, 0) < end}
 
     def confirm_inputs(self, found: Mapping[str, Topic]) -> None:
+        """Raise if an input whose end is still to be reached is not among the topics that were `found`."""
         for name, _ in self.unreached:
             if name not in found or found[name].id != self._ids[name]:
                 raise SiftlineError(f"the input {name!r} was deleted before its end was reached")

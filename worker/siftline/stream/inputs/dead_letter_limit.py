@@ -17,9 +17,12 @@ class DeadLetterLimit:
 
     def __init__(self, settings: Settings) -> None:
         share = settings.max_dead_letter_share
+        # Rounded first, since a float's product may lie just over the whole number that it stands for.
         self._tolerated = ceil(round(share * DEAD_LETTER_WINDOW, 6)) - 1 if share < 1 else None
+        """The most failures in a window that stay under the limit. None where there is no limit."""
         self._seen = 0
         self._failures: deque[tuple[int, Failure]] = deque()
+        """Those within the window, each with the number of records that were seen before it."""
 
     def room(self) -> int:
         """How many more records may be taken without running past the limit; 0 once it is reached."""

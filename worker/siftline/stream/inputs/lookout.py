@@ -32,8 +32,9 @@ class Lookout:
         self.topic, self._metrics = topic, metrics
         self._topic_id: str | None = None
         self._searched: Offsets = {}
+        """By partition: the offset at which the next search starts."""
         self._found: Offsets = {}
-        """The place of a good event."""
+        """By partition: the offset of a good event that the last search found."""
 
     def glance(self, cluster: Cluster, topic: Topic, judge: Judge, on_progress: Callable[[], None]) -> bool:
         """Whether good events are known to wait, or are among the newest. It takes a moment."""
@@ -43,18 +44,21 @@ class Lookout:
             return True
         newest = {partition: span[-NEWEST_RECORDS:] for partition, span in bounds.items()}
         since = now_ms() - RECENT_MS
-        telling = (
+        waiting_or_recent = (
             Batch.of(
                 topic.name, (r for r in batch if r.offset >= committed[r.partition] or r.timestamp > since)
             )
             for batch in topics.read_spans(cluster, topic.name, newest)
         )
-        return self._search(_judged(telling, judge, on_progress))
+        return self._search(_judged(waiting_or_recent, judge, on_progress))
 
     def search_on(
         self, cluster: Cluster, topic: Topic, judge: Judge, on_progress: Callable[[], None]
     ) -> bool:
-        """Whether there are good events past the last search. Publishes the lag, as no member may."""
+        """Whether there are good events past the last search.
+
+        It publishes the input's lag too, since every worker of the group may have paused it.
+        """
         bounds, committed = self._survey(cluster, topic)
         self._metrics.set_lag(
             [topic.name], {(topic.name, each): span.stop - committed[each] for each, span in bounds.items()}

@@ -12,10 +12,12 @@ from siftline.stream.kafka.clients import Cluster, Interrupted, connect
 
 # Seconds between searches: how soon good events are found, against requests from a paused worker.
 SEARCH_SECONDS = 3.0
+# Seconds that closing waits for the search, which may be stuck in a request.
+_JOIN_SECONDS = 1.0
 
 
 class _Closed(Exception):
-    pass
+    """Ends the search from wherever it waits, once the pause is closed."""
 
 
 class Pause:
@@ -39,7 +41,7 @@ class Pause:
 
     def close(self) -> None:
         self._closed.set()
-        self._thread.join(1)
+        self._thread.join(_JOIN_SECONDS)
 
     def _run(self) -> None:
         try:

@@ -21,8 +21,11 @@ class Progress:
         self._lock = Lock()
         self._committed: GroupOffsets = {}
         self._expected: GroupOffsets = {}
+        """The offset that each partition's next record should have."""
         self._jumps: dict[Partition, range] = {}
+        """Offsets that the reader skipped. Newer bounds will tell whether retention had deleted them."""
         self._bounds: Mapping[Partition, range] = {}
+        """The offsets that each partition had at the monitor's last look."""
         self._held: frozenset[Partition] = frozenset()
 
     def assign(self, partitions: frozenset[Partition]) -> None:
@@ -74,7 +77,7 @@ class Progress:
         return jumps
 
     def measure(self, bounds: Mapping[Partition, range], jumps: Mapping[Partition, range]) -> None:
-        """Take bounds that were read after these jumps."""
+        """Publish the lag by new bounds, and report the gaps among the jumps from before they were read."""
         with self._lock:
             self._bounds = bounds
             self._publish()
@@ -82,6 +85,7 @@ class Progress:
                 self._report_gap(partition, jump)
 
     def _report_gap(self, partition: Partition, jump: range) -> bool:
+        """Log and count the jump if retention caused it, and say whether it did."""
         # Compaction and transactions skip offsets too, but do not move the start of the partition.
         earliest = self._bounds.get(partition, range(0)).start
         if not jump.start < earliest <= jump.stop:

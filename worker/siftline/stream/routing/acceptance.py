@@ -18,7 +18,7 @@ ASSUMED_RETENTION_MS = 7 * 24 * 3_600_000
 # An event has to outlast its writing by this, or by a tenth of a short retention, for readers to get to it.
 LEAST_LIFE_MS = 3_600_000
 # Seconds for which a limit found by trial is trusted. Nothing tells us when a hidden limit is raised.
-LESSON_SECONDS = 600.0
+LEARNED_LIMIT_SECONDS = 600.0
 # Some services hang up on a request over about 1 MiB and give no reason. A record of this size still fits.
 SAFE_RECORD_BYTES = 1_045_000
 
@@ -38,6 +38,7 @@ class Acceptance:
     def __init__(self, topics: dict[str, Topic]) -> None:
         self.topics = topics
         self._limits: dict[str, tuple[Topic, float, _Limits]] = {}
+        """By name: the topic as it was described, the time until which its limits stand, and those."""
         self._unanswered: Record | None = None
 
     def size_limit(self, name: str) -> int | None:
@@ -106,7 +107,7 @@ class Acceptance:
     def _limits_of(self, name: str) -> _Limits:
         topic, now = self.topics[name], time.monotonic()
         if name not in self._limits or self._limits[name][0] != topic or self._limits[name][1] < now:
-            self._limits[name] = topic, now + LESSON_SECONDS, _configured(topic)
+            self._limits[name] = topic, now + LEARNED_LIMIT_SECONDS, _configured(topic)
         return self._limits[name][2]
 
 

@@ -15,6 +15,8 @@ from siftline.stream.kafka.records import Headers
 
 
 class Routes:
+    """The routes of all of a worker's classifiers."""
+
     def __init__(self, classifiers: Sequence[Settings]) -> None:
         self._routes = [
             (route.topic, classifier, frozenset(map(label_key, route.labels)))
@@ -23,7 +25,7 @@ class Routes:
         ]
 
     def choose(self, predictions: Sequence[Predictions]) -> dict[str, list[int]]:
-        """By topic: the indices of the events that any of its routes takes. There are each classifier's."""
+        """By topic: the indices of the events that its routes take, given each classifier's labels."""
         taken: dict[str, NDArray[np.bool_]] = {}
         for topic, classifier, keys in self._routes:
             taken[topic] = _having(keys, predictions[classifier]) | taken.get(topic, False)
@@ -31,6 +33,7 @@ class Routes:
 
 
 def _having(keys: frozenset[str], predictions: Predictions) -> NDArray[np.bool_]:
+    """For each event: whether it has a label with one of these keys."""
     names, by_code = _matching(keys, predictions.names)
     if predictions.multi_labels is None:
         return by_code[predictions.codes]
@@ -45,7 +48,7 @@ def _matching(keys: frozenset[str], names: tuple[str, ...]) -> tuple[frozenset[s
 
 
 class LabelHeaders:
-    """Those of other classifiers stay, as their fields do."""
+    """Writes the headers that name an event's labels. Those of other workers' classifiers stay."""
 
     def __init__(self, classifiers: Sequence[Settings]) -> None:
         self._names = [LABEL_HEADER + each.name for each in classifiers if each.label_header]
@@ -72,7 +75,7 @@ class LabelHeaders:
 
 
 def _headers(name: str, predictions: Predictions) -> Iterator[Headers]:
-    """For each event."""
+    """For each event: a header of this name for each of its labels."""
     if predictions.multi_labels is not None:
         return ([(name, label.encode()) for label in labels] for labels in predictions.multi_labels)
     return map(_by_code(name, predictions.names).__getitem__, predictions.codes.tolist())
@@ -80,5 +83,5 @@ def _headers(name: str, predictions: Predictions) -> Iterator[Headers]:
 
 @lru_cache(maxsize=64)
 def _by_code(name: str, labels: tuple[str, ...]) -> list[Headers]:
-    """The last entry is for the label null."""
+    """The headers of an event with each code. The last entry is for the label null."""
     return [[] if label is None else [(name, label.encode())] for label in (*labels, None)]

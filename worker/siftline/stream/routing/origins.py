@@ -70,9 +70,8 @@ def origin_headers(batch: Batch, topic_id: str | None) -> dict[str, list[bytes]]
     """The `last_headers` that name each of these input records."""
     form = batch.topic.encode() + b"/%d/%d"
     sources = list(map(form.__mod__, zip(batch.partitions, batch.offsets, strict=True)))
-    return ({TOPIC_ID_HEADER: [topic_id.encode()] * len(batch)} if topic_id else {}) | {
-        SOURCE_HEADER: sources
-    }
+    ids = {TOPIC_ID_HEADER: [topic_id.encode()] * len(batch)} if topic_id else {}
+    return ids | {SOURCE_HEADER: sources}
 
 
 def restamp(batch: Batch, rows: list[int], now: int) -> None:
