@@ -89,7 +89,7 @@ def test_it_says_so_where_a_saved_model_has_its_own_copy_of_the_record(reference
 
 
 def past_of(log):
-    return read_history([Batch.of("references", log)] if log else [], {KEY}).get(KEY)
+    return read_history([Batch.of("references", log)] if log else [], {KEY}).pasts.get(KEY)
 
 
 @settings(derandomize=True, deadline=None)

@@ -60,7 +60,6 @@ def add(
         refuse_unsaid_mode,
     )
     from siftline.live.references.history import read_history
-    from siftline.live.references.topic import read_store
     from siftline.model.inputs import labels_of
     from siftline.stream.kafka.topics import read_to_end, write
 
@@ -90,14 +89,14 @@ def add(
     dictionary = model.dictionary if model else None
     known = {each for row in rows for each in row.labels}.union(dictionary.labels if dictionary else ())
     with opened_topic(settings, create=create_topics or settings.create_topics) as (cluster, topic):
-        if not force:
-            store = read_store(cluster, topic)
-            known.update(each for row in store.listing() for each in labels_of(row.label or ()))
-            if not (model or settings.mode):
-                refuse_unsaid_mode(edits, known, settings.label_separator, has_lists=store.has_lists())
-            refuse_slips(edits, sorted(known), settings.max_labels)
         by_key = {each.record.identity: each for each in edits}
-        pasts = read_history(read_to_end(cluster, topic), by_key)
+        pasts, in_topic = read_history(read_to_end(cluster, topic), by_key)
+        if not force:
+            known.update(chain.from_iterable(map(labels_of, in_topic)))
+            if not (model or settings.mode):
+                has_lists = any(isinstance(each, tuple) for each in in_topic)
+                refuse_unsaid_mode(edits, known, settings.label_separator, has_lists=has_lists)
+            refuse_slips(edits, sorted(known), settings.max_labels)
         erased = {key for key, past in pasts.items() if past.erased and not force}
         edits = [
             each._replace(record=pasts[key].followed_by(each.record)) if key in pasts else each
@@ -144,7 +143,7 @@ def remove(
 
     by_key, author = given_texts(settings, file, text), settings.author or default_author()
     with opened_topic(settings) as (cluster, topic):
-        pasts = read_history(read_to_end(cluster, topic), by_key)
+        pasts = read_history(read_to_end(cluster, topic), by_key).pasts
         missing = set() if force else by_key.keys() - pasts.keys()
         if missing:
             _, rows = _workers_files(settings, file is not None)

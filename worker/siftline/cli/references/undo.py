@@ -61,7 +61,7 @@ def command(
                 authors.update(filter(None, [each.author]))
                 if written_by(each.author, each.written, author, earliest) and not each.erased:
                     keys.add(each.identity)
-        pasts = read_history(read_to_end(cluster, topic), keys)
+        pasts = read_history(read_to_end(cluster, topic), keys).pasts
         undone = {
             key: past.undo_by(author, earliest) if by_author else past.undo_latest(texts[key])
             for key, past in pasts.items()

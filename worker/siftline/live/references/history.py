@@ -18,7 +18,7 @@ from siftline.live.references.records import (
     time_of,
     written_by,
 )
-from siftline.model.inputs import labels_of
+from siftline.model.inputs import Label, labels_of
 from siftline.model.text.normalising import label_key
 from siftline.stream.kafka.records import Batch, Record
 
@@ -90,8 +90,18 @@ class Past:
         return Undone("earlier record", latest, restored, [written, *others])
 
 
-def read_history(batches: Iterable[Batch], identities: Collection[str]) -> dict[str, Past]:
-    """By text key, for those of the `identities` that the topic has a record for."""
+class History(NamedTuple):
+    """What one reading of the topic tells."""
+
+    pasts: dict[str, Past]
+    """By text key, for the texts that were asked about and that the topic has a record for."""
+    labels: set[Label]
+    """The label, or the list of labels, of each key's last record, whatever its text."""
+
+
+def read_history(batches: Iterable[Batch], identities: Collection[str]) -> History:
+    """`identities` are the keys of the texts whose pasts are wanted."""
+    label_of_key: dict[bytes, Label | None] = {}
     pasts: dict[str, Past] = defaultdict(lambda: Past(""))
     past_of_key: dict[bytes, Past] = {}
     for batch in batches:
@@ -99,6 +109,7 @@ def read_history(batches: Iterable[Batch], identities: Collection[str]) -> dict[
             record = parsed_or_none(value)
             identity = record.identity if record else ""
             key = identity.encode() if key is None else key
+            label_of_key[key] = record.label if record else None
             # A key that now holds another text, or none, no longer counts for its earlier one.
             if (before := past_of_key.pop(key, None)) and before.identity != identity:
                 del before.standing[key]
@@ -113,7 +124,10 @@ def read_history(batches: Iterable[Batch], identities: Collection[str]) -> dict[
             if record.earlier is not None:
                 past.entries = [(key, each) for each in record.earlier]
             past.entries.append((key, entry))
-    return {identity: past for identity, past in pasts.items() if past.standing}
+    return History(
+        {identity: past for identity, past in pasts.items() if past.standing},
+        {label for label in label_of_key.values() if label is not None},
+    )
 
 
 def _meaning(entry: Entry) -> frozenset[str] | None:
