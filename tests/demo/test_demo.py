@@ -31,6 +31,8 @@ def test_the_demo_ends_by_itself_and_shows_a_correction_taking_effect():
     assert re.search(r"stages: dictionary .* knn", out)
     assert len(re.findall(r"before .* -> (?!safety)", out)) == 2
     assert len(re.findall(r"after .* -> safety", out)) == 2
+    (urgent,) = re.findall(r"^urgency: .* urgent ([\d,]+)$", out, re.MULTILINE)
+    assert f"routed to tickets.urgent: {urgent}\n" in out
 
 
 def test_the_sample_has_a_second_classifier_whose_urgent_tickets_are_routed():

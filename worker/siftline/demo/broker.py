@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from confluent_kafka import Producer
 
+# Seconds that the broker may take to answer for the first time, on a busy machine.
 START_TIMEOUT = 30
 
 

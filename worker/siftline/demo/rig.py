@@ -67,12 +67,14 @@ class Rig:
         self._routes = {name: reader(name) for name in route_topics(settings)}
         self.copies = Counter(dict.fromkeys(self._routes, 0))
         """By a route's topic: the records that have been read from it."""
-        self._read = {
+        self._classification_readers = {
             each.name: classification_reader(each.output_steps) for each in classifiers_of(settings)
         }
         self._numbers = count()
+        self._asked: set[int] = set()
         self._on_the_way: dict[int, tuple[bytes, float]] = {}
-        self._bytes = 0
+        """By number: an event that has no result yet, and when it was sent."""
+        self._bytes_on_the_way = 0
         self._heard_at = time.monotonic()
 
     @property
@@ -84,7 +86,7 @@ class Rig:
         records: list[Record] = []
         numbers, stamp = [], now_ms()
         most = min(most, MOST_EVENTS_ON_THE_WAY - len(self._on_the_way))
-        while len(records) < most and self._bytes < MOST_BYTES_ON_THE_WAY:
+        while len(records) < most and self._bytes_on_the_way < MOST_BYTES_ON_THE_WAY:
             if (event := next(events, None)) is None:
                 break
             numbers.append(number := next(self._numbers))
@@ -92,14 +94,17 @@ class Rig:
                 Record(b"%d" % number, event, None, stamp, number % self._topics[INPUT].partitions)
             )
             self._on_the_way[number] = event, time.monotonic()
-            self._bytes += len(event)
+            self._bytes_on_the_way += len(event)
         if records:
             self._writer.send(Batch.of(INPUT, records))
             self._writer.flush(STALL_SECONDS)
         return numbers
 
     def ask(self, texts: Sequence[str]) -> list[int]:
-        return self.send((json.dumps({"text": text}).encode() for text in texts), len(texts))
+        """Send texts that are no part of the traffic, so their copies are not counted."""
+        numbers = self.send((json.dumps({"text": text}).encode() for text in texts), len(texts))
+        self._asked.update(numbers)
+        return numbers
 
     def correct(self, text: str, label: str) -> None:
         """Do what `siftline references add` does."""
@@ -109,14 +114,17 @@ class Rig:
         if self._outcome.done():
             self._outcome.result()
         results = []
-        records = [*self._output.poll(MOST_EVENTS_ON_THE_WAY, TICK_SECONDS), *self._dead_letters.poll(100, 0)]
+        records = [
+            *self._output.poll(MOST_EVENTS_ON_THE_WAY, TICK_SECONDS),
+            *self._dead_letters.poll(MOST_EVENTS_ON_THE_WAY, 0),
+        ]
         now = time.monotonic()
         for record in records:
             number = int(record.key or b"")
             # At least once: after a rebalance an event may come again.
             if number in self._on_the_way:
                 event, sent_at = self._on_the_way.pop(number)
-                self._bytes -= len(event)
+                self._bytes_on_the_way -= len(event)
                 results.append(self._result(record, number, event, now - sent_at))
         self.count_copies(0)
         if results or not self.busy:
@@ -129,12 +137,14 @@ class Rig:
         """Read the routes' topics until each has been silent for so many seconds."""
         for name, reader in self._routes.items():
             while batch := reader.poll(MOST_EVENTS_ON_THE_WAY, timeout):
-                self.copies[name] += len(batch)
+                self.copies[name] += sum(int(key or b"") not in self._asked for key in batch.keys)
 
     def _result(self, record: Record, number: int, event: bytes, seconds: float) -> Result:
         if detail := dict(record.headers or ()).get(DETAIL_HEADER):
             return Result(number, event, seconds, None, detail.decode())
-        (_, verdict), *others = ((name, read(record.value or b"")) for name, read in self._read.items())
+        (_, verdict), *others = (
+            (name, read(record.value or b"")) for name, read in self._classification_readers.items()
+        )
         return Result(number, event, seconds, verdict, "", tuple((name, each.label) for name, each in others))
 
 

@@ -66,15 +66,8 @@ def run_demo(settings: Settings, events: str | None, follow: bool, console: Cons
         correction = Correction(rig, time.monotonic() + CORRECT_AT) if correcting else None
         with suppress(KeyboardInterrupt) if follow else nullcontext():
             until = time.monotonic() + DURATION if repeated and not follow else None
-            _play(
-                rig,
-                cycle(feed) if repeated else feed,
-                RATE if repeated else None,
-                until,
-                correction,
-                tally,
-                view,
-            )
+            feed, rate = (cycle(feed), RATE) if repeated else (feed, None)
+            _play(rig, feed, rate, until, correction, tally, view)
         rig.count_copies(LAST_COPIES_SECONDS)
         view.finish(correction.story if correction else [])
 
@@ -130,12 +123,15 @@ def _play(
     tally: Tally,
     view: View,
 ) -> None:
+    """Send `rate` events a second, or as many as there is room for, until the time or the feed is over."""
     started, sent = time.monotonic(), 0
     while True:
         now = time.monotonic()
         over = until is not None and now > until and (correction is None or correction.done)
-        due = 0 if over else MOST_EVENTS_ON_THE_WAY if rate is None else int((now - started) * rate) - sent
-        sent += len(rig.send(feed, due))
+        due = MOST_EVENTS_ON_THE_WAY if rate is None else int((now - started) * rate) - sent
+        if not over:
+            sent += len(rig.send(feed, due))
+        # Events were due, and yet none is on its way: the feed has ended.
         if not rig.busy and (over or due > 0):
             return
         results = rig.receive()

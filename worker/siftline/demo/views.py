@@ -19,7 +19,8 @@ from siftline.wording import printable, shorten
 FRAME_SECONDS = 0.25
 # Events and labels on view. With the correction they fill a terminal of 24 lines.
 SAMPLES, LABELS = 5, 8
-_BAR = 16
+# Characters in the longest bar, and in the columns of labels, stage and confidence.
+_BAR, _COLUMN_WIDTHS = 16, (21, 12, 6)
 _COLOURS = {"dictionary": "green", "knn": "cyan", "reference": "magenta", "none": "dim", "dead letter": "red"}
 
 
@@ -49,18 +50,21 @@ class Lines:
 
     def __init__(self, tally: Tally, text_of: Callable[[bytes], str]) -> None:
         self._tally, self._text_of = tally, text_of
-        self._told, self._samples, self._second_ends = 0, 2 * SAMPLES, time.monotonic() + 1
+        self._story_lines_told = 0
+        self._samples_left = 2 * SAMPLES
+        """Events that may still be printed in this second: a screenful at first, and then one a second."""
+        self._second_ends = time.monotonic() + 1
 
     def show(self, results: Sequence[Result], story: Sequence[str]) -> None:
         lines = [
             "{:<21} {:<11} {:<4}  {}".format(*_cells(each, self._text_of))
-            for each in results[: self._samples]
+            for each in results[: self._samples_left]
         ]
-        self._samples -= len(lines)
-        lines += [f"correction: {line}" for line in story[self._told :]]
-        self._told = len(story)
+        self._samples_left -= len(lines)
+        lines += [f"correction: {line}" for line in story[self._story_lines_told :]]
+        self._story_lines_told = len(story)
         if time.monotonic() > self._second_ends:
-            self._samples, self._second_ends = SAMPLES // 3, time.monotonic() + 1
+            self._samples_left, self._second_ends = 1, time.monotonic() + 1
             lines.append(self._tally.figures())
         if lines:
             print(*lines, sep="\n", flush=True)
@@ -109,8 +113,8 @@ class Screen:
 
     def _events(self) -> Table:
         table = Table.grid(padding=(0, 2), expand=True)
-        for width in (19, 10, 4):
-            table.add_column(width=width + 2, no_wrap=True)
+        for width in _COLUMN_WIDTHS:
+            table.add_column(width=width, no_wrap=True)
         table.add_column(ratio=1, no_wrap=True)
         for result in self._samples:
             label, stage, confidence, text = _cells(result, self._text_of)
