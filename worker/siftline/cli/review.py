@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from siftline.teaching.worksheet import Worksheet
 
 _USUAL_COUNT = 100
+# The likeliest labels that stand beside a question: where it has one label, and where it may have several.
+_CANDIDATES, _MULTI_LABEL_CANDIDATES = 3, 5
 
 
 @with_settings(ReviewTopicSettings, *teaching.SETTINGS)
@@ -56,19 +58,16 @@ def command(
 
 
 def _ask(lesson: "Lesson", count: int, teacher: str | None, to: str | None, *, fair: bool) -> None:
+    """Write the questions. Some are drawn at random if the lesson's texts are a `fair` sample."""
     from siftline.cli.display import waiting
     from siftline.files.labelled.exports import AT_RANDOM, PICKED
     from siftline.teaching.worksheet import listed_candidates
 
     with waiting("Choosing"):
         questions = lesson.questions(count, random=fair)
+        shown = _MULTI_LABEL_CANDIDATES if lesson.multi_label else _CANDIDATES
         rows = [
-            (
-                text,
-                "",
-                listed_candidates(lesson.likely(text, 5 if lesson.multi_label else 3)),
-                AT_RANDOM if random else "chosen",
-            )
+            (text, "", listed_candidates(lesson.likely(text, shown)), AT_RANDOM if random else "chosen")
             for text, random in questions
         ]
     _put(to, ("text", "label", "candidates", PICKED), rows, lesson.labels)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+# Warnings of mistyped labels. The next run names the rest.
 _SHOWN_SLIPS = 5
 SETTINGS = (
     SourceSettings,
@@ -33,6 +34,7 @@ SETTINGS = (
     RegistrySettings,
     ReferencesTopicSettings,
 )
+# How many records of a topic are sampled, unless --limit says otherwise.
 LATEST_RECORDS = 10_000
 
 File = Annotated[
@@ -146,6 +148,7 @@ def refuse_to_replace(file: str | None, to: str | None) -> None:
 def _answers(
     settings: Settings, separator: str | None, saved: Iterable["Reference"], to: str | None
 ) -> list["Answer"]:
+    """Those of a saved model, the files and the topic, in that order. Refuses a `to` that holds others."""
     from siftline.files.storage import display_name
     from siftline.model.text.normalising import text_key
     from siftline.teaching.answers import is_missing, read_answers
@@ -156,13 +159,13 @@ def _answers(
         )
 
     by_file = [(uri, read(uri)) for uri in settings.references]
-    live, replaced = _live(
+    live, replaced = _topic_answers(
         settings, separator, [text_key(answer.text) for _, each in by_file for answer in each]
     )
-    first = list(read_answers(saved, separator=separator))
+    in_saved_model = list(read_answers(saved, separator=separator))
     if to and not is_missing(to):
         elsewhere = [
-            *first,
+            *in_saved_model,
             *live,
             *(row for uri, each in by_file if not same_file(uri, to) for row in each),
         ]
@@ -175,13 +178,15 @@ def _answers(
                 f"{display_name(to)} holds {counted(len(at_stake), 'answer')} that would be lost. "
                 "Give it to --references, and choose another name for --to."
             )
-    filed = [answer for _, each in by_file for answer in each]
+    in_files = [answer for _, each in by_file for answer in each]
     # A live record replaces or removes a file's row. One that replaces it comes later, and so wins anyway.
     removed = replaced - {text_key(answer.text) for answer in live}
-    return [*first, *(answer for answer in filed if text_key(answer.text) not in removed), *live]
+    return [*in_saved_model, *(answer for answer in in_files if text_key(answer.text) not in removed), *live]
 
 
-def _live(settings: Settings, separator: str | None, keys: list[str]) -> tuple[list["Answer"], set[str]]:
+def _topic_answers(
+    settings: Settings, separator: str | None, keys: list[str]
+) -> tuple[list["Answer"], set[str]]:
     """The references topic's answers, and those of the `keys` that it has a record for."""
     if not settings.references_topic:
         return [], set()

@@ -34,6 +34,7 @@ class Book(Protocol):
 
 
 def apply(changes: Mapping[str, Change], answers: Answers) -> None:
+    """Make the changes to `answers`. A changed answer becomes the newest."""
     for key, (text, label, random) in changes.items():
         answers.pop(key, None)
         if label is not None:

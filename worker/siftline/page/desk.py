@@ -14,12 +14,14 @@ from siftline.model.results import Candidate
 from siftline.model.text.normalising import label_key, text_key
 from siftline.page.books import Answers, Book, Change
 from siftline.page.learner import Learner
-from siftline.teaching.answers import checked
+from siftline.teaching.answers import checked_label
 from siftline.teaching.choosing import RANDOM_ONE_IN
 from siftline.teaching.lesson import Lesson, Question
 
 # Questions that are chosen ahead. More last through a slower round of learning, and take longer to choose.
 QUEUED = 40
+# With fewer left, more are chosen in the background, even if no answer has come.
+RUNNING_LOW = 10
 # The labels that get a number key.
 LIKELY = 9
 # Seconds for which a tab that has gone quiet keeps its question from the others.
@@ -47,12 +49,16 @@ class Desk:
         self._named = lesson.dictionary.labels if lesson.dictionary else ()
         self.multi_label = lesson.multi_label
         self._queue: deque[Card] = deque()
-        self._held: dict[str, tuple[Card, float]] = {}
+        self._card_of_tab: dict[str, tuple[Card, float]] = {}
         """By tab: its card, and when it got it."""
         self._shown: dict[str, Card] = {}
+        """By text key: every card that a tab has had."""
         self._skipped: dict[str, str] = {}
+        """By text key: the text."""
         self._dealt = len(lesson.answers)
+        """Counts the questions, so that every fifth is a random one."""
         self.fault = ""
+        """Why the book cannot be read just now, if it cannot."""
         self._choose(lesson)
         self.learner = Learner(lesson, lambda: list(self.answers.values()), self._choose)
         self.learner.wake()
@@ -79,22 +85,22 @@ class Desk:
             def is_open(card: Card) -> bool:
                 return card.key not in answers and card.key not in self._skipped
 
-            self._held = {
+            self._card_of_tab = {
                 each: (card, since)
-                for each, (card, since) in self._held.items()
+                for each, (card, since) in self._card_of_tab.items()
                 if is_open(card) and (each == tab or now < since + HOLD_SECONDS)
             }
-            if tab not in self._held:
-                taken = {card.key: card for card, _ in self._held.values()}
+            if tab not in self._card_of_tab:
+                taken = {card.key: card for card, _ in self._card_of_tab.values()}
                 self._queue = deque(card for card in self._queue if is_open(card) and card.key not in taken)
-                if len(self._queue) < QUEUED // 4:
+                if len(self._queue) < RUNNING_LOW:
                     self.learner.wake()
                 if not self._queue:
                     self._choose(self.learner.lesson)
                 if not (card := self._deal() if self._queue else next(iter(taken.values()), None)):
                     return None
-                self._held[tab], self._shown[card.key] = (card, now), card
-            return self._held[tab][0]
+                self._card_of_tab[tab], self._shown[card.key] = (card, now), card
+            return self._card_of_tab[tab][0]
 
     def answer(self, labels: Mapping[str, Label | None]) -> None:
         """Give the texts with these keys these labels. None takes an answer back."""
@@ -114,9 +120,9 @@ class Desk:
         with self._lock:
             self._skipped.pop(key, None)
             if key in self._shown:
-                if tab in self._held:
-                    self._queue.appendleft(self._held[tab][0])
-                self._held[tab] = self._shown[key], time.monotonic()
+                if tab in self._card_of_tab:
+                    self._queue.appendleft(self._card_of_tab[tab][0])
+                self._card_of_tab[tab] = self._shown[key], time.monotonic()
 
     def refresh(self) -> None:
         """Take in what other programs have written. A file that is broken for now is told of, not raised."""
@@ -143,7 +149,9 @@ class Desk:
             pair
             for key, guess in guesses.items()
             if key in answers
-            for pair in product(_without(answers[key].label, guess), _without(guess, answers[key].label))
+            for pair in product(
+                _labels_not_in(answers[key].label, guess), _labels_not_in(guess, answers[key].label)
+            )
         )
         return Counter((min(pair), max(pair)) for pair in pairs)
 
@@ -153,7 +161,10 @@ class Desk:
         return card.likely[0].label
 
     def _deal(self) -> Card:
-        """The queue is chosen anew after each round, so it is here that random questions get their turn."""
+        """Take the next card off the queue.
+
+        Every fifth is a random one. The queue's own order cannot see to that, since each round replaces it.
+        """
         self._dealt += 1
         random = self._dealt % RANDOM_ONE_IN == 0
         card = next((each for each in self._queue if each.question.random == random), self._queue[0])
@@ -161,8 +172,12 @@ class Desk:
         return card
 
     def _choose(self, lesson: Lesson) -> None:
+        """Fill the queue anew. The slow part runs without the lock, so that answers need not wait."""
         with self._lock:
-            closed = [*self._skipped.values(), *(card.question.text for card, _ in self._held.values())]
+            closed = [
+                *self._skipped.values(),
+                *(card.question.text for card, _ in self._card_of_tab.values()),
+            ]
             closed += [answer.text for answer in set(self.answers.values()).difference(lesson.answers)]
         questions = lesson.questions(QUEUED, skip=closed)
         cards = deque(Card(text_key(each.text), each, lesson.likely(each.text, LIKELY)) for each in questions)
@@ -188,7 +203,7 @@ class Desk:
     def _spelled(self, typed: Label) -> Label:
         """With each label that is there already in place of another spelling of it."""
         names, labels = {label_key(name): name for name in self.label_counts()}, []
-        for label in labels_of(checked(typed, "This answer", several=self.multi_label)):
+        for label in labels_of(checked_label(typed, "This answer", several=self.multi_label)):
             if len(label) > MAX_LABEL_CHARACTERS:
                 raise InputError(f"A label has at most {MAX_LABEL_CHARACTERS} characters.")
             if label_key(label) not in names and len(names) >= self._most_labels:
@@ -197,6 +212,6 @@ class Desk:
         return tuple(sorted(labels)) if self.multi_label else labels[0]
 
 
-def _without(label: Label, other: Label) -> list[str]:
+def _labels_not_in(label: Label, other: Label) -> list[str]:
     keys = set(map(label_key, labels_of(other)))
     return [each for each in labels_of(label) if label_key(each) not in keys]

@@ -8,10 +8,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 # Any port will do, since a tunnel may end on another. A site that points its own name at us is refused.
 LOOPBACK_NAMES = ("127.0.0.1", "localhost")
+# Room for a long mail that is pasted to be explained.
 MOST_REQUEST_BYTES = 2**20
 
 
 class Guard:
+    """Wraps the application: checks each request, and adds the security headers to each response."""
+
     def __init__(self, app: ASGIApp, token: str, content_policy: str) -> None:
         self._app, self._token = app, token.encode()
         self._headers = [

@@ -8,13 +8,14 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from siftline.model.text.normalising import text_key
 from siftline.teaching.lesson import Lesson
-from siftline.teaching.scoring.arrays import ROWS_AT_ONCE, Flags, Indices, Matrix, Sparse, nearest
+from siftline.teaching.scoring.arrays import Flags, Indices, Matrix, Sparse, nearest, unit_spread
 from siftline.teaching.scoring.words import MOST_CHARACTERS
 
 # Texts in a group, where there are thousands. More would join a small kind to its neighbours.
 _GROUP = 30
-# Of fewer texts, a group is this share of them.
-_GROUP_SHARE = 1 / 40
+# Of fewer texts, a group is this share of them, down to the smallest size.
+_GROUP_SHARE, _SMALLEST_GROUP = 1 / 40, 5
+# A text's density is its mean likeness to so many nearest texts.
 _NEIGHBOURS = 10
 # With so many answers, they count as much as the labels' names in saying what fits.
 _ANSWERS_WORTH_THE_NAMES = 30
@@ -23,6 +24,9 @@ _ANSWERS_WORTH_THE_NAMES = 30
 _LOW_SCORES, _UNANSWERED, _DENSE = 0.7, 0.3, 0.7
 # A group may share this much with the surroundings of those before it.
 _MOST_OVERLAP = 0.1
+# A group of which more than this share has answers is no new kind.
+_MOST_ANSWERED = 0.5
+# What the page shows of a group.
 EXAMPLES, WORDS = 8, 5
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|\p{L}[\p{L}\p{M}']+")
 
@@ -42,12 +46,13 @@ def new_kinds(lesson: Lesson, count: int) -> list[Group]:
     """Up to `count` groups, the likeliest first."""
     vectors, keys = lesson.vectors, {text_key(answer.text) for answer in lesson.answers}
     answered = np.array([text_key(text) in keys for text in lesson.texts])
-    around = nearest(lesson.regions, lesson.regions, int(np.clip(_GROUP_SHARE * len(vectors), 5, _GROUP)))
+    size = int(np.clip(_GROUP_SHARE * len(vectors), _SMALLEST_GROUP, _GROUP))
+    around = nearest(lesson.regions, lesson.regions, size)
     presence, words = _words_of(lesson)
     taken, groups = np.zeros(len(vectors), bool), []
     for centre in np.argsort(-_novelty(lesson, answered, around), kind="stable"):
         rows = around[centre]
-        if taken[centre] or taken[rows].mean() > _MOST_OVERLAP or answered[rows].mean() > 0.5:
+        if taken[centre] or taken[rows].mean() > _MOST_OVERLAP or answered[rows].mean() > _MOST_ANSWERED:
             continue
         taken[around[rows]] = True
         rows = rows[~answered[rows]]
@@ -63,9 +68,7 @@ def _novelty(lesson: Lesson, answered: Flags, around: Indices) -> Matrix:
 
     def of_group(values: Matrix) -> Matrix:
         means: Matrix = values[around].mean(axis=1)
-        means -= means.mean()
-        means /= max(means.std(), np.float32(1e-6))
-        return means
+        return unit_spread(means - means.mean())
 
     vectors = lesson.vectors
     # The closest of a text's matches is the text itself.
@@ -81,9 +84,8 @@ def _novelty(lesson: Lesson, answered: Flags, around: Indices) -> Matrix:
 
 def _closest(queries: Matrix, vectors: Matrix, count: int) -> Matrix:
     """(queries, count): each query's largest products with the vectors, in ascending order."""
-    count = min(count, len(vectors))
-    blocks = (queries[at : at + ROWS_AT_ONCE] @ vectors.T for at in range(0, len(queries), ROWS_AT_ONCE))
-    return np.concatenate([np.sort(np.partition(block, -count)[:, -count:]) for block in blocks])
+    products = [(queries * vectors[rows]).sum(axis=1) for rows in nearest(queries, vectors, count).T]
+    return np.sort(np.column_stack(products))
 
 
 def _words_of(lesson: Lesson) -> tuple[Sparse, list[str]]:
@@ -95,6 +97,7 @@ def _words_of(lesson: Lesson) -> tuple[Sparse, list[str]]:
 
 
 def _telling(presence: Sparse, words: list[str], rows: Indices) -> list[str]:
+    """The words that two or more of the texts at `rows` hold, and that are most typical of those texts."""
     inside, everywhere = (np.asarray(each.mean(axis=0)).ravel() for each in (presence[rows], presence))
     worth = inside * np.log((inside + 1e-9) / everywhere) * (inside * len(rows) > 1.5)
     return [words[at] for at in np.argsort(-worth, kind="stable")[:WORDS] if worth[at] > 1e-6]

@@ -31,10 +31,12 @@ _SHARED = (
     *EventSettings.model_fields,
     *ModelOptions.model_fields,
 )
+# What stands in the command where the user has not given their own.
 _EXAMPLES = {"brokers": "localhost:9092", "input": ["tickets"]}
 
 
 def write_result(desk: Desk, settings: Settings, to: str) -> dict[str, Any]:
+    """Write the draft to `to`. Gives its `rows` and `file`, the `command` that runs it, and a `note`."""
     lesson = desk.learner.current()
     if not is_missing(to) and next(read_answers(to, separator=lesson.separator), None):
         raise InputError(f"{display_name(to)} holds answers that would be lost. Move it away, and try again.")
@@ -47,8 +49,8 @@ def write_result(desk: Desk, settings: Settings, to: str) -> dict[str, Any]:
         for uri in settings.references
         if not is_missing(uri) and (uri != desk.book.name or desk.book.answers)
     ]
-    references = dict.fromkeys(map(_whole, [*files, *([to] if rows else [])]))
-    written = {"rows": len(rows), "file": _whole(to)}
+    references = dict.fromkeys(map(_absolute, [*files, *([to] if rows else [])]))
+    written = {"rows": len(rows), "file": _absolute(to)}
     if settings.table_name:
         # A worker with this classifier alone would take events from the others, and leave their fields out.
         table = f"[classifiers.{_toml(settings.name)}]\nreferences = [{', '.join(map(_toml, references))}]"
@@ -58,7 +60,7 @@ def write_result(desk: Desk, settings: Settings, to: str) -> dict[str, Any]:
     settings = settings.model_copy(update=examples)
     settings = settings.model_copy(update={"output": settings.output or f"{settings.input[0]}.labelled"})
     words = [
-        *([f"--dictionary={_whole(settings.dictionary)}"] if settings.dictionary else []),
+        *([f"--dictionary={_absolute(settings.dictionary)}"] if settings.dictionary else []),
         *(f"--references={uri}" for uri in references),
         *_flags(settings),
         "--create-topics",
@@ -73,7 +75,7 @@ def _toml(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _whole(uri: str) -> str:
+def _absolute(uri: str) -> str:
     """A path that holds in any folder, or a URI without its password."""
     return display_name(uri) if is_remote(uri) else os.fspath(Path(uri).expanduser().absolute())
 

@@ -32,6 +32,7 @@ from siftline.page.guard import Guard
 from siftline.page.new_kinds import new_kinds
 from siftline.page.views import Json
 
+# In the order in which they run: each may use what those before it define.
 SCRIPTS = ("dom.js", "picker.js", "progress.js", "answering.js", "kinds.js", "past.js", "tools.js", "main.js")
 GROUPS_SHOWN = 10
 # An answer gives up the interpreter at each of some fifty system calls, and waits this long for the learning
@@ -153,10 +154,8 @@ def serve(actions: Actions, listener: socket.socket, announce: Callable[[str], N
 def _endpoint(action: Callable[[Asked], Json]) -> Callable[[Request], Any]:
     async def endpoint(request: Request) -> Response:
         try:
-            answer, status = (
-                await run_in_threadpool(action, Asked.model_validate_json(await request.body())),
-                200,
-            )
+            asked = Asked.model_validate_json(await request.body())
+            answer, status = await run_in_threadpool(action, asked), 200
         except ValidationError:
             answer, status = {"error": "The request is not one that this page makes."}, 400
         except SiftlineError as error:

@@ -12,10 +12,12 @@ from siftline.page.books import Answers, Change, apply
 from siftline.stream.kafka import topics
 from siftline.stream.kafka.clients import Cluster, Interrupted, Offsets, Topic, Writer
 from siftline.stream.kafka.records import Batch, Record
-from siftline.teaching.answers import checked
+from siftline.teaching.answers import checked_label
 
 
 class TopicBook:
+    """A `Book` that follows the topic, so it also has the answers that others give."""
+
     def __init__(
         self, cluster: Cluster, topic: Topic, *, multi_label: bool = False, author: str | None = None
     ) -> None:
@@ -86,7 +88,7 @@ class TopicBook:
             elif isinstance(record, ReferenceRecord):
                 label = None if record.source == "machine" else record.label
                 if self._multi_label and label is not None:
-                    label = checked(label, "A record", several=True)
+                    label = checked_label(label, "A record", several=True)
                 elif isinstance(label, tuple):
                     label = None
                 apply(

@@ -16,7 +16,10 @@ Json = dict[str, Any]
 
 # How much of one text is sent. The rest is cut off, with a mark.
 MOST_CHARACTERS = 200_000
-ANSWERS_SHOWN, PAIRS_SHOWN, PREVIEW_CHARACTERS = 100, 6, 400
+# How much is sent of a text in a list.
+PREVIEW_CHARACTERS = 400
+# The lengths of the page's lists: past answers, pairs of confused labels, and nearest references.
+ANSWERS_SHOWN, PAIRS_SHOWN, NEIGHBOURS_SHOWN = 100, 6, 5
 
 
 def pieces(why: Explanation) -> list[Json]:
@@ -39,7 +42,9 @@ def pieces(why: Explanation) -> list[Json]:
                 "aside": why.set_aside[aside].kind if aside >= 0 else None,
             }
         )
-    return runs + [{"text": " …", "label": None, "aside": "cut"}] * (len(why.text) > len(text))
+    if len(why.text) > len(text):
+        runs.append({"text": " …", "label": None, "aside": "cut"})
+    return runs
 
 
 def progress(desk: Desk) -> Json:
@@ -93,6 +98,7 @@ def explanation(why: Explanation) -> Json:
         "candidates": [each._asdict() for each in why.candidates],
         "terms": [each.term for each in why.learned_terms],
         "neighbours": [
-            {"text": each.text[:PREVIEW_CHARACTERS], "label": each.label} for each in why.neighbours[:5]
+            {"text": each.text[:PREVIEW_CHARACTERS], "label": each.label}
+            for each in why.neighbours[:NEIGHBOURS_SHOWN]
         ],
     }

@@ -75,7 +75,9 @@ def _from_file(
                 if separator:  # A table may have a row for each label of a text.
                     key = text_key(reference.text)
                     label = earlier[key] = (*earlier.get(key, ()), *reference.labels)
-                yield Answer(reference.text, checked(label, row.place, several=bool(separator)), row.random)
+                yield Answer(
+                    reference.text, checked_label(label, row.place, several=bool(separator)), row.random
+                )
 
 
 def _from_object(number: int, item: Any, *, several: bool) -> Answer | None:
@@ -95,11 +97,13 @@ def _from_object(number: int, item: Any, *, several: bool) -> Answer | None:
     if machine:
         return None
     return Answer(
-        str(answer.text), checked(answer.label, f"Answer {number}", several=several), bool(answer.random)
+        str(answer.text),
+        checked_label(answer.label, f"Answer {number}", several=several),
+        bool(answer.random),
     )
 
 
-def checked(given: object, place: str, *, several: bool) -> Label:
-    """Several labels are sorted, so that two answers which say the same are equal."""
+def checked_label(given: object, place: str, *, several: bool) -> Label:
+    """An answer's label, or `InputError`. Several are sorted, so that answers which agree are equal."""
     label = given_label(given, place, several)
     return label if isinstance(label, str) else tuple(sorted(label))

@@ -10,15 +10,21 @@ from siftline.teaching.scoring.space import Space
 _CANDIDATES = 2_000
 """Texts that are weighed against each other. Time and memory grow with the square of it."""
 _MOST_ANSWERS = 3_000
+"""Answers that count as covering their surroundings. Time grows with the cube of it."""
 _DOUBT = 1.5
 """The most doubtful text counts e to this power as much as the clearest. More asks only about oddities."""
 _BLURRED = 0.6
+"""The share of two texts' likeness that comes from their regions. The rest comes from their own vectors."""
 _FALL_OFF = 2.0
+"""How quickly likeness falls with the angle. More lets an answer speak for fewer texts."""
 _NOISE = 0.6
 """How much about its own text an answer leaves unknown."""
 RANDOM_ONE_IN = 5
 """One question in so many is drawn at random. More narrow the estimate's interval, and teach less."""
 _RESERVED = 300
+"""The most texts that are kept for the random questions, and never chosen."""
+_PICKS_AT_ONCE = _CANDIDATES // 4
+"""Picks from one set of candidates. For more, a new set is drawn."""
 
 
 def draw(is_open: Flags, count: int, answered: int, random: bool) -> tuple[Flags, Indices, Indices]:
@@ -34,11 +40,9 @@ def draw(is_open: Flags, count: int, answered: int, random: bool) -> tuple[Flags
     is_random = (answered + np.arange(1, count + 1)) % RANDOM_ONE_IN == 0
     drawn = int(is_random.sum())
     reserved = int((open_rows < min(len(is_open) // RANDOM_ONE_IN, _RESERVED)).sum())
-    return (
-        is_random,
-        open_rows[:drawn],
-        open_rows[max(drawn, min(reserved, len(open_rows) - count + drawn)) :],
-    )
+    # The reserve gives way where too few other texts are left to choose from.
+    first_to_choose = max(drawn, min(reserved, len(open_rows) - count + drawn))
+    return is_random, open_rows[:drawn], open_rows[first_to_choose:]
 
 
 def choose(space: Space, margins: Matrix, open_rows: Indices, answered: Indices, count: int) -> Indices:
@@ -52,18 +56,16 @@ def choose(space: Space, margins: Matrix, open_rows: Indices, answered: Indices,
     weights = np.exp(-_DOUBT * ranks).astype(np.float32)
     random = np.random.RandomState(len(answered))
     while count > 0 and len(open_rows):
+        # With Gumbel noise on the logarithms, the largest are a draw by weight, without replacement.
         lots = np.log(weights[open_rows]) + random.gumbel(size=len(open_rows))
         candidates = open_rows[np.argsort(-lots)[:_CANDIDATES]]
         unknown = _covariance(space, candidates, answered[-_MOST_ANSWERS:])
         picked = candidates[
-            _greedy(unknown, weights[candidates], min(count, len(candidates), _CANDIDATES // 4))
+            _greedy(unknown, weights[candidates], min(count, len(candidates), _PICKS_AT_ONCE))
         ]
         picks.append(picked)
-        count, open_rows, answered = (
-            count - len(picked),
-            np.setdiff1d(open_rows, picked),
-            np.r_[answered, picked],
-        )
+        count -= len(picked)
+        open_rows, answered = np.setdiff1d(open_rows, picked), np.r_[answered, picked]
     return np.concatenate([np.zeros(0, np.intp), *picks])
 
 
@@ -87,7 +89,11 @@ def _covariance(space: Space, rows: Indices, answered: Indices) -> Matrix:
 
 
 def _greedy(covariance: Matrix, weights: Matrix, count: int) -> list[int]:
-    """Each pick takes the outer product of its row of `gains` off the covariance, without forming it."""
+    """The places of `count` candidates, each the one that most lowers the weighted variance of all.
+
+    Each pick takes the outer product of its row of `gains` off the covariance. That matrix is never formed:
+    only `variances`, its diagonal, and `reach`, the weighted sum of each row's squares, are kept current.
+    """
     reach, variances = covariance**2 @ weights, covariance.diagonal() + np.float32(_NOISE)
     gains = np.zeros((count, len(weights)), np.float32)
     picks: list[int] = []

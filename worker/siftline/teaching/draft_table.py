@@ -11,6 +11,7 @@ COLUMNS = ("text", "label", "source", "confidence")
 
 
 def draft_rows(lesson: Lesson, draft: Sequence[Reference]) -> list[tuple[str, Label, str, float]]:
+    """A row of `COLUMNS` for each of the draft's references."""
     if not draft:
         return []
     scores = lesson.scores

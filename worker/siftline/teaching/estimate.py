@@ -14,6 +14,7 @@ FEWEST_RANDOM = 10
 _MOST_HELD_OUT = 1 / 8
 """The share of the answers that one trial model goes without. More is quicker, and reads lower."""
 _MOST_FOLDS = 8
+"""Each fold takes a draft and a build of its own."""
 
 
 class Estimate(NamedTuple):

@@ -66,20 +66,21 @@ class Lesson:
 
         `progress` follows the teacher. `options` are those of `Classifier.build`.
         """
-        self._options, self._checked = options, checked_options(options)
+        self._options, self._checked_options = options, checked_options(options)
         self.dictionary = _dictionary(dictionary)
-        self.multi_label = is_multi_label(self.dictionary, self._checked)
+        self.multi_label = is_multi_label(self.dictionary, self._checked_options)
         self.separator = label_separator if self.multi_label else None
         """What parts the labels in a table's cell, in multi_label mode."""
         if self.multi_label:
-            check_multi_label_options(self._checked)
-        self._take(read_answers(references, separator=self.separator))
+            check_multi_label_options(self._checked_options)
+        self._set_answers(read_answers(references, separator=self.separator))
         self._embedder = None if teacher is None else Embedder(teacher)
         self._unlabelled = sample(texts)
         if not self._unlabelled:
             raise InputError("There are no texts to learn from: all are blank, or there are none.")
         self._pool = self._read_pool(progress)
-        self._earlier: Drafter | None = None
+        self._earlier_drafter: Drafter | None = None
+        """That of the lesson which this one came from. It serves again for the same pool and labels."""
 
     def with_answers(self, answers: Answers, *, replace: bool = False) -> Self:
         """This lesson with more answers, or with `replace` only these. A text's last answer counts.
@@ -87,10 +88,13 @@ class Lesson:
         It is quick where the answers' texts are among the lesson's.
         """
         lesson = copy.copy(self)
+        # The copy must work out the cached properties for its own answers.
         for name in ("_drafter", "_scored"):
             vars(lesson).pop(name, None)
-        lesson._earlier = vars(self).get("_drafter", self._earlier)
-        lesson._take([*(() if replace else self.answers), *read_answers(answers, separator=self.separator)])
+        lesson._earlier_drafter = vars(self).get("_drafter", self._earlier_drafter)
+        lesson._set_answers(
+            [*(() if replace else self.answers), *read_answers(answers, separator=self.separator)]
+        )
         if lesson._unlabelled.keys() | lesson._answers.keys() != self._pool.row_of.keys():
             lesson._pool = lesson._read_pool(None)
         return lesson
@@ -100,7 +104,7 @@ class Lesson:
 
         Every fifth is drawn at random. Turn `random` off where the texts are no fair sample of the traffic.
         """
-        closed = {*self._answered, *map(text_key, skip)}
+        closed = {*self._answered_keys, *map(text_key, skip)}
         rows = self._rows(self.answers)
         is_open = np.array([key not in closed for key in self._pool.row_of])
         is_random, drawn, to_choose_from = draw(is_open, count, len(rows), random)
@@ -134,7 +138,7 @@ class Lesson:
 
         There are none until a name, a term or an answer tells two labels apart.
         """
-        if len(self.labels) < 2 or not (self.answers or self._drafter.has_evidence):
+        if not self._can_score:
             return []
         row = self._pool.row_of.get(text_key(text))
         rows = self._pool.nearest_to(text, self._space) if row is None else [row]
@@ -164,8 +168,9 @@ class Lesson:
 
     def best_fits(self) -> tuple[Matrix, Matrix]:
         """For each text, how well its best label fits: by that label's name alone, and by the answers too."""
-        if len(self.labels) < 2 or not (self.answers or self._drafter.has_evidence):
-            return (nothing := np.zeros(len(self.texts), np.float32)), nothing
+        if not self._can_score:
+            nothing = np.zeros(len(self.texts), np.float32)
+            return nothing, nothing
         return self._drafter.likeness.max(axis=1), self._scored.scores.max(axis=1)
 
     @property
@@ -183,7 +188,7 @@ class Lesson:
     def __repr__(self) -> str:
         return f"<Lesson: {len(self.texts)} texts, {len(self.labels)} labels, {len(self.answers)} answers>"
 
-    def _take(self, answers: Iterable[Answer]) -> None:
+    def _set_answers(self, answers: Iterable[Answer]) -> None:
         """Set `labels` and `answers`, with each label spelled as a `Classifier` would."""
         latest: dict[str, Answer] = {}
         for answer in answers:
@@ -191,13 +196,18 @@ class Lesson:
             latest[key] = answer._replace(random=answer.random or earlier.random)
         latest.pop(BLANK_KEY, None)
         named = self.dictionary.labels if self.dictionary else ()
-        rows = vetted((Reference(*answer[:2]) for answer in latest.values()), named, self._checked.max_labels)
+        rows = vetted(
+            (Reference(*answer[:2]) for answer in latest.values()), named, self._checked_options.max_labels
+        )
         kept = [
-            row.key for row in admit(rows, self._checked.max_references, self._checked.max_reference_bytes)[0]
+            row.key
+            for row in admit(
+                rows, self._checked_options.max_references, self._checked_options.max_reference_bytes
+            )[0]
         ]
         typed = spellings(label for answer in latest.values() for label in labels_of(answer.label))
         names = {label_key(name): name for name in (*typed.values(), *named)}
-        self._answered = frozenset(latest)
+        self._answered_keys = frozenset(latest)
         self._answers = {}
         for key in kept:
             labels = sorted(names[label_key(label)] for label in labels_of(latest[key].label))
@@ -207,13 +217,13 @@ class Lesson:
 
     def _read_pool(self, progress: Progress | None) -> Pool:
         answered = {key: answer.text for key, answer in self._answers.items()}
-        return Pool(answered | self._unlabelled, self._embedder, progress, clean=self._checked.clean)
+        return Pool(answered | self._unlabelled, self._embedder, progress, clean=self._checked_options.clean)
 
     @cached_property
     def _drafter(self) -> Drafter:
         if len(self.labels) < 2:
             raise UsageError("A draft needs two labels or more. Name them in a dictionary, or give answers.")
-        earlier = self._earlier
+        earlier = self._earlier_drafter
         if earlier and earlier.pool is self._pool and earlier.labels == self.labels:
             return earlier
         return Drafter(self._pool, self.labels, self.dictionary and self._build(()).dictionary)
@@ -228,7 +238,12 @@ class Lesson:
         return self._score(self.answers)
 
     @property
+    def _can_score(self) -> bool:
+        return len(self.labels) > 1 and bool(self.answers or self._drafter.has_evidence)
+
+    @property
     def _space(self) -> Space:
+        """The teacher's where it has most of the say, and otherwise that of the words."""
         taught = self._pool.by_teacher
         return taught.space if taught and self.teacher_share > 0.5 else self._pool.by_words
 
@@ -248,17 +263,19 @@ class Lesson:
         return self._drafter.score(self._rows(answers), has.argmax(axis=1), own)
 
     def _draft(self, scored: Scored, answers: Sequence[Answer], per_label: int | None) -> list[Reference]:
-        is_open = np.array([key not in self._answered for key in self._pool.row_of])
+        is_open = np.array([key not in self._answered_keys for key in self._pool.row_of])
         rows = [
-            Reference(self.texts[row], self._given(scored.scores[row]), machine=True)
+            Reference(self.texts[row], self._label_of(scored.scores[row]), machine=True)
             for row in surest_first(scored.scores, is_open & scored.supported, per_label)
         ]
         every = [*(Reference(*answer[:2]) for answer in answers), *rows]
-        admitted = admit(every, self._checked.max_references, self._checked.max_reference_bytes)[0]
+        admitted = admit(
+            every, self._checked_options.max_references, self._checked_options.max_reference_bytes
+        )[0]
         kept = {row.reference for row in admitted}
         return [row for row in rows if row in kept]
 
-    def _given(self, scores: Matrix) -> Label:
+    def _label_of(self, scores: Matrix) -> Label:
         if self.multi_label:
             return tuple(self.labels[code] for code in np.flatnonzero(scores > 0))
         return self.labels[int(scores.argmax())]
@@ -270,6 +287,7 @@ class Lesson:
         return Classifier.build(self.dictionary, rows, more_labels_to_come=True, **self._options | options)
 
     def _label_unseen(self, per_label: int | None, held_out: Sequence[Answer]) -> list[Label | None]:
+        """The labels that these answers' texts get from a model that is drafted and built without them."""
         hidden = set(held_out)
         rest = [answer for answer in self.answers if answer not in hidden]
         model = self._build(rest, self._draft(self._score(rest), rest, per_label), min_confidence=0.0)

@@ -28,11 +28,16 @@ class Worksheet:
         self._read_answer = classification_reader(settings.output_steps)
         self._field = settings.output_field.encode()
         self._rows: OrderedDict[str, tuple[str, ReadClassification, int]] = OrderedDict()
+        """By text key, the latest last: the text, its latest classification, and its number of events."""
         self.unreadable = self.already_settled = 0
         self.overflowed = False
 
     def add(self, batch: Batch) -> None:
-        values = [each.value for each in batch if each.value is not None and not self._is_anothers(each)]
+        values = [
+            each.value
+            for each in batch
+            if each.value is not None and not self._is_for_another_classifier(each)
+        ]
         decoded = self._codec.decode(values)
         self.unreadable += len(decoded.failures)
         (texts,) = decoded.texts
@@ -44,7 +49,7 @@ class Worksheet:
             elif text.strip():
                 self._add(key, text, values[row])
 
-    def _is_anothers(self, copy: Record) -> bool:
+    def _is_for_another_classifier(self, copy: Record) -> bool:
         """Whether the copy has this classifier's answer, but was made for another one's doubt."""
         if dict(copy.headers or ()).get(DOUBT_HEADER, self._field) == self._field:
             return False

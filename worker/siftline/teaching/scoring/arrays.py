@@ -13,6 +13,10 @@ Sparse = Any
 
 ROWS_AT_ONCE = 1_000
 """Rows that are compared with all others in one step. It bounds the memory that the comparison takes."""
+_COLUMNS_IN_GROUP = 32
+"""In the search for a row's largest values. More leave fewer groups to rank, and more values in the best."""
+_LEAST_EXPONENT = -30
+"""Smaller powers would count for nothing, and processors are slow with numbers so near to 0."""
 
 
 def unit_rows(matrix: Matrix) -> Matrix:
@@ -23,12 +27,17 @@ def unit_rows(matrix: Matrix) -> Matrix:
 
 def standardised(scores: Matrix) -> Matrix:
     """Scores by text and label, scaled so that those of different methods can be added."""
-    centred: Matrix = scores - scores.mean(axis=1, keepdims=True)
-    return centred / max(centred.std(), np.float32(1e-6))
+    return unit_spread(scores - scores.mean(axis=1, keepdims=True))
+
+
+def unit_spread(values: Matrix) -> Matrix:
+    """All values scaled alike, to a standard deviation of 1. Equal values stay finite."""
+    scaled: Matrix = values / max(values.std(), np.float32(1e-6))
+    return scaled
 
 
 def softmax(scores: Matrix) -> Matrix:
-    powers: Matrix = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
+    powers: Matrix = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), _LEAST_EXPONENT))
     powers /= powers.sum(axis=1, keepdims=True)
     return powers
 
@@ -37,7 +46,26 @@ def nearest(queries: Matrix, vectors: Matrix, count: int) -> Indices:
     """(queries, count): the vectors with the largest product with each query, in no order."""
     count = min(count, len(vectors))
     blocks = (queries[start : start + ROWS_AT_ONCE] for start in range(0, len(queries), ROWS_AT_ONCE))
-    return np.concatenate([np.argpartition(block @ vectors.T, -count)[:, -count:].copy() for block in blocks])
+    return np.concatenate([_largest(block @ vectors.T, count) for block in blocks])
+
+
+def _largest(values: Matrix, count: int) -> Indices:
+    """(rows, count): the columns of each row's largest values.
+
+    The columns are dealt into groups. The largest values lie in the groups with the largest maxima, and
+    taking maxima is several times quicker than partitioning, so only those groups are partitioned.
+    """
+    rows, width = values.shape
+    groups = width // _COLUMNS_IN_GROUP
+    if groups <= count:
+        return np.argpartition(values, -count)[:, -count:].copy()
+    dealt = groups * _COLUMNS_IN_GROUP
+    maxima = values[:, :dealt].reshape(rows, _COLUMNS_IN_GROUP, groups).max(axis=1)
+    best_groups = np.argpartition(maxima, -count)[:, -count:]
+    in_best_groups = (best_groups[:, :, None] + np.arange(0, dealt, groups)).reshape(rows, -1)
+    columns = np.hstack([in_best_groups, np.tile(np.arange(dealt, width), (rows, 1))])
+    best = np.argpartition(np.take_along_axis(values, columns, axis=1), -count)[:, -count:]
+    return np.take_along_axis(columns, best, axis=1)
 
 
 def rank_in_label(codes: Indices, values: Matrix | Indices) -> Indices:

@@ -1,4 +1,7 @@
-"""Score every text of the pool for every label, from names, terms and answers together."""
+"""Score every text of the pool for every label, from names, terms and answers together.
+
+docs/teaching.md has the steps. Several guesses are blended, and a guess's *say* is its weight in the blend.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,6 +21,7 @@ from siftline.teaching.scoring.arrays import (
     rank_in_label,
     softmax,
     standardised,
+    unit_spread,
 )
 from siftline.teaching.scoring.descriptions import Descriptions
 from siftline.teaching.scoring.pool import Pool
@@ -46,22 +50,33 @@ _TEACHER_EVIDENCE = 2.0
 """Log-odds for or against the teacher, for each standard error by which it leads or trails on the answers."""
 _OWN_SAY_WORDS, _OWN_SAY_TEACHER = 1 / 1_000, 1 / 4_000
 """What each answer adds to the say of a `Classifier` of the answers alone. Given many, it judges best."""
-_NAMES_BESIDE_LISTS, _OWN_SAY_LISTS = 0.5, 1 / 200
-"""In multi_label mode: the say of the descriptions before any answer, and what each answer adds to the say of
-a `Classifier`. The regression has 1."""
+_CANDIDATES = 5
+"""The labels of each text for which that `Classifier` is asked its probability."""
+_LEAST_PROBABILITY = 0.01
+"""Added to each of its probabilities, so that it cannot rule a label out."""
+_CERTAIN = 100
+"""More than any two labels' scores differ by."""
+
+# The rest are for multi_label mode, where the regression has a say of 1.
+_NAMES_BESIDE_LISTS = 0.5
+"""The say of the descriptions before any answer."""
+_OWN_SAY_LISTS = 1 / 200
+"""What each answer adds to the say of a `Classifier` of the answers alone."""
 _CHOSEN_COUNT = 0.05
 """What a chosen answer counts, beside a random one, in saying how many labels a text has."""
 _RIVALRY = 0.2
 """The share of a text's best score that all its labels lose, so that fewer texts are left with none."""
-_USUAL_LABELS, _USUAL_SHARE, _USUAL_ANSWERS = 1.3, 0.1, 5
-"""Before any answer, a text is taken to have so many labels, but a label no more than this share of the texts
-unless its terms match more. That guess is worth so many answers."""
-_CANDIDATES, _LEAST_PROBABILITY = 5, 0.01
-_CERTAIN = 100
-"""More than any two labels' scores differ by."""
+_USUAL_LABELS = 1.3
+"""How many labels a text is taken to have before any answer."""
+_USUAL_SHARE = 0.1
+"""The largest share of the texts that a label is then taken to have, unless the terms match more."""
+_USUAL_ANSWERS = 5
+"""How many answers that assumption is worth."""
 
 
 class Scored(NamedTuple):
+    """What a `Drafter` makes of the pool, given some answers."""
+
     scores: Matrix
     """(texts, labels)."""
     teacher_share: float
@@ -71,6 +86,8 @@ class Scored(NamedTuple):
 
 
 class _View(NamedTuple):
+    """The pool and the labels in one space: that of the words, or the teacher's."""
+
     space: Space
     described: Descriptions
     from_names: Matrix
@@ -151,17 +168,16 @@ class Drafter:
         guesses, share = self._guesses(rows[regressed], has[regressed], usual), 0.0
         if self.pool.by_teacher:
             wrong = [((guess.held_out + usual - has[regressed]) ** 2).sum(axis=1) for guess in guesses]
-            gains = wrong[0] - wrong[1]
-            share = self.pool.teacher_share(_TEACHER_EVIDENCE * gains.sum() / np.sqrt((gains**2).sum() + 1))
+            share = self.pool.teacher_share(_TEACHER_EVIDENCE * _in_standard_errors(wrong[0] - wrong[1]))
         names_say = _NAMES_BESIDE_LISTS * len(self.labels) / (len(self.labels) + len(rows))
         scores = np.zeros_like(self._written.scores)
         for view, guess, say in zip(self._views, guesses, (1 - share, share), strict=False):
-            scores += say * (_scaled(guess.scores) + names_say * self._first_guess(view.described))
+            scores += say * (unit_spread(guess.scores) + names_say * self._first_guess(view.described))
         if own:
             probabilities = np.zeros_like(scores)
             probabilities[:, list(map(self.labels.index, own.labels))] = own.probabilities(self.pool.texts)
-            scores += _OWN_SAY_LISTS * len(rows) * _scaled(probabilities)
-        scores = _scaled(scores - _RIVALRY * scores.max(axis=1, keepdims=True))
+            scores += _OWN_SAY_LISTS * len(rows) * unit_spread(probabilities)
+        scores = unit_spread(scores - _RIVALRY * scores.max(axis=1, keepdims=True))
         unknown = ~self._described & ~has.any(axis=0)
         scores[:, unknown] -= _CERTAIN
         scores -= np.quantile(scores[:, ~unknown], 1 - usual) if not unknown.all() else 0
@@ -218,11 +234,6 @@ def surest_first(scores: Matrix, is_open: Flags, per_label: int | None) -> Indic
     return order[rank_in_label(scores[order].argmax(axis=1), np.arange(len(order))) < per_label]
 
 
-def _scaled(scores: Matrix) -> Matrix:
-    scaled: Matrix = scores / max(scores.std(), np.float32(1e-6))
-    return scaled
-
-
 def _fair_share(codes: Indices, most: int) -> Indices:
     """The places of up to `most` answers. The largest labels give way."""
     return np.sort(np.argsort(rank_in_label(codes, np.arange(len(codes))), kind="stable")[:most])
@@ -231,10 +242,14 @@ def _fair_share(codes: Indices, most: int) -> Indices:
 def _lead(these: Matrix, those: Matrix, codes: Indices, weights: Matrix | float = 1.0) -> float:
     """By how many standard errors `these` scores rank the right labels higher than `those` do."""
 
-    def merit(scores: Matrix) -> Matrix:
+    def reciprocal_rank(scores: Matrix) -> Matrix:
         right = scores[np.arange(len(codes)), codes]
-        merits: Matrix = 1 / (scores >= right[:, None]).sum(axis=1, dtype=np.float32)
-        return merits
+        reciprocals: Matrix = 1 / (scores >= right[:, None]).sum(axis=1, dtype=np.float32)
+        return reciprocals
 
-    gains = weights * (merit(these) - merit(those))
+    return _in_standard_errors(weights * (reciprocal_rank(these) - reciprocal_rank(those)))
+
+
+def _in_standard_errors(gains: Matrix) -> float:
+    """The sum of the answers' gains over its standard error. The 1 keeps a few answers from saying much."""
     return float(gains.sum() / np.sqrt((gains**2).sum() + 1))

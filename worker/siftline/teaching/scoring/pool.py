@@ -21,6 +21,7 @@ MOST_TEXTS = 20_000
 _TOPICS_BESIDE_TEACHER = 0.4
 """The weight of the words' topics, where the teacher's vector has 1."""
 _NEAREST = 5
+"""A text from outside the pool gets the mean scores of so many texts within it."""
 
 
 def sample(texts: Iterable[str], most: int = MOST_TEXTS) -> dict[str, str]:

@@ -15,6 +15,7 @@ _VECTORS, _REGIONS, _TERMS, _WRITTEN = 1.8, 1.5, 2.0, 1.0
 _STEEPNESS = 2.0
 """How quickly likeness falls with the angle. At 0, labels that lie between others would be masked."""
 _RIDGE = 2.0
+"""More gives smoother scores, which follow a single answer less closely."""
 _BALANCE = 0.5
 """How much more a rare label's answer counts: 0 not at all, 1 in inverse proportion."""
 _DESCRIPTION = 1.5
@@ -22,6 +23,8 @@ _DESCRIPTION = 1.5
 
 
 class _Points(NamedTuple):
+    """Texts or descriptions, a row each, in the four forms in which they are compared."""
+
     vectors: Matrix
     regions: Matrix
     terms: Sparse
@@ -69,6 +72,7 @@ def guess(
     weights = inverse @ targets
     starts = range(0, len(written), ROWS_AT_ONCE)
     scores = [_likeness(pool.take(slice(start, start + ROWS_AT_ONCE)), known) @ weights for start in starts]
+    # Ridge regression has a closed form for leaving one row out, so nothing is fitted again.
     return Guess(np.vstack(scores), (targets - weights / inverse.diagonal()[:, None])[: len(rows)])
 
 

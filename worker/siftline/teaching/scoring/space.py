@@ -9,6 +9,7 @@ from siftline.teaching.scoring.arrays import Matrix, nearest, unit_rows
 _NEIGHBOURS = 10
 """More join labels that lie close together; fewer leave a label in pieces."""
 _BLUR, _BLUR_STEPS = 0.9, 4
+"""The share of a text's region that comes from its neighbours, and from how many links away."""
 _SHRINKAGE = 0.005
 """Added to the variance along every axis before whitening, so that noise is not blown up."""
 
@@ -30,6 +31,7 @@ class Space:
         """The vectors blurred over their neighbours, so that texts of one dense group come close."""
         covariance = vectors.T @ vectors / size + _SHRINKAGE * np.eye(width, dtype=np.float32)
         self.whitened: Matrix = vectors @ np.linalg.inv(covariance)
+        """The vectors times the inverse of their covariance, for linear discriminant analysis."""
 
     def spread(self, values: Matrix, share: float, steps: int) -> Matrix:
         """Values by text, of which `share` comes from the neighbours, up to `steps` links away."""

@@ -8,14 +8,20 @@ from siftline.teaching.scoring.arrays import Indices, Matrix, Sparse, rank_in_la
 from siftline.teaching.scoring.space import Space
 
 _ANSWER_WEIGHT = 3
-"""In guessed texts."""
+"""An answered text counts for its label as much as so many texts whose label is only guessed."""
 _ENOUGH_TEXTS = 1_000
 """With fewer, a text's neighbours are mostly chance, and the first guess is changed less."""
 _SMOOTHING = 3
 """Prior counts behind a word's odds."""
+_FIRST_BLUR_STEPS, _ROUND_STEPS = 4, 2
+"""From how many links away neighbours count: before the first round, and in each round."""
+_EVENING_PASSES = 3
+"""How often the labels' sizes are evened out, and each text's shares brought back to a sum of 1."""
 
 
 class Recipe(NamedTuple):
+    """The settings of `improve`. A guess from names alone needs more rounds than one from answers."""
+
     rounds: int
     sharpness: float
     """How firmly a text counts for its best label alone."""
@@ -74,21 +80,25 @@ def improve(
         first_guess=1 - faith * (1 - recipe.first_guess),
         neighbours=faith * recipe.neighbours,
     )
-    scores = standardised(space.spread(guess, recipe.first_blur, 4)) if recipe.first_blur else guess
+    scores = (
+        standardised(space.spread(guess, recipe.first_blur, _FIRST_BLUR_STEPS))
+        if recipe.first_blur
+        else guess
+    )
     for _ in range(recipe.rounds):
         shares = _shares(scores, recipe)
         shares[rows] = 0
         shares[rows, codes] = _ANSWER_WEIGHT
         learned = _by_centres(shares, space, recipe) + recipe.odds * _by_odds(shares, presence)
         mixed = (1 - recipe.first_guess) * learned + recipe.first_guess * guess
-        scores = standardised(space.spread(mixed, recipe.neighbours, 2))
+        scores = standardised(space.spread(mixed, recipe.neighbours, _ROUND_STEPS))
     return scores
 
 
 def _shares(scores: Matrix, recipe: Recipe) -> Matrix:
     """How much each text counts for each label."""
     shares = softmax(recipe.sharpness * scores)
-    for _ in range(3 if recipe.evenness else 0):
+    for _ in range(_EVENING_PASSES if recipe.evenness else 0):
         shares /= (shares.mean(axis=0) + np.float32(1e-9)) ** (recipe.evenness / 2)
         shares /= shares.sum(axis=1, keepdims=True)
     if recipe.caution:
@@ -99,6 +109,7 @@ def _shares(scores: Matrix, recipe: Recipe) -> Matrix:
 
 
 def _by_centres(shares: Matrix, space: Space, recipe: Recipe) -> Matrix:
+    """Scores by how near each text lies to the centre of each label's texts."""
     sizes = shares.sum(axis=0) + np.float32(1e-3)
     centres, whitened = shares.T @ space.vectors / sizes[:, None], shares.T @ space.whitened / sizes[:, None]
     products, squares = space.whitened @ centres.T, np.maximum((centres * whitened).sum(axis=1), 1e-9)
@@ -107,6 +118,7 @@ def _by_centres(shares: Matrix, space: Space, recipe: Recipe) -> Matrix:
 
 
 def _by_odds(shares: Matrix, presence: Sparse) -> Matrix:
+    """Scores by naive Bayes on the words that a text holds, as if all labels had the same size."""
     counts = presence.T @ shares + np.float32(1e-9)
     as_if_equal = counts / (counts.sum(axis=0) / counts.sum())
     odds = np.log((as_if_equal + _SMOOTHING) / (counts.sum(axis=1, keepdims=True) + _SMOOTHING))

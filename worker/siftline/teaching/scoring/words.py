@@ -26,10 +26,15 @@ _FAMILIAR = 0.5
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _WORD = regex.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+|[^\w\s]")
 _START = "^"
+"""Stands before a text's first word, so that this word is in a pair too."""
 
 
 class Words:
-    """Fitted to some texts. `terms`, `topics` and `presence` have a row for each of them."""
+    """Fitted to some texts. Three matrices have a row for each of them.
+
+    `terms` holds the tf-idf weights of words, pieces and pairs; `topics` is that matrix reduced to its
+    singular vectors; and `presence` says which whole words a text holds.
+    """
 
     def __init__(self, texts: Sequence[str]) -> None:
         split = [_split(text) or [_START] for text in texts]

@@ -16,7 +16,9 @@ Progress = Callable[[float, float | None], None]
 _TEXTS_AT_ONCE = 256
 """Between two reports of progress. An interrupted run loses no more than these."""
 _EXTRA = {"diskcache", "huggingface_hub", "onnxruntime", "platformdirs", "tokenizers"}
+"""The modules that the extra `teacher` installs."""
 _SAMPLE = 200
+"""Texts by which the pool's language is judged."""
 _FLUENT, _LOST = 0.4, 0.8
 """Bounds of `strangeness`. An English model gives English up to 0.3, and other languages about 1 or more."""
 _TRUST_FLUENT, _TRUST_UNKNOWN, _TRUST_LOST = 3.0, 2.0, -6.0
@@ -77,7 +79,7 @@ class Embedder:
 
 
 def _beginning(text: str) -> str:
-    """JSON can carry half of a character, which a tokenizer refuses."""
+    """The part of a text that is read. JSON can carry half of a character, which a tokenizer refuses."""
     return text[:MOST_CHARACTERS].encode(errors="replace").decode()
 
 
