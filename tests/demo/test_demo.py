@@ -78,6 +78,16 @@ def test_the_live_view_shows_markup_and_escapes_as_text():
     assert "p50 4.0 ms" in shown
 
 
+def test_the_samples_live_view_fits_a_terminal_of_24_lines():
+    console, tally = Console(file=io.StringIO(), width=80), Tally({"tickets.urgent": 1})
+    labels = Classifier.build(DATA / "terms.yaml").labels
+    verdicts = [Classification(label=label, confidence=0.5, stage="knn", model="m") for label in labels]
+    tally.add(results := [Result(0, b"text", 0.004, each, "", (("urgency", None),)) for each in verdicts])
+    live = Live(console=console)
+    Screen(tally, bytes.decode, live).show(results, ["before", "before", "$ add", "after", "after"])
+    assert len(console.render_lines(live.renderable)) <= 24
+
+
 def test_the_sample_events_are_new_to_the_sample_model_and_mostly_labelled_as_meant():
     events = [json.loads(line) for line in (DATA / "events.jsonl").read_text("utf-8").splitlines()]
     answers = Classifier.build(DATA / "terms.yaml", DATA / "references.csv").classify(

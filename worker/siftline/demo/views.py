@@ -17,8 +17,8 @@ from siftline.wording import printable, shorten
 
 # Seconds between frames: slow enough to read an event as it scrolls by.
 FRAME_SECONDS = 0.25
-# Events and labels on view. With the correction they fill a terminal of 24 lines.
-SAMPLES, LABELS = 5, 8
+# Events and labels on view. The sample, with its correction, then fills a terminal of 24 lines.
+SAMPLES, LABELS = 4, 8
 # Characters in the longest bar, and in the columns of labels, stage and confidence.
 _BAR, _COLUMN_WIDTHS = 16, (21, 12, 6)
 _COLOURS = {"dictionary": "green", "knn": "cyan", "reference": "magenta", "none": "dim", "dead letter": "red"}
