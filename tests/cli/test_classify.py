@@ -1,6 +1,8 @@
+import csv
 import json
 import os
 import pty
+import random
 import subprocess
 import sys
 from contextlib import suppress
@@ -10,7 +12,7 @@ import openpyxl
 import pytest
 
 from siftline import Classifier
-from siftline.files import events
+from siftline.files import events, storage
 from tests.commands import siftline
 
 pytestmark = pytest.mark.usefixtures("samples")
@@ -105,6 +107,52 @@ def test_a_table_can_be_labelled_in_place_and_keeps_its_own_labels():
     siftline("classify", "a.csv", *TERMS, "--to", "a.csv")
     names = Path("a.csv").read_text(encoding="utf-8-sig").splitlines()[0].split(",")
     assert len(set(names)) == len(names) == 10
+
+
+SEVERAL = """
+dictionary = "terms.yaml"
+[classifiers.topic]
+output_field = "found.topic"
+[classifiers.both]
+text_fields = ["note", "text"]
+[classifiers.tags]
+mode = "multi_label"
+output_field = "found.tags"
+"""
+
+
+@pytest.mark.parametrize(
+    ("flags", "last_column", "status"),
+    [
+        (TERMS, "label", 0),
+        ([*TERMS, "--max-event-bytes", "70"], "", 2),
+        (TERMS, "classification", 2),
+        ([*TERMS, "--overwrite"], "classification", 0),
+        (["--config", "several.toml"], "=odd", 0),
+    ],
+)
+def test_a_table_gets_the_output_that_its_rows_get_as_json_lines(monkeypatch, flags, last_column, status):
+    monkeypatch.setattr(storage, "PIECE_BYTES", 500)
+    Path("several.toml").write_text(SEVERAL)
+    words, pick = ["refund", "invoice", "zz", '"é"', "a,b", "x;=1", "-1", "a\nb", "\\"], random.Random(1)
+    rows = [[" ".join(pick.sample(words, pick.randrange(4))) for _ in range(3)] for _ in range(300)]
+    rows = [
+        [str(number), text, note, last * (number > 200)] for number, (text, note, last) in enumerate(rows)
+    ]
+    with Path("a.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([["id", "text", "note", last_column], *rows])
+    with storage.open_source("a.csv") as source:
+        blocks = events.read_events(source, ["text"], False, [("classification",)]).blocks
+        Path("a.jsonl").write_bytes(b"\n".join(value for block in blocks for value in block.values))
+
+    def outputs(name):
+        printed = siftline("classify", name, *flags)
+        assert (printed.status, siftline("classify", name, *flags, "--to", "out.csv").status) == (status,) * 2
+        return printed.out, Path("out.csv").read_bytes()
+
+    printed, table = outputs("a.csv")
+    assert (printed, table) == outputs("a.jsonl")
+    assert printed.count("\n") > 100
 
 
 def test_a_pipe_is_answered_line_by_line_and_may_be_closed_early():

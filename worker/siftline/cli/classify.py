@@ -6,7 +6,8 @@ import os
 import sys
 from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Annotated, NamedTuple, cast
 
 import typer
 
@@ -21,7 +22,9 @@ from siftline.wording import counted
 
 if TYPE_CHECKING:
     from siftline.api import Classifier
+    from siftline.events.codec import Answers, Decoded
     from siftline.events.contract import Failure
+    from siftline.events.table_rows import DecodedRows
 
 log = logging.getLogger(__name__)
 
@@ -74,8 +77,19 @@ def _load(classifier: Settings) -> "Classifier":
         return load_model(classifier, *([] if classifier.chosen_text_fields else ["text_column"]))
 
 
+class _Batch(NamedTuple):
+    """Some of the file's events, what was read of them, and each classifier's answers."""
+
+    values: Sequence[bytes]
+    decoded: "Decoded | DecodedRows"
+    answers: list["Answers"]
+
+    def as_json_lines(self) -> bytes:
+        return self.decoded.labelled_lines(self.answers)
+
+
 class _Job:
-    """The worker's steps, decode, classify and encode, over a file."""
+    """The worker's steps, decode and classify, over a file."""
 
     def __init__(
         self,
@@ -87,26 +101,25 @@ class _Job:
         self.done = self.failed = 0
         self._named: set[tuple[str, int]] = set()
 
-    def batches(self, source: Source) -> Iterator[bytes]:
-        """The labelled events as JSON Lines, a batch at a time."""
+    def batches(self, source: Source) -> Iterator["_Batch"]:
         from siftline.events.codec import Answers
-        from siftline.events.formats import file_as_events_for, open_codec
+        from siftline.events.formats import file_as_events_for, open_file_decoder
         from siftline.model.text.chunks import shared
         from siftline.pacing import BatchSizer
 
         blocks, classifiers = file_as_events_for(source, self.classifiers)
-        codec, sizer, before = open_codec(classifiers[0], classifiers), BatchSizer(), 0
+        decode, sizer, before = open_file_decoder(classifiers), BatchSizer(), 0
         for values, place in blocks:
             after = source.stream.tell() if source.size else 0
             for part in sizer.slices(len(values)):
-                decoded = codec.decode(values[part])
+                decoded = decode(batch := values[part])
                 for row, failure in decoded.failures.items():
-                    if values[part.start + row].strip():
+                    if batch[row].strip():
                         self._fail(place(part.start + row), failure, self.done + bisect(decoded.rows, row))
                 if decoded.rows:
                     pairs = zip(self.models, shared(decoded.texts), strict=True)
-                    yield decoded.labelled_lines(
-                        [Answers(each.classify(own), each.version) for each, own in pairs]
+                    yield _Batch(
+                        batch, decoded, [Answers(each.classify(own), each.version) for each, own in pairs]
                     )
                 self.done += len(decoded.rows)
                 self.advance(before + (after - before) * part.stop / len(values), source.size)
@@ -121,21 +134,38 @@ class _Job:
             log.warning("%s: %s", place, failure.detail)
 
 
-def _write(blocks: Iterator[bytes], to: str | None, outputs: Sequence[Steps]) -> None:
+def _write(batches: Iterator[_Batch], to: str | None, outputs: Sequence[Steps]) -> None:
     from siftline.cli.display import put_json_lines
-    from siftline.events.contract import Classification
-    from siftline.files.events import write_event_table
 
     if to is None:
         try:
-            for block in blocks:
-                put_json_lines(block)
+            for batch in batches:
+                put_json_lines(batch.as_json_lines())
         except BrokenPipeError:
             # The reader, such as head, has what it wants. Python would flush again as it exits, and complain.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     elif suffix_of(to) == ".jsonl":
         with replacing(to) as draft, draft.open("wb") as file:
-            file.writelines(blocks)
+            file.writelines(map(_Batch.as_json_lines, batches))
     else:
-        parts = [name for name, field in Classification.model_fields.items() if field.is_required()]
-        write_event_table(to, (event for block in blocks for event in block.splitlines()), outputs, parts)
+        _write_table(batches, to, outputs)
+
+
+def _write_table(batches: Iterator[_Batch], to: str, outputs: Sequence[Steps]) -> None:
+    from siftline.events.contract import Classification
+    from siftline.events.table_rows import label_as_cells
+    from siftline.files.bulk.table import Table
+    from siftline.files.event_tables import LabelledRows, write_events, write_labelled_rows
+    from siftline.files.output import DELIMITED
+
+    parts = [name for name, field in Classification.model_fields.items() if field.is_required()]
+    first = list(islice(batches, 1))
+    batches = chain(first, batches)
+    if first and isinstance(first[0].values, Table) and suffix_of(to) in DELIMITED:
+        rows = (
+            LabelledRows(cast(Table, values).only(decoded.rows), list(map(label_as_cells, answers)))
+            for values, decoded, answers in batches
+        )
+        write_labelled_rows(to, rows, outputs, parts)
+    else:
+        write_events(to, map(_Batch.as_json_lines, batches), outputs, parts)

@@ -9,7 +9,9 @@ from siftline.events.contract import VALUE_ID_HEADER, Reason
 from siftline.events.irregular import FRAMED
 from siftline.events.json_codec import JsonCodec
 from siftline.events.labellers import Labellers
+from siftline.events.table_rows import DecodedRows, decode_rows
 from siftline.events.text_codec import TEXT_FIELD, TextCodec
+from siftline.files.bulk.table import Table
 from siftline.files.events import Block, read_events
 from siftline.files.storage import Source
 from siftline.paths import quoted
@@ -64,6 +66,18 @@ def open_review_codec(settings: Settings) -> Codec:
     return open_codec(settings.model_copy(update=form | {"schema_registry": None}))
 
 
+def open_file_decoder(labellers: Sequence[Settings]) -> Callable[[Sequence[bytes]], Decoded | DecodedRows]:
+    """Reads a batch from `file_as_events_for`, under the settings that it gave."""
+    codec, served = open_codec(labellers[0], labellers), Labellers(labellers)
+
+    def decode(values: Sequence[bytes]) -> Decoded | DecodedRows:
+        if isinstance(values, Table):
+            return decode_rows(values, served) or codec.decode(list(values))
+        return codec.decode(values)
+
+    return decode
+
+
 def file_as_events(source: Source, settings: Settings) -> tuple[Iterator[Block], Settings]:
     """A file's events as a topic would hold them, and the settings under which a codec finds their text."""
     blocks, (readable,) = file_as_events_for(source, [settings])
@@ -74,10 +88,8 @@ def file_as_events_for(
     source: Source, labellers: Sequence[Settings]
 ) -> tuple[Iterator[Block], list[Settings]]:
     """The same, with settings for each of several labellers."""
-    first, wanted = (
-        labellers[0],
-        [each.chosen_text_fields or [quoted(each.text_column)] for each in labellers],
-    )
+    first = labellers[0]
+    wanted = [each.chosen_text_fields or [quoted(each.text_column)] for each in labellers]
     fields = list(dict.fromkeys(field for own in wanted for field in own))
     events = read_events(source, fields, first.format == "text", [each.output_steps for each in labellers])
     found_at = dict(zip(fields, events.fields, strict=True))

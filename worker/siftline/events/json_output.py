@@ -102,14 +102,21 @@ def confidence_steps(predictions: Predictions) -> NDArray[np.intp]:
 
 def _label(answers: Answers, lead: bytes) -> _Label:
     predictions = answers.predictions
-    starts, stages = _label_pieces(lead, predictions.names, answers.version)
-    ends = stages[predictions.stages].tolist()
-    if predictions.multi_labels is not None:
-        lists = map(msgspec.json.encode, predictions.multi_labels)
-        ends = [b'%b,"labels":%b}' % (end[:-1], names) for end, names in zip(ends, lists, strict=True)]
+    starts, ends_by_stage = label_pieces(lead, predictions.names, answers.version)
     return _Label(
-        starts[predictions.codes].tolist(), _confidences()[confidence_steps(predictions)].tolist(), ends
+        starts[predictions.codes].tolist(),
+        written_confidences()[confidence_steps(predictions)].tolist(),
+        label_ends(predictions, ends_by_stage),
     )
+
+
+def label_ends(predictions: Predictions, ends_by_stage: NDArray[np.object_]) -> list[bytes]:
+    """Each label's JSON after its confidence."""
+    ends: list[bytes] = ends_by_stage[predictions.stages].tolist()
+    if predictions.multi_labels is None:
+        return ends
+    lists = map(msgspec.json.encode, predictions.multi_labels)
+    return [b'%b,"labels":%b}' % (end[:-1], names) for end, names in zip(ends, lists, strict=True)]
 
 
 def _candidates_json(candidates: Sequence[Candidate]) -> bytes:
@@ -118,13 +125,13 @@ def _candidates_json(candidates: Sequence[Candidate]) -> bytes:
 
 
 @cache
-def _confidences() -> NDArray[np.object_]:
+def written_confidences() -> NDArray[np.object_]:
     """Every confidence as JSON: looking one up is ten times as fast as formatting it."""
     return np.array([b"%r" % (step / CONFIDENCE_STEPS) for step in range(CONFIDENCE_STEPS + 1)], object)
 
 
 @lru_cache(maxsize=32)
-def _label_pieces(
+def label_pieces(
     lead: bytes, names: tuple[str, ...], version: str
 ) -> tuple[NDArray[np.object_], NDArray[np.object_]]:
     """The JSON before the confidence, for each label and then null; and after it, for each stage."""

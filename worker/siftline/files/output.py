@@ -2,7 +2,8 @@
 
 import csv
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -14,10 +15,16 @@ from siftline.files.tables.formulas import escaped
 
 Cells = Sequence[Any]
 
+DELIMITED = {".csv": ",", ".tsv": "\t"}
+"""By suffix: the separator."""
+
 # Excel's own limits.
 SHEET_ROWS = 1_048_576
 SHEET_COLUMNS = 16_384
 CELL_CHARACTERS = 32_767
+NUMBER_DIGITS = 15
+# In characters.
+_TEXT_WIDTH, _LABEL_WIDTH, _OTHER_WIDTH = 80, 32, 18
 
 
 def check_writable(uri: Uri) -> None:
@@ -35,12 +42,19 @@ def write_rows(
     """
     check_writable(uri)
     ordered = ([row.get(name) for name in columns] if isinstance(row, Mapping) else row for row in rows)
+    with writing(uri) as draft:
+        if labels and suffix_of(uri) == ".xlsx":
+            _write_workbook(draft, columns, ordered, labels)
+        else:
+            _WRITERS[suffix_of(uri)](draft, columns, ordered)
+
+
+@contextmanager
+def writing(uri: Uri) -> Iterator[Path]:
+    """As `storage.replacing`, but a failure to fill the file names it."""
     with replacing(uri) as draft:
         try:
-            if labels and suffix_of(uri) == ".xlsx":
-                _write_workbook(draft, columns, ordered, labels)
-            else:
-                _WRITERS[suffix_of(uri)](draft, columns, ordered)
+            yield draft
         except OverflowError as error:
             raise UsageError(f"{display_name(uri)}, {error}. Write a .csv file instead.") from None
         except OSError as error:
@@ -81,7 +95,7 @@ def _write_workbook(
         sheet.freeze_panes(1, 0)
         sheet.set_row(0, None, book.add_format({"bold": True}))
         for index, name in enumerate(columns):
-            sheet.set_column(index, index, 80 if name == "text" else 18)
+            sheet.set_column(index, index, _TEXT_WIDTH if name == "text" else _OTHER_WIDTH)
         if labels:
             _offer_labels(book, sheet, columns, labels)
         for number, row in enumerate(chain([columns], rows)):
@@ -101,15 +115,15 @@ def _offer_labels(book: Any, sheet: Any, columns: Sequence[str], labels: Sequenc
     rule = {"validate": "list", "source": f"=labels!$A$1:$A${len(labels)}", "show_error": False}
     sheet.data_validation(1, column, SHEET_ROWS - 1, column, rule)
     # As text, or the label 007 would turn into 7.
-    sheet.set_column(column, column, 32, book.add_format({"num_format": "@"}))
+    sheet.set_column(column, column, _LABEL_WIDTH, book.add_format({"num_format": "@"}))
     if "text" in columns:
         sheet.set_column(
-            columns.index("text"), columns.index("text"), 80, book.add_format({"text_wrap": True})
+            columns.index("text"), columns.index("text"), _TEXT_WIDTH, book.add_format({"text_wrap": True})
         )
 
 
 def _write_cell(sheet: Any, row: int, column: int, cell: str | float) -> None:
-    if isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < 10**15):
+    if isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < 10**NUMBER_DIGITS):
         sheet.write_number(row, column, cell)
         return
     text = str(cell).encode(errors="backslashreplace").decode()
@@ -125,8 +139,7 @@ def _write_cell(sheet: Any, row: int, column: int, cell: str | float) -> None:
 
 
 _WRITERS: dict[str, Callable[[Path, Sequence[str], Iterable[Cells]], None]] = {
-    ".csv": partial(_write_delimited, ","),
-    ".tsv": partial(_write_delimited, "\t"),
+    **{suffix: partial(_write_delimited, separator) for suffix, separator in DELIMITED.items()},
     ".xlsx": _write_workbook,
     ".jsonl": _write_json_lines,
 }

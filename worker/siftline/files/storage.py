@@ -1,5 +1,6 @@
 """Open a path, a URI or standard input, and translate what goes wrong."""
 
+import codecs
 import io
 import os
 import re
@@ -20,6 +21,8 @@ Uri = str | os.PathLike[str]
 
 # The start of a file tells its encoding and its format. More sees a later first accent, and costs memory.
 HEAD_BYTES = 8 * 2**20
+# Bytes that are decoded at a time. More spreads the cost of a call, and falls out of the processor's cache.
+PIECE_BYTES = 2**19
 # The encodings that a file may have. JSON, YAML and TOML are Unicode by their standards. A spreadsheet or
 # an editor may save in any.
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le")
@@ -64,24 +67,44 @@ class Source:
 
     def lines(self, candidates: tuple[str, ...] | None = UNICODE) -> Iterator[str]:
         """The lines with their ends."""
-        encoding, number = self.encoding(candidates), 1
-        if not (encoding.startswith("utf") or self.code_page):
-            self._refuse_utf8_line()
+        encoding, number = self._only_encoding(candidates), 1
         text = io.TextIOWrapper(self.stream, encoding, newline="")
         try:
             for line in text:
                 yield line
                 number += 1
         except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                number += error.object.count(b"\n", 0, error.start)
-            raise InputError(
-                f"{self.name}, line {number}: not valid {encoding.removesuffix('-sig').upper()}. "
-                "Save the file as UTF-8, or name its encoding with --encoding."
-            ) from None
+            raise self._not_valid(encoding, number, error) from None
         finally:
             if not text.closed:
                 text.detach()  # Or it would close the stream, which is not its own.
+
+    def pieces(self, candidates: tuple[str, ...] | None = UNICODE) -> Iterator[bytes]:
+        """The text as UTF-8, cut between any two characters."""
+        encoding, number = self._only_encoding(candidates), 1
+        decoder = codecs.getincrementaldecoder(encoding)()
+        try:
+            while read := self.stream.read(PIECE_BYTES):
+                yield (piece := decoder.decode(read).encode())
+                number += piece.count(b"\n")
+            yield decoder.decode(b"", final=True).encode()
+        except UnicodeError as error:
+            raise self._not_valid(encoding, number, error) from None
+
+    def _only_encoding(self, candidates: tuple[str, ...] | None) -> str:
+        encoding = self.encoding(candidates)
+        if not (encoding.startswith("utf") or self.code_page):
+            self._refuse_utf8_line()
+        return encoding
+
+    def _not_valid(self, encoding: str, line: int, error: UnicodeError) -> InputError:
+        """`line` is the one on which the bytes start that were being decoded."""
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object.count(b"\n", 0, error.start)
+        return InputError(
+            f"{self.name}, line {line}: not valid {encoding.removesuffix('-sig').upper()}. "
+            "Save the file as UTF-8, or name its encoding with --encoding."
+        )
 
     def _refuse_utf8_line(self) -> None:
         """No one encoding reads such a file, and a code page would garble that line without an error."""

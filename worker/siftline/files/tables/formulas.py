@@ -7,24 +7,23 @@ that separator and after a line break.
 import re
 from collections.abc import Iterable
 
-_BREAKS = r",;\t|\r\n"
+BREAKS = ",;\t|\r\n"
+SIGNS = "=+-@"
+_SIGN = re.compile(f"[{re.escape(SIGNS)}]")
 # Apostrophes that are there already get one more, so that a reader can always drop the first.
-_FORMULA = r"""'*+(?:[^\S\t\r\n]|")*+[=+\-@]"""
-_RISK = re.compile(rf"\A(?='*+\s*+[=+\-@])|(?<![^{_BREAKS}])(?={_FORMULA})")
-_ESCAPE = re.compile(rf"\A'(?='*+\s*+[=+\-@])|(?<![^{_BREAKS}])'(?={_FORMULA})")
-_SIGN = re.compile(r"[=+\-@]")
-_APOSTROPHE_AT_BREAK = re.compile(rf"'(?<![^{_BREAKS}]')")
+_FORMULA_AT_START = rf"'*+\s*+{_SIGN.pattern}"
+_FORMULA = rf"""'*+(?:[^\S\t\r\n]|")*+{_SIGN.pattern}"""
+_RISK = re.compile(rf"\A(?={_FORMULA_AT_START})|(?<![^{BREAKS}])(?={_FORMULA})")
+# Whoever splits a CSV at its commas also honours its quotes, so there a comma starts no cell.
+_RISK_IN_CSV = re.compile(rf"(?:{_RISK.pattern})(?!(?<=,)[^'])")
+_ESCAPE = re.compile(rf"\A'(?={_FORMULA_AT_START})|(?<![^{BREAKS}])'(?={_FORMULA})")
+_APOSTROPHE_AT_BREAK = re.compile(rf"'(?<![^{BREAKS}]')")
 
 
 def escaped(cell: str, separator: str) -> str:
     """The cell with an apostrophe wherever a formula could start, in a file with this separator."""
-
-    def guard(risk: re.Match[str]) -> str:
-        # Whoever splits a CSV at its commas also honours its quotes.
-        at = risk.start()
-        return "" if at and cell[at - 1] == separator == "," and cell[at] != "'" else "'"
-
-    return _RISK.sub(guard, cell) if _SIGN.search(cell) else cell
+    risk = _RISK_IN_CSV if separator == "," else _RISK
+    return risk.sub("'", cell) if _SIGN.search(cell) else cell
 
 
 def may_be_escaped(cells: Iterable[str]) -> bool:

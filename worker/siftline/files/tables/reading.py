@@ -2,16 +2,20 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, compress, islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from siftline.errors import InputError
 from siftline.files.storage import SPREADSHEET, Source
 from siftline.files.tables.formulas import may_be_escaped, unescaped
 from siftline.files.tables.workbooks import Workbook, open_workbook
 from siftline.wording import shorten
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 SEPARATORS = ",;\t|"
@@ -21,7 +25,9 @@ HEADER_ROWS = 50
 BLOCK_ROWS = 2_000
 # A very wide table gets fewer rows at a time.
 BLOCK_CELLS = 2**18
+# A longer cell is most likely a quote that was never closed, and would take the rest of the file.
 MAX_CELL_CHARACTERS = 16 * 2**20
+_ZIP_START = b"PK\x03\x04"
 
 
 class MissingColumn(InputError):
@@ -35,24 +41,66 @@ class Row(NamedTuple):
     cells: dict[str, Any]
 
 
-class Block(NamedTuple):
-    """Some rows of a table, as its columns by name."""
+class Places(NamedTuple):
+    """Where some rows stand: their file or sheet, and the number of each."""
 
     where: str
-    numbers: Sequence[int]
-    columns: dict[str, list[str]]
+    numbers: "Sequence[int] | NDArray[np.int64]"
 
-    def place(self, index: int) -> str:
+    def of(self, index: int) -> str:
         return f"{self.where}, row {self.numbers[index]}"
 
 
+class Block(NamedTuple):
+    """Some rows of a table, as its columns by name. `width` is the header's."""
+
+    places: Places
+    columns: dict[str, list[str]]
+    width: int
+
+
+class Header:
+    """A table's header, which is row `number` of `where` and names all of `columns`."""
+
+    def __init__(self, where: str, number: int, cells: list[str], columns: Sequence[str]) -> None:
+        self._where, self.written = where, [cell.strip() for cell in cells]
+        self.names = _column_names(f"{where}, row {number}", list(map(unescaped, self.written)), columns)
+        self._needed = self.names.index(columns[0])
+
+    def places(self, has_values: Callable[[int], bool]) -> dict[str, int]:
+        """By name: each column's place in a row. One that the header leaves blank counts if it has values."""
+        return {
+            name: place for place, name in enumerate(self.names) if self.written[place] or has_values(place)
+        }
+
+    def blocks(self, rows: Iterator[list[str]], rows_above: int, *, escaped: bool) -> Iterator[Block]:
+        """Rows from below the header, tidied. In an `escaped` table, formulas have an apostrophe in front."""
+        while block := list(islice(rows, min(BLOCK_ROWS, BLOCK_CELLS // len(self.names) + 1))):
+            yield self._block(block, range(rows_above + 1, rows_above + 1 + len(block)), escaped)
+            rows_above += len(block)
+
+    def _block(self, rows: list[list[str]], numbers: Sequence[int], escaped: bool) -> Block:
+        header, needed = self.written, self._needed
+        if set(map(len, rows)) != {len(header)}:
+            rows = [
+                _fitted(f"{self._where}, row {n}", row, header) for n, row in zip(numbers, rows, strict=True)
+            ]
+        cells = [list(map(str.strip, column)) for column in zip(*rows, strict=True)]
+        if "" in cells[needed] or header[needed] in cells[needed]:  # A row may be empty, or the header again.
+            kept = [any(row) and list(row) != header for row in zip(*cells, strict=True)]
+            numbers, cells = list(compress(numbers, kept)), [list(compress(each, kept)) for each in cells]
+        if escaped:
+            cells = [list(map(unescaped, each)) if may_be_escaped(each) else each for each in cells]
+        columns = {name: cells[place] for name, place in self.places(lambda place: any(cells[place])).items()}
+        return Block(Places(self._where, numbers), columns, len(header))
+
+
 class _Grid(NamedTuple):
-    """The header, which is row `number`, and the rows below it. `escaped` formulas have an apostrophe."""
+    """The header, which is row `number`, and the rows below it."""
 
     where: str
     number: int
     rows: Iterator[list[str]]
-    escaped: bool
 
 
 def column_key(name: str) -> str:
@@ -64,36 +112,21 @@ def read_table(source: Source, columns: Sequence[str]) -> Iterator[Row]:
     """The rows below the first that names all of `columns`. Those keep the caller's spelling."""
     for block in read_blocks(source, columns):
         for index, cells in enumerate(zip(*block.columns.values(), strict=True)):
-            yield Row(block.place(index), dict(zip(block.columns, cells, strict=True)))
+            yield Row(block.places.of(index), dict(zip(block.columns, cells, strict=True)))
 
 
 def read_blocks(source: Source, columns: Sequence[str]) -> Iterator[Block]:
     """The same rows, many at a time and by column, which takes a third of the time."""
     if source.suffix in WORKBOOKS:
         with open_workbook(source) as book:
-            yield from _blocks(_sheet(source, book, columns), columns)
+            yield from _blocks(_sheet(source, book, columns), columns, escaped=False)
     else:
-        yield from _blocks(_delimited(source, columns), columns)
+        yield from _blocks(_delimited(source, columns), columns, escaped=True)
 
 
-def _blocks(grid: _Grid, columns: Sequence[str]) -> Iterator[Block]:
-    where, number, rows, escaped = grid
-    header = [cell.strip() for cell in next(rows)]
-    names = _column_names(f"{where}, row {number}", list(map(unescaped, header)), columns)
-    needed = names.index(columns[0])
-    while block := list(islice(rows, min(BLOCK_ROWS, BLOCK_CELLS // len(header) + 1))):
-        numbers: Sequence[int] = range(number + 1, number + 1 + len(block))
-        number += len(block)
-        if set(map(len, block)) != {len(header)}:
-            block = [_fitted(f"{where}, row {n}", row, header) for n, row in zip(numbers, block, strict=True)]
-        cells = [list(map(str.strip, column)) for column in zip(*block, strict=True)]
-        if "" in cells[needed] or header[needed] in cells[needed]:
-            kept = [any(row) and list(row) != header for row in zip(*cells, strict=True)]
-            numbers, cells = list(compress(numbers, kept)), [list(compress(each, kept)) for each in cells]
-        if escaped:
-            cells = [list(map(unescaped, each)) if may_be_escaped(each) else each for each in cells]
-        by_name = zip(names, header, cells, strict=True)
-        yield Block(where, numbers, {name: each for name, written, each in by_name if written or any(each)})
+def _blocks(grid: _Grid, columns: Sequence[str], *, escaped: bool) -> Iterator[Block]:
+    where, number, rows = grid
+    return Header(where, number, next(rows), columns).blocks(rows, number, escaped=escaped)
 
 
 def _fitted(place: str, row: list[str], header: list[str]) -> list[str]:
@@ -161,6 +194,7 @@ def _leniently(lines: list[str], separator: str) -> Iterator[list[str]]:
 
 def find_header(name: str, top: list[str], columns: Sequence[str]) -> tuple[int, str]:
     """Which of a file's first lines is the header, and the separator under which it has its names."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))  # For the rows below it too.
     found = {
         each: index
         for each in SEPARATORS
@@ -173,23 +207,26 @@ def find_header(name: str, top: list[str], columns: Sequence[str]) -> tuple[int,
     return found[separator], separator if separator in top[found[separator]] else "\x1f"
 
 
-def _delimited(source: Source, columns: Sequence[str]) -> _Grid:
-    if source.head.startswith(b"PK\x03\x04"):
+def refuse_archive(source: Source) -> None:
+    if source.head.startswith(_ZIP_START):
         raise InputError(
             f"{source.name}: this is a workbook or a zip archive, not text. Save it as .xlsx, or unpack it."
         )
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+
+
+def _delimited(source: Source, columns: Sequence[str]) -> _Grid:
+    refuse_archive(source)
     lines = source.lines(SPREADSHEET)
     top = list(islice(lines, HEADER_ROWS))
-    number, separator = find_header(source.name, top, columns)
-    rows = csv.reader(chain(top[number:], lines), delimiter=separator, skipinitialspace=True, strict=True)
-    return _Grid(source.name, number + 1, _naming_faults(source, rows, number), escaped=True)
+    above, separator = find_header(source.name, top, columns)
+    return _Grid(source.name, above + 1, csv_rows(source, chain(top[above:], lines), separator, above))
 
 
-def _naming_faults(source: Source, rows: Iterator[list[str]], number: int) -> Iterator[list[str]]:
+def csv_rows(source: Source, lines: Iterable[str], separator: str, rows_above: int) -> Iterator[list[str]]:
+    """The cells of each row in these lines of `source`. A broken row is refused by its number."""
     try:
-        for cells in rows:
-            number += 1
+        for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            rows_above += 1
             yield cells
     except csv.Error as error:
         cause = (
@@ -198,7 +235,7 @@ def _naming_faults(source: Source, rows: Iterator[list[str]], number: int) -> It
             else "a cell opens with a double quote and does not end with one. "
             'Put the whole cell in quotes, and write each quote inside it twice ("").'
         )
-        raise InputError(f"{source.name}, row {number + 1}: {cause}") from None
+        raise InputError(f"{source.name}, row {rows_above + 1}: {cause}") from None
 
 
 def _sheet(source: Source, book: Workbook, columns: Sequence[str]) -> _Grid:
@@ -216,4 +253,4 @@ def _sheet(source: Source, book: Workbook, columns: Sequence[str]) -> _Grid:
         )
     [(name, index)] = found.items()
     where = source.name if len(tops) == 1 else f"{source.name}, sheet {name!r}"
-    return _Grid(where, index + 1, islice(book.rows(name), index, None), escaped=False)
+    return _Grid(where, index + 1, islice(book.rows(name), index, None))

@@ -1,0 +1,1 @@
+"""Tables that pass through `classify` in bulk: their cells stay in arrays, and only texts become objects."""
