@@ -13,9 +13,9 @@ from scipy.optimize import minimize
 from siftline import Classifier
 from siftline.kernels.hash_table import build_table, look_up
 from siftline.kernels.lanes import LANES
+from siftline.model.confidence.candidates import take_best
 from siftline.model.evidence import CANDIDATES, NO_LABEL
 from siftline.model.explain import _spell_features
-from siftline.model.fast_mode import _take_best
 from siftline.model.features.corpus import count_holders, vectorise
 from siftline.model.features.tokens import KINDS
 from siftline.model.learned import svm
@@ -125,15 +125,18 @@ def test_many_labels_lose_little_when_the_table_and_the_work_are_cut(monkeypatch
     assert accuracy(cut, events) > full - 0.03 > 0.7
 
 
+_SCORE = st.sampled_from([0.0, -0.0, 1.0, -1.0]) | st.floats(width=32, allow_nan=False)
+
+
 @numba.njit
 def best_of(scores):
     candidates = np.empty(CANDIDATES, np.int32)
-    _take_best(scores, candidates)
+    take_best(scores, np.empty(len(scores), np.int32), candidates)
     return candidates
 
 
 @quick
-@given(st.lists(st.sampled_from([0.0, -0.0, 1.0, -1.0]) | st.floats(width=32, allow_nan=False), min_size=1))
+@given(st.lists(_SCORE, min_size=1) | st.lists(_SCORE, min_size=24, max_size=80))
 def test_the_candidates_are_the_best_scores_and_a_tie_goes_to_the_lower_code(scores):
     expected = sorted(range(len(scores)), key=lambda code: -scores[code]) + [NO_LABEL] * CANDIDATES
     assert best_of(np.array(scores, np.float32)).tolist() == expected[:CANDIDATES]

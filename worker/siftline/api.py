@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, Self, cast
@@ -91,7 +92,7 @@ class Classifier:
 
     def classify(self, texts: Iterable[str]) -> Predictions:
         """One prediction for each text."""
-        return self._predictions(list(self._run(texts)))
+        return self._predictions(list(map(self._cascade.run, chunks_of(_texts(texts)))))
 
     def classify_with_candidates(
         self, texts: Iterable[str], count: int = 3
@@ -100,7 +101,7 @@ class Classifier:
         chunks, listed = [], []
         for chunk in self._run(texts, details=True):
             listed += explain.candidates(self._cascade, chunk, count)
-            chunks.append(chunk._replace(lists=chunk.lists and chunk.lists._replace(probabilities=None)))
+            chunks.append(replace(chunk, lists=chunk.lists and chunk.lists._replace(probabilities=None)))
         return self._predictions(chunks), listed
 
     def classify_with_doubts(
@@ -254,9 +255,9 @@ class Classifier:
         }
 
     def _predictions(self, chunks: Sequence[Outcome]) -> Predictions:
-        codes, confidences, stages = chunks[0][:3]
+        codes, confidences, stages = chunks[0].codes, chunks[0].confidences, chunks[0].stages
         if len(chunks) > 1:
-            columns = zip(*(chunk[:3] for chunk in chunks), strict=True)
+            columns = zip(*((chunk.codes, chunk.confidences, chunk.stages) for chunk in chunks), strict=True)
             codes, confidences, stages = (np.concatenate(column) for column in columns)
         multi_labels = None
         if chunks[0].lists:

@@ -13,6 +13,8 @@ import llvmlite
 import numba
 from numba.core import compiler, serialize
 from numba.cpython.unsafe import numbers
+from numba.experimental import structref
+from numba.extending import intrinsic
 
 from siftline.errors import SiftlineError
 
@@ -26,6 +28,19 @@ ALLOCATING_OPTIONS = HELPER_OPTIONS | {"_nrt": True}
 
 trailing_zeros: Callable[[Any], Any] = numbers.trailing_zeros
 """In compiled code: the number of an integer's lowest set bit, in one instruction."""
+
+
+def _borrow(_: Any, held: Any) -> Any:
+    """`held.value`, for a helper only. A kernel that reads it counts a reference to each of its arrays."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        fields = structref._Utils(context.subtarget(enable_nrt=True), builder, held)
+        return fields.get_data_struct(arguments[0]).value
+
+    return held.field_dict["value"](held), generate
+
+
+borrow = intrinsic(_borrow)
 
 
 def check_versions() -> None:

@@ -91,6 +91,7 @@ class Held(structref.StructRefProxy, Generic[Value]):  # type: ignore[misc]
     """
 
     value: Value
+    _numba_type_ = structref.StructRefProxy._type  # numba reads it at every call, and its property is slower.
 
     def __new__(cls, value: Value) -> "Held[Value]":
         held: Held[Value] = _hold(value)

@@ -197,7 +197,7 @@ def restore(
     )
     if not several:
         return cascade
-    parts = {field.name: getattr(cascade, field.name) for field in fields(cascade)}
+    parts = {field.name: getattr(cascade, field.name) for field in fields(cascade) if field.init}
     return _with_known_sets(
         MultiLabelCascade(**parts, label_sets=(), multi=multi and Held(multi)), references
     )

@@ -1,7 +1,7 @@
 """A built model, and what it makes of a chunk of texts. The five steps themselves are in `steps.py`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +20,9 @@ from siftline.model.steps import Rules, run_with_model, run_without_model
 from siftline.model.text.chunks import Chunk
 from siftline.model.text.cleaning.cleaner import Cleaner
 from siftline.model.text.letters import PackedTexts
+from siftline.model.workspaces import Workspaces
 from siftline.model.written.dictionary import Dictionary, find_hits
-from siftline.model.written.scan import Hits
+from siftline.model.written.hits import Hits
 
 
 class Lists(NamedTuple):
@@ -34,7 +35,8 @@ class Lists(NamedTuple):
     """(texts, codes), if details were asked for."""
 
 
-class Outcome(NamedTuple):
+@dataclass(slots=True)
+class Outcome:
     """By text: the three arrays of `Predictions`, and then what led to them."""
 
     codes: Ints
@@ -68,6 +70,10 @@ class Cascade:
     exact: ExactKnn | None
     thresholds: Doubles
     """By code: what `label_thresholds` sets, or 0."""
+    workspaces: Workspaces | None = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "workspaces", self.fast and Workspaces(self.fast))
 
     @property
     def calibrated(self) -> bool:
@@ -85,8 +91,10 @@ class Cascade:
         `details` keeps what `probabilities` needs. With one label for a text, that is always kept.
         """
         texts, packed, hits = self.read(chunk)
-        if self.fast:
-            evidence, answers = run_with_model(self.rules, self.fast, packed, hits.bounds, hits.terms)
+        if self.fast and self.workspaces:
+            work = self.workspaces.take(packed)
+            evidence, answers = run_with_model(self.rules, self.fast, work, packed, hits.bounds, hits.terms)
+            self.workspaces.give_back(work, packed)
         else:
             evidence, answers = run_without_model(self.rules, packed, hits.bounds, hits.terms)
         if self.exact:

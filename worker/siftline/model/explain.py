@@ -11,7 +11,7 @@ from siftline.model.cascade import Cascade, Outcome
 from siftline.model.evidence import NO_LABEL
 from siftline.model.fast_mode import FastModel, nearest_references
 from siftline.model.features.tokens import new_features, read_features
-from siftline.model.features.vocabulary import Vocabulary, identify_features, weigh_features
+from siftline.model.features.vocabulary import Vocabulary, identify_features, identify_parts, weigh_features
 from siftline.model.learned.weights import weights_of
 from siftline.model.multi_label.cascade import MultiLabelCascade
 from siftline.model.results import Candidate, LearnedTerm, Neighbour, Threshold
@@ -178,10 +178,10 @@ def _spell_features(fast: FastModel, text: str) -> tuple[list[str], Ints, Floats
 
 @kernel
 def _list_features(packed: PackedTexts, vocabulary: Vocabulary) -> tuple[Keys, Ints, Ints, Floats]:
-    features, only_text = new_features(packed, vocabulary.reach), i64(0)
+    features, only_text = new_features(packed.longest, vocabulary.reach, vocabulary.tokens_and_pairs), i64(0)
     letters, count = read_features(packed, only_text, vocabulary.reach, features)
     identify_features(vocabulary, features, count)
-    length = weigh_features(vocabulary, features, count)[1]
+    length = weigh_features(vocabulary, features, identify_parts(vocabulary, features, count))[0]
     for feature in range(count):
         features.values[feature] /= length
     return (

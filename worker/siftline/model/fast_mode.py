@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from siftline.kernels.jit import Floats, Held, Ints, Longs, allocating, f32, helper, i64, inlined, kernel, u64
+from siftline.kernels.jit import Floats, Held, Ints, Longs, allocating, f32, helper, i64, inlined, kernel
+from siftline.model.confidence.candidates import narrow, take_best
 from siftline.model.confidence.substance import ENOUGH_WORDS, count_words, most_confidence
 from siftline.model.confidence.vote import DecisionRule, vote
 from siftline.model.evidence import CANDIDATES, EVIDENCE, NEAREST, NO_LABEL, SCORE, SIZE
 from siftline.model.features.foreign import own_letters
 from siftline.model.features.tokens import PAIR, TextFeatures, list_features, new_features, read_features
-from siftline.model.features.vocabulary import Vocabulary, identify_features, weigh_features
+from siftline.model.features.vocabulary import Vocabulary, identify_features, identify_parts, weigh_features
 from siftline.model.inputs import Reference
 from siftline.model.knn.gzip.deflate import Window, new_window
 from siftline.model.knn.index import InvertedIndex, SearchWorkspace, new_search, search_index
@@ -38,7 +39,7 @@ from siftline.model.references.paraphrases import (
     new_alignment,
 )
 from siftline.model.text.letters import PackedTexts
-from siftline.model.written.scan import Hits
+from siftline.model.written.hits import Hits
 
 ALL_CLEAR, NONE_CLEAR = -np.inf, np.inf
 """The gate that every lead passes, and the gate that none does."""
@@ -48,7 +49,6 @@ _WELL_COVERED = 0.72
 """A text with this coverage is not searched for a foreign passage. That spares most texts the work."""
 _AFTER_A_CUT = 0.9
 """What the coverage of the rest counts for. The cut may have picked the familiar part of a strange text."""
-_LOW_BITS, _NO_RANK = 2**31 - 1, -(2**63) + 1
 
 
 class FastModel(NamedTuple):
@@ -102,16 +102,19 @@ class Workspace(NamedTuple):
     """By feature."""
     standings: Floats
     """By code."""
+    contenders: Ints
+    """The codes that `take_best` sorts."""
     ranges: Ints
     """Where each candidate's references start and stop, in turn."""
     last_seen: Ints
-    """By written term: the last text that held it, so that a repeat counts once."""
+    """By written term: the last text of this chunk that held it, or -1, so that a repeat counts once."""
 
 
 @allocating
-def new_workspace(held: Held[FastModel], packed: PackedTexts) -> Workspace:
+def new_workspace(held: Held[FastModel], longest: int) -> Workspace:
     effort, labels = held.value.effort, len(held.value.references.label_sizes)
-    features, shape = new_features(packed, held.value.vocabulary.reach), (labels, effort.neighbours)
+    vocabulary, shape = held.value.vocabulary, (labels, effort.neighbours)
+    features = new_features(longest, vocabulary.reach, vocabulary.tokens_and_pairs)
     return Workspace(
         features=features,
         search=new_search(len(held.value.origins), features),
@@ -121,6 +124,7 @@ def new_workspace(held: Held[FastModel], packed: PackedTexts) -> Workspace:
         scores=np.empty(len(held.value.learned.biases), np.float32),
         surprises=np.empty(len(features.keys), np.float32),
         standings=np.empty(labels, np.float32),
+        contenders=np.empty(labels, np.int32),
         ranges=np.empty(2 * CANDIDATES, np.int32),
         last_seen=np.full(len(held.value.written_codes), -1, np.int32),
     )
@@ -133,7 +137,7 @@ def nearest_references(model: FastModel, packed: PackedTexts, hits: Hits) -> Nea
 
 @kernel
 def _search_one(held: Held[FastModel], packed: PackedTexts, terms: Ints) -> tuple[Ints, Floats]:
-    model, work, evidence = held.value, new_workspace(held, packed), np.zeros(1, EVIDENCE)
+    model, work, evidence = held.value, new_workspace(held, packed.longest), np.zeros(1, EVIDENCE)
     read_text(packed, 0, model.vocabulary.reach, work.features, evidence[0])
     score_labels(model, work, 0, terms, evidence[0])
     hold_vote(model, work, evidence[0])
@@ -161,7 +165,7 @@ def score_labels(model: FastModel, work: Workspace, text: int, terms: Ints, evid
             work.last_seen[term] = text
             scores[model.written_codes[term]] += model.written_weights[term]
             evidence.written_support |= model.written_weights[term] > 0
-    _take_best(scores[:labels], candidates)
+    take_best(scores[:labels], work.contenders, candidates)
     # An only label is compared with -1, the score that the fit aims at for a wrong label.
     evidence.lead = scores[candidates[0]] - (scores[candidates[1]] if labels > 1 else f32(-1))
 
@@ -182,8 +186,10 @@ def _weigh_message(model: FastModel, work: Workspace, evidence: Any) -> tuple[in
     while True:
         letters, count = i64(evidence.letter_count), i64(evidence.feature_count)
         identify_features(vocabulary, features, count)
-        expect_weights(model.learned, features, count)
-        size, length, evidence.coverage = weigh_features(vocabulary, features, count)
+        expect_weights(model.learned, features, 0, count)
+        size = identify_parts(vocabulary, features, count)
+        expect_weights(model.learned, features, count, size)
+        length, evidence.coverage = weigh_features(vocabulary, features, size)
         evidence.correction, evidence.closeness = closest_correction(
             model.corrections, features, letters, count, vocabulary.reach, work.search, work.alignment
         )
@@ -239,15 +245,15 @@ def _measure_neighbours(model: FastModel, work: Workspace, evidence: Any) -> Non
     labels, correction = len(model.references.label_sizes), i64(evidence.correction)
     corrected = i64(model.references.codes[correction]) if correction >= 0 else NO_LABEL
     wanted = min(model.effort.candidates, labels)
-    _narrow(candidates, wanted, corrected)
+    narrow(candidates, wanted, corrected)
     reached = find_nearest(model, work, wanted, evidence)
     evidence.informed = model.learning or reached > 0 or evidence.written_support
     if not model.learning:  # The scores say too little, so the neighbours must name the candidates.
         for code in range(labels):
             measure_similarity(code, nearest, measures[0])
             work.standings[code] = standing(work.scores[code], measures[0], model.effort)
-        _take_best(work.standings, candidates)
-        _narrow(candidates, wanted, corrected)
+        take_best(work.standings, work.contenders, candidates)
+        narrow(candidates, wanted, corrected)
     evidence.correction_decides = corrected != NO_LABEL
     for place in range(wanted):
         measure_similarity(i64(candidates[place]), nearest, measures[place])
@@ -287,36 +293,3 @@ def find_nearest(model: FastModel, work: Workspace, wanted: int, evidence: Any) 
         search.sums[correction] += max(evidence.closeness - similarity, 0) * missing
     collect_nearest(references, search, reached, work.nearest)
     return reached
-
-
-@helper
-def _take_best(scores: Floats, candidates: Ints) -> None:
-    """Fill `candidates` with the four codes that score highest, in order, or NO_LABEL if too few."""
-    first = second = third = fourth = _NO_RANK
-    for code in range(len(scores)):
-        # Each rank sinks past those above it. There is no branch, which a processor would often mispredict.
-        rank = _rank(scores[u64(code)], code)
-        first, rank = max(first, rank), min(first, rank)
-        second, rank = max(second, rank), min(second, rank)
-        third, fourth = max(third, rank), max(fourth, min(third, rank))
-    for place, rank in enumerate((first, second, third, fourth)):
-        candidates[place] = NO_LABEL if rank == _NO_RANK else _LOW_BITS - (rank & _LOW_BITS)
-
-
-@helper
-def _rank(score: float, code: int) -> int:
-    """One integer that grows with the score, and among equal scores falls with the code."""
-    bits = i64(f32(score).view(np.int32))
-    return (-(bits & _LOW_BITS) if bits < 0 else bits) << 32 | _LOW_BITS - code
-
-
-@helper
-def _narrow(candidates: Ints, wanted: int, corrected: int) -> None:
-    """Keep `wanted` candidates. `corrected`, the label of a correction if there is one, is put first."""
-    if corrected != NO_LABEL:
-        carried = corrected
-        for place in range(wanted):
-            carried, candidates[place] = candidates[place], carried
-            if carried == corrected:
-                break
-    candidates[wanted:] = NO_LABEL

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from siftline.kernels.jit import Doubles, Flags, Floats, Held, Ints, Longs
+from siftline.kernels.jit import Doubles, Flags, Floats, Held, Longs
 from siftline.model.confidence.calibration import (
     CALIBRATED_REFERENCES,
     FEWEST_REFERENCES,
@@ -34,24 +34,19 @@ from siftline.model.confidence.fair_sample import (
 from siftline.model.confidence.vote import DecisionRule
 from siftline.model.evidence import EVIDENCE, Evidence
 from siftline.model.fast_mode import ALL_CLEAR, NONE_CLEAR, FastModel
-from siftline.model.features.corpus import Vectorised, count_holders, feature_energies, over_chunks, vectorise
-from siftline.model.features.tokens import PUNCTUATION
-from siftline.model.features.vocabulary import Vocabulary
+from siftline.model.features.corpus import count_holders, vectorise
 from siftline.model.knn.index import build_index, neighbour_weights
 from siftline.model.knn.neighbours import (
     EFFORT_ALONE,
     EFFORT_WITH_LEARNED,
-    ReferenceTable,
-    SearchEffort,
-    cut_snippets,
 )
 from siftline.model.learned.svm import Targets, for_one_label, work
 from siftline.model.learned.weights import learn, nothing_learned
+from siftline.model.preparing import familiar_vocabulary, folds_to_hold_out, read_teachable
 from siftline.model.references.bounds import Keyed
-from siftline.model.references.corrections import NO_DOUBTS, Doubts, choose_corrections, in_doubt, may_correct
-from siftline.model.references.folds import deal_folds, fold_units
-from siftline.model.references.footers import withhold_footers
-from siftline.model.references.foreign_passages import foreign_entries, measure_surprises
+from siftline.model.references.corrections import NO_DOUBTS, choose_corrections, in_doubt, may_correct
+from siftline.model.references.folds import fold_units
+from siftline.model.references.foreign_passages import measure_surprises
 from siftline.model.references.near_duplicates import near_duplicate_groups, places_in_group, surplus
 from siftline.model.references.paraphrases import Paraphrases, index_paraphrases, no_paraphrases
 from siftline.model.steps import gather_evidence
@@ -59,11 +54,6 @@ from siftline.model.text.letters import FOLDED
 from siftline.model.written.dictionary import Dictionary, find_hits
 from siftline.model.written.reliability import TermReliability
 
-_FOLDS = 5
-_ENOUGH_HELD_OUT = 3_800
-"""Once so many fair references have been held out, a further fold would only slow the start."""
-_HEAVY_WORK = 40_000_000
-"""Where a fit takes more `svm.work` than this, half as many held-out references have to do."""
 _FAIR_ENOUGH = 0.9
 """The fairness from which a reference helps to call the model calibrated."""
 _FAIR_MAJORITY = 2 / 3
@@ -116,49 +106,6 @@ def fit_paraphrases_only(keyed: Sequence[Keyed], dictionary: Dictionary | None) 
     fitter = _Fitter(keyed, dictionary, learning=False, guard_footers=False)
     model = fitter.fit_plainly(fitter.everything, say=fitter.human).with_gate(ALL_CLEAR)
     return model._replace(corrections=fitter.paraphrases(np.arange(len(keyed))))
-
-
-def read_teachable(
-    vectorised: Vectorised,
-    texts: Sequence[str],
-    codes: Ints,
-    doubts: Doubts,
-    surprises: Floats,
-    effort: SearchEffort,
-) -> tuple[Vectorised, ReferenceTable]:
-    """The references without their footers and foreign passages: as a fit sees them, and as gzip-kNN does."""
-    foreign = foreign_entries(vectorised, texts, codes, surprises)
-    teachable = withhold_footers(vectorised, texts, codes, doubts, foreign)
-    snippets, lengths = over_chunks(teachable.texts, cut_snippets, effort.snippet_bytes)
-    return vectorised._replace(corpus=teachable.corpus), ReferenceTable(
-        codes=codes,
-        label_bounds=np.cumsum([0, *np.bincount(codes)], dtype=np.int32),
-        label_sizes=np.zeros(codes.max() + 1, np.float32),
-        snippets=snippets,
-        snippet_bounds=np.r_[0, np.cumsum(lengths)],
-        withheld=teachable.withheld,
-    )
-
-
-def familiar_vocabulary(vectorised: Vectorised, holders: Floats) -> Vocabulary:
-    """The vocabulary, in which only the features that have `holders` count as seen."""
-    vocabulary, corpus, kinds, _ = vectorised
-    familiar = feature_energies(corpus, corpus.weights * (holders > 0) * (kinds != PUNCTUATION))
-    return vocabulary._replace(energies=np.stack([vocabulary.energies[:, 0], familiar], axis=1))
-
-
-def folds_to_hold_out(
-    units: Longs, eligible: Flags, fair: Flags, included: Flags, work_of_a_fit: int
-) -> list[tuple[Flags, Longs]]:
-    """For as many folds as are needed: the references to fit, and the `eligible` ones to hold out."""
-    numbers, folds = deal_folds(units, _FOLDS), []
-    missing = _ENOUGH_HELD_OUT // 2 if work_of_a_fit > _HEAVY_WORK else _ENOUGH_HELD_OUT
-    for number in range(_FOLDS):
-        fitted, held = included & (numbers != number), included & (numbers == number) & eligible
-        if missing > 0 and fair[held].any() and fitted.any():
-            folds.append((fitted, np.flatnonzero(held)))
-            missing -= fair[held].sum()
-    return folds
 
 
 def _by_label(keyed: Sequence[Keyed]) -> dict[str, list[int]]:

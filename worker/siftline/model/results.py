@@ -1,6 +1,6 @@
 """What a model answers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Literal, NamedTuple, get_args, overload
@@ -14,6 +14,7 @@ from siftline.model.text.cleaning.spans import SetAside
 Stage = Literal["none", "dictionary", "reference", "knn"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 NONE, DICTIONARY, REFERENCE, KNN = range(len(STAGES))
+_STAGE_AT = list(STAGES).__getitem__
 
 Step = Literal["pinned term", "known text", "dictionary pass", "gzip-kNN", "no evidence", "low confidence"]
 
@@ -60,14 +61,13 @@ class Predictions(Sequence[Prediction]):
         )
 
     def __iter__(self) -> Iterator[Prediction]:
-        names = (*self.names, None)
-        labels: Iterable[tuple[str, ...] | None] = self.multi_labels or repeat(None, len(self))
+        # No Python code runs for a row, since that would take a tenth of the time of labelling it.
         rows = zip(
-            [names[code] for code in self.codes.tolist()],
+            map([*self.names, None].__getitem__, self.codes.tolist()),
             self.confidences.tolist(),
-            [STAGES[stage] for stage in self.stages.tolist()],
-            labels,
-            strict=True,
+            map(_STAGE_AT, self.stages.tolist()),
+            self.multi_labels or repeat(None),
+            strict=False,
         )
         return map(tuple.__new__, repeat(Prediction), rows)
 

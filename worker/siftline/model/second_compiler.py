@@ -14,10 +14,11 @@ from siftline.kernels.jit import Held
 from siftline.model.fast_mode import FastModel
 from siftline.model.steps import Rules, run_with_model
 from siftline.model.text.letters import FOLDED
-from siftline.model.written.scan import no_hits
+from siftline.model.workspaces import held_workspace
+from siftline.model.written.hits import no_hits
 
 _DIMENSIONS = {"energies": 2, "surprises": 2, "dense": 2, "sparse": 3, "calibration": 2}
-"""By field: the arrays that are not flat."""
+"""By field of the model: the arrays that are not flat."""
 
 
 def second_compiler() -> AbstractContextManager[None]:
@@ -26,7 +27,8 @@ def second_compiler() -> AbstractContextManager[None]:
 
 def argument_types() -> tuple[Any, ...]:
     hits = no_hits(0)
-    arguments = Held(_blank(Rules)), Held(_blank(FastModel)), FOLDED.pack([]), hits.bounds, hits.terms
+    model = Held(_blank(FastModel))
+    arguments = Held(_blank(Rules)), model, held_workspace(model, 0), FOLDED.pack([]), hits.bounds, hits.terms
     return tuple(map(numba.typeof, arguments))
 
 

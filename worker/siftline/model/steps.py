@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from siftline.kernels.internals import borrow
 from siftline.kernels.jit import Held, Ints, Longs, helper, i64, inlined, kernel
 from siftline.model.answers import (
     ANSWER,
@@ -22,11 +23,12 @@ from siftline.model.answers import (
 )
 from siftline.model.confidence.vote import answer_with_vote, written_confidence
 from siftline.model.evidence import EVIDENCE, NO_LABEL, Evidence
-from siftline.model.fast_mode import FastModel, Workspace, hold_vote, new_workspace, read_text, score_labels
+from siftline.model.fast_mode import FastModel, Workspace, hold_vote, read_text, score_labels
 from siftline.model.features.tokens import TextFeatures, new_features
 from siftline.model.references.known_texts import KnownTexts, has_known_texts, index_fingerprints, known_code
 from siftline.model.text.letters import PackedTexts
-from siftline.model.written.scan import Hits
+from siftline.model.workspaces import held_workspace
+from siftline.model.written.hits import Hits
 from siftline.model.written.tally import Tallies, TermTable, tally_terms
 
 
@@ -195,29 +197,43 @@ def gather_evidence(model: Held[FastModel], packed: PackedTexts, hits: Hits) -> 
         min_lead=0.0,
         give_way_up_to=0.0,
     )
-    return run_with_model(Held(rules), model, packed, hits.bounds, hits.terms)[0]
+    work = held_workspace(model, packed.longest)
+    return run_with_model(Held(rules), model, work, packed, hits.bounds, hits.terms)[0]
 
 
 @kernel
 def run_with_model(
-    rules: Held[Rules], model: Held[FastModel], packed: PackedTexts, hit_bounds: Longs, hit_terms: Ints
+    rules: Held[Rules],
+    model: Held[FastModel],
+    workspace: Held[Workspace],
+    packed: PackedTexts,
+    hit_bounds: Longs,
+    hit_terms: Ints,
 ) -> tuple[Evidence, Answers]:
     """Take a chunk of texts down the steps. The last two arguments are those of its `Hits`."""
-    tallies, work = tally_terms(rules.value.terms, hit_bounds, hit_terms), new_workspace(model, packed)
+    tallies = tally_terms(rules.value.terms, hit_bounds, hit_terms)
     evidence, answers = np.zeros(len(tallies), EVIDENCE), np.zeros(len(tallies), ANSWER)
-    _run_steps(
-        rules.value,
-        model.value,
-        work,
-        work.features,
-        packed,
-        hit_bounds,
-        hit_terms,
-        tallies,
-        evidence,
-        answers,
-    )
+    _run_held(rules, model, workspace, packed, hit_bounds, hit_terms, tallies, evidence, answers)
     return evidence, answers
+
+
+@helper
+def _run_held(
+    rules: Held[Rules],
+    model: Held[FastModel],
+    workspace: Held[Workspace],
+    packed: PackedTexts,
+    bounds: Longs,
+    terms: Ints,
+    tallies: Tallies,
+    evidence: Evidence,
+    answers: Answers,
+) -> None:
+    work = borrow(workspace)
+    work.last_seen[:] = -1
+    _run_steps(
+        borrow(rules), borrow(model), work, work.features, packed, bounds, terms, tallies, evidence, answers
+    )
 
 
 @kernel
@@ -225,7 +241,10 @@ def run_without_model(
     rules: Held[Rules], packed: PackedTexts, hit_bounds: Longs, hit_terms: Ints
 ) -> tuple[Evidence, Answers]:
     """The same, where nothing was fitted."""
-    tallies, features = tally_terms(rules.value.terms, hit_bounds, hit_terms), new_features(packed, i64(0))
+    tallies, features = (
+        tally_terms(rules.value.terms, hit_bounds, hit_terms),
+        new_features(packed.longest, i64(0)),
+    )
     evidence, answers = np.zeros(len(tallies), EVIDENCE), np.zeros(len(tallies), ANSWER)
     _run_steps(rules.value, None, None, features, packed, hit_bounds, hit_terms, tallies, evidence, answers)
     return evidence, answers

@@ -48,14 +48,16 @@ def most_confidence(
     doubt, best_pair = 1 - (max(words - 1, 0) / (ENOUGH_WORDS - 1)) ** 2, 0.0
     for feature in range(count):
         feature_id, kind = features.ids[feature], features.kinds[feature]
+        if not (words > 1 if kind >= PAIR else TOKEN_WORDS[kind] > 0):  # Punctuation, or a lone word's pair.
+            continue
         start, end = i64(postings.bounds[feature_id]), i64(postings.bounds[feature_id + 1])
         own = first_at_least(postings.texts, start, end, stop) - first_at_least(
             postings.texts, start, end, first
         )
         speaks = max(own - chance * (end - start), 0) / ((1 - chance) * (end - start + _DOUBT))
         if kind >= PAIR:
-            best_pair = max(best_pair, speaks if words > 1 else 0.0)
-        elif TOKEN_WORDS[kind]:
+            best_pair = max(best_pair, speaks)
+        else:
             # An unknown word may be a misspelt one, and then its parts speak for it.
             doubt *= (1 - (coverage if feature_id < KINDS else speaks)) ** _BOLDNESS
     return 1 - doubt * (1 - best_pair) ** _BOLDNESS

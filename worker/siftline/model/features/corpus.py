@@ -135,7 +135,7 @@ def _commonest(keys: Keys, most: int) -> Keys:
 
 @kernel
 def _count_tokens(packed: PackedTexts) -> tuple[Ints]:
-    features, counts = new_features(packed, i64(0)), np.empty(len(packed.bounds) - 1, np.int32)
+    features, counts = new_features(packed.longest, i64(0)), np.empty(len(packed.bounds) - 1, np.int32)
     for text in range(len(counts)):
         counts[text] = split(features, fold_letters(packed, text, features.letters, None))
     return (counts,)
@@ -144,7 +144,7 @@ def _count_tokens(packed: PackedTexts) -> tuple[Ints]:
 @kernel
 def _list_features(packed: PackedTexts, reach: int) -> tuple[Ints, Keys, Floats, Bytes]:
     """Each text's number of features, and their keys, masses and kinds end to end."""
-    features, lengths = new_features(packed, reach), np.empty(len(packed.bounds) - 1, np.int32)
+    features, lengths = new_features(packed.longest, reach), np.empty(len(packed.bounds) - 1, np.int32)
     room, size = min(len(lengths) * len(features.keys), 2 * LONGEST_FOLD * len(packed.points) + 2), 0
     keys, masses, kinds = np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(room, np.uint8)
     for text in range(len(lengths)):
@@ -162,7 +162,7 @@ def _list_features(packed: PackedTexts, reach: int) -> tuple[Ints, Keys, Floats,
 @kernel
 def _list_parts(packed: PackedTexts, reach: int, table: Keys, listed: Flags) -> tuple[Ints, Keys]:
     """For each part of the words that are not `listed` yet: the word's feature id, and the part's key."""
-    features, size = new_features(packed, reach), 0
+    features, size = new_features(packed.longest, reach), 0
     room = min((len(packed.bounds) - 1) * len(features.ids), 3 * LONGEST_FOLD * len(packed.points))
     owners, keys = np.empty(room, np.int32), np.empty(room, np.uint32)
     for text in range(len(packed.bounds) - 1):

@@ -82,7 +82,7 @@ def first_occurrences(tokens: Tokens) -> Flags:
 @kernel
 def _list_tokens(packed: PackedTexts, reach: int) -> tuple[Ints, Ints, Keys, Ints, Flags, Ints]:
     """Each text's number of tokens; the arrays of `Tokens` that are by token; and each feature's tokens."""
-    features, lengths = new_features(packed, reach), np.empty(len(packed.bounds) - 1, np.int32)
+    features, lengths = new_features(packed.longest, reach), np.empty(len(packed.bounds) - 1, np.int32)
     room, size, listed = min(len(lengths) * len(features.keys), LONGEST_FOLD * len(packed.points) + 2), 0, 0
     indices, keys = np.empty(room, np.int32), np.empty(room, np.uint32)
     starts, lettered = np.empty(room, np.int32), np.ones(room, np.bool_)

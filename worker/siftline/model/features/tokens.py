@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from siftline.kernels.hash_table import expect
 from siftline.kernels.jit import (
     Bytes,
     Floats,
@@ -90,11 +91,15 @@ class TextFeatures(NamedTuple):
     """Beside `ids`: how strongly the text holds each."""
     parts: Keys
     """The keys of one word's parts. `split_parts` fills it."""
+    table: Keys
+    """The hash table in which the keys will be looked up, or an empty one. Each key's bucket is fetched as
+    soon as the key is known, so that the wait for memory passes while the rest of the text is read."""
 
 
 @allocating
-def new_features(packed: PackedTexts, reach: int) -> TextFeatures:
-    letters = packed.longest * LONGEST_FOLD + 2
+def new_features(longest: int, reach: int, table: Keys | None = None) -> TextFeatures:
+    """For texts of up to `longest` characters."""
+    letters = longest * LONGEST_FOLD + 2
     features = 2 * min(letters, reach) + 2
     parts = min(3 * letters, MOST_PARTS * reach)
     return TextFeatures(
@@ -109,6 +114,7 @@ def new_features(packed: PackedTexts, reach: int) -> TextFeatures:
         np.empty(features + parts, np.int32),
         np.empty(features + parts, np.float32),
         np.empty(MOST_PARTS, np.uint32),
+        np.empty(0, np.uint32) if table is None else table,
     )
 
 
@@ -139,6 +145,7 @@ def _add(features: TextFeatures, count: int, key: int, kind: int, mass: float, s
     """Add an occurrence of a feature, and give the new count of distinct features."""
     # The next free place is written every time and kept only if the key is new: no branch to mispredict.
     free = u64(count)
+    expect(features.table, key)
     features.keys[free], features.masses[free], features.kinds[free] = key, 0, kind
     features.spans[free, 0], features.spans[free, 1] = start, stop
     index = find(features, count, key)

@@ -54,7 +54,6 @@ def identify_features(vocabulary: Vocabulary, features: TextFeatures, count: int
     """
     keys, ids, values = features.keys, features.ids, features.values
     for feature in range(count):
-        expect(vocabulary.tokens_and_pairs, keys[u64(feature)])
         values[u64(feature)] = math.sqrt(features.masses[u64(feature)])
     for feature in range(count):
         ids[u64(feature)] = look_up(
@@ -64,11 +63,10 @@ def identify_features(vocabulary: Vocabulary, features: TextFeatures, count: int
 
 
 @helper
-def weigh_features(vocabulary: Vocabulary, features: TextFeatures, count: int) -> tuple[int, float, float]:
+def identify_parts(vocabulary: Vocabulary, features: TextFeatures, count: int) -> int:
     """After `identify_features`, add the parts of unknown words to `features.ids` and `features.values`.
 
-    Give the number of entries, the length of the text's vector, and the share of its square that the
-    references have seen.
+    Give the number of entries that they then have.
     """
     ids, values, size = features.ids, features.values, count
     for feature in range(count):
@@ -85,12 +83,20 @@ def weigh_features(vocabulary: Vocabulary, features: TextFeatures, count: int) -
                 size += 1
     for entry in range(count, size):
         ids[u64(entry)] = look_up(vocabulary.parts, u32(ids[u64(entry)]), u8(PART))
+        prefetch(vocabulary.energies, 2 * ids[u64(entry)])
+    return size
+
+
+@helper
+def weigh_features(vocabulary: Vocabulary, features: TextFeatures, size: int) -> tuple[float, float]:
+    """The length of a text's vector, and the share of its square that the references have seen."""
+    ids, values = features.ids, features.values
     energy, familiar = f32(1e-9), f32(0)
     for entry in range(size):
         mass, feature_id = values[u64(entry)] * values[u64(entry)], u64(ids[u64(entry)])
         energy += mass * vocabulary.energies[feature_id, 0]
         familiar += mass * vocabulary.energies[feature_id, 1]
-    return size, math.sqrt(energy), familiar / energy
+    return math.sqrt(energy), familiar / energy
 
 
 @helper

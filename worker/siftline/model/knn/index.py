@@ -35,6 +35,8 @@ _LEAST_TELLING = 0.001
 """Added to what a feature tells, so that none has a weight of 0."""
 _SHORT_LIST = 12
 """A list this short is read whole, which is quicker than finding the wanted labels in it."""
+_AT_ONCE = 6
+"""Lists that are fetched from memory together. More wait less, but some of them may be past the budget."""
 
 
 class InvertedIndex(NamedTuple):
@@ -63,9 +65,9 @@ class SearchWorkspace(NamedTuple):
     urgencies: Floats
     """Beside `unread`: how much each list is likely to add, for the work of reading it."""
     due: Ints
-    """The features whose lists are read in this round."""
+    """The features whose lists are read next."""
     edges: Ints
-    """Where each run of wanted references starts and stops in the list that is being read."""
+    """Where each run of wanted references starts and stops, in each of the lists that are being read."""
 
 
 @allocating
@@ -77,7 +79,7 @@ def new_search(references: int, features: TextFeatures) -> SearchWorkspace:
         np.empty(size, np.int32),
         np.empty(size, np.float32),
         np.empty(size, np.int32),
-        np.empty(2 * CANDIDATES, np.int32),
+        np.empty(_AT_ONCE * 2 * CANDIDATES, np.int32),
     )
 
 
@@ -214,33 +216,74 @@ def search_index(
         urgency = weight * weight / math.sqrt(f32(size)) if size else f32(0)
         search.unread[u64(listed)], search.urgencies[u64(listed)] = feature, urgency
         energy, listed, level = energy + weight * weight, listed + (size > 0), max(level, urgency)
-    reached, scale = 0, f32(1 / math.sqrt(energy))
-    while listed and budget > 0:
-        # Each round reads the lists above a level, and then halves it. That is cheaper than sorting them.
-        level, left, due = level / f32(2), 0, 0
-        for place in range(listed):
-            feature, urgency = search.unread[u64(place)], search.urgencies[u64(place)]
-            search.unread[u64(left)], search.urgencies[u64(left)] = feature, urgency
-            search.due[u64(due)] = feature
-            left, due = left + (urgency < level), due + (not urgency < level)
-        for feature in search.due[:due]:
-            _expect_list(index, features.ids[u64(feature)])
-        for feature in search.due[:due]:
-            if budget <= 0:
-                break
-            feature_id = features.ids[u64(feature)]
-            weight = features.values[u64(feature)] * index.weights[u64(feature_id)] * scale
-            start, stop = i64(index.bounds[u64(feature_id)]), i64(index.bounds[u64(feature_id + 1)])
-            if ranges is None or stop - start <= _SHORT_LIST:
-                reached = _add_postings(index, search, start, stop, weight, reached)
-                budget -= stop - start
-                continue
-            each_first_at_least(index.texts, start, stop, ranges, search.edges)
-            for edge in range(0, len(ranges), 2):
-                prefetch(index.values, search.edges[edge])
-            for edge in range(0, len(ranges), 2):
-                first, last = i64(search.edges[edge]), i64(search.edges[edge + 1])
-                reached = _add_postings(index, search, first, last, weight, reached)
-                budget -= last - first
-        listed = left
+    reached, scale, read, due = 0, f32(1 / math.sqrt(energy)), 0, 0
+    while (listed or read < due) and budget > 0:
+        while listed and due - read < _AT_ONCE:
+            level /= f32(2)
+            listed, due = _take_due(search, level, listed, due)
+        lists = search.due[read : min(read + _AT_ONCE, due)]
+        reached, budget = _read_lists(index, features, lists, ranges, scale, budget, search, reached)
+        read += len(lists)
     return reached
+
+
+@inlined
+def _take_due(search: SearchWorkspace, level: float, listed: int, due: int) -> tuple[int, int]:
+    """Move the lists of this urgency or more from `unread` to `due`, and give the new sizes of the two.
+
+    Halving the level again and again is cheaper than sorting the lists.
+    """
+    left = 0
+    for place in range(listed):
+        feature, urgency = search.unread[u64(place)], search.urgencies[u64(place)]
+        search.unread[u64(left)], search.urgencies[u64(left)] = feature, urgency
+        search.due[u64(due)] = feature
+        left, due = left + (urgency < level), due + (not urgency < level)
+    return left, due
+
+
+@inlined
+def _read_lists(
+    index: InvertedIndex,
+    features: TextFeatures,
+    lists: Ints,
+    ranges: Ints | None,
+    scale: float,
+    budget: int,
+    search: SearchWorkspace,
+    reached: int,
+) -> tuple[int, int]:
+    """Read these features' lists while the budget lasts. Give the new `reached` and `budget`.
+
+    Each of the three loops asks for the memory that the next one reads.
+    """
+    for feature in lists:
+        _expect_list(index, features.ids[u64(feature)])
+    width, affordable = 2 if ranges is None else len(ranges), 0
+    while affordable < len(lists) and budget > 0:
+        edges = search.edges[affordable * width : (affordable + 1) * width]
+        _find_wanted(index, features.ids[u64(lists[u64(affordable)])], ranges, edges)
+        for edge in range(0, width, 2):
+            first, last = i64(edges[u64(edge)]), i64(edges[u64(edge + 1)])
+            prefetch(index.values, first)
+            prefetch(index.values, last - 1)
+            budget -= last - first
+        affordable += 1
+    for place in range(affordable):
+        feature = u64(lists[u64(place)])
+        weight = features.values[feature] * index.weights[u64(features.ids[feature])] * scale
+        for edge in range(place * width, (place + 1) * width, 2):
+            first, last = i64(search.edges[u64(edge)]), i64(search.edges[u64(edge + 1)])
+            reached = _add_postings(index, search, first, last, weight, reached)
+    return reached, budget
+
+
+@inlined
+def _find_wanted(index: InvertedIndex, feature_id: int, ranges: Ints | None, edges: Ints) -> None:
+    """Fill `edges` with the start and the stop of each run of postings that is to be read in one list."""
+    start, stop = i64(index.bounds[u64(feature_id)]), i64(index.bounds[u64(feature_id + 1)])
+    if ranges is not None and stop - start > _SHORT_LIST:
+        each_first_at_least(index.texts, start, stop, ranges, edges)
+        return
+    for edge in range(len(edges)):
+        edges[u64(edge)] = stop if edge else start

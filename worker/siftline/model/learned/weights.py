@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from siftline.kernels.jit import Floats, Longs, f32, helper, inlined, kernel, u64
-from siftline.kernels.lanes import LANES, aligned_zeros, load, prefetch, spread, store
+from siftline.kernels.lanes import CACHE_LINE, LANES, aligned_zeros, load, prefetch, spread, store
 from siftline.model.features.corpus import Corpus
 from siftline.model.features.tokens import TextFeatures
 from siftline.model.learned import svm
@@ -17,6 +17,7 @@ _MOST_DENSE_BYTES = 40 * 2**20
 _STRONGEST = 8
 """Where the full table would be larger, the rarer features keep only so many of their labels."""
 _LONG_ROW = 256 * LANES
+_WEIGHTS_IN_A_LINE = CACHE_LINE // 2
 
 
 class LearnedWeights(NamedTuple):
@@ -103,17 +104,19 @@ def _replace_weakest(kept: NDArray[np.int16], scales: Floats, code: int, weight:
 
 
 @helper
-def expect_weights(learned: LearnedWeights, features: TextFeatures, count: int) -> None:
-    """Start fetching what `sum_weights` will need for the first `count` features."""
-    for feature in range(count):
-        prefetch(learned.dense, features.ids[u64(feature)] * learned.dense.shape[1])
+def expect_weights(learned: LearnedWeights, features: TextFeatures, start: int, stop: int) -> None:
+    """Start fetching what `sum_weights` will need for these entries of `features`."""
+    width = learned.dense.shape[1]
+    for offset in range(0, width, _WEIGHTS_IN_A_LINE):
+        for entry in range(start, stop):
+            prefetch(learned.dense, features.ids[u64(entry)] * width + offset)
 
 
 @helper
 def sum_weights(
     learned: LearnedWeights, features: TextFeatures, size: int, length: float, scores: Floats
 ) -> None:
-    """Fill `scores`, by code. `size` and `length` are what `weigh_features` gave for the text."""
+    """Fill `scores`, by code. `size` is from `identify_parts`, and `length` from `weigh_features`."""
     common, width = learned.dense.shape
     ids, values = features.ids, features.values
     first = 0

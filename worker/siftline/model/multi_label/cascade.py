@@ -17,7 +17,7 @@ from siftline.model.multi_label.steps import Cuts, Tagged, log_odds_of, run_step
 from siftline.model.references.known_texts import fingerprint, look_up
 from siftline.model.steps import run_without_model
 from siftline.model.text.chunks import Chunk
-from siftline.model.written.scan import Hits
+from siftline.model.written.hits import Hits
 
 _WRITTEN_THRESHOLD = 0.5
 """For a label without references: the probability that its terms give at a sum of 0."""

@@ -14,7 +14,6 @@ from siftline.model.confidence.calibration import CALIBRATED_REFERENCES, FEWEST_
 from siftline.model.confidence.fair_sample import FILED, Trial, fairness, layers, sample, were_asked
 from siftline.model.fast_mode import FastModel
 from siftline.model.features.corpus import count_holders, vectorise
-from siftline.model.fitting import familiar_vocabulary, folds_to_hold_out, read_teachable
 from siftline.model.knn.index import build_index, neighbour_weights
 from siftline.model.learned import svm
 from siftline.model.learned.weights import learn
@@ -22,6 +21,7 @@ from siftline.model.multi_label.calibration import WIDE_GATE, HeldOut, best_f1, 
 from siftline.model.multi_label.label_sets import label_matrix, labels_by_code
 from siftline.model.multi_label.model import EFFORT, ByReference, LabelRule, MultiLabelModel
 from siftline.model.multi_label.steps import Cuts, Tagged, log_odds_of, run_steps
+from siftline.model.preparing import familiar_vocabulary, folds_to_hold_out, read_teachable
 from siftline.model.references.bounds import Keyed
 from siftline.model.references.corrections import in_doubt, may_correct, newest_corrections
 from siftline.model.references.folds import fold_units

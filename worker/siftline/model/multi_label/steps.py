@@ -96,7 +96,7 @@ def run_steps(
 ) -> tuple[Evidence, Answers, NDArray[np.void], Longs, Ints, Floats, Floats]:
     """The arrays of a `Tagged`."""
     model, multi, cuts, texts = fast.value, fitted.value, settings.value, len(hit_bounds) - 1
-    work, sides, labels = new_workspace(fast, packed), new_sides(), len(cuts.passing)
+    work, sides, labels = new_workspace(fast, packed.longest), new_sides(), len(cuts.passing)
     evidence, answers, doubts = np.zeros(texts, EVIDENCE), np.zeros(texts, ANSWER), np.zeros(texts, DOUBT)
     bounds, codes = np.zeros(texts + 1, np.int64), np.empty(2 * texts + labels, np.int32)
     scores = np.zeros((texts if details else 1, len(multi.rule.slopes)), np.float32)

@@ -55,7 +55,7 @@ def fingerprint(texts: Sequence[str]) -> Hashes:
 
 @kernel
 def _fingerprints(packed: PackedTexts) -> Hashes:
-    features, fingerprints = new_features(packed, i64(0)), np.empty(len(packed.bounds) - 1, np.uint64)
+    features, fingerprints = new_features(packed.longest, i64(0)), np.empty(len(packed.bounds) - 1, np.uint64)
     for text in range(len(fingerprints)):
         letter_count = read_features(packed, text, i64(0), features)[0]
         fingerprints[text] = fingerprint_of(features, letter_count)

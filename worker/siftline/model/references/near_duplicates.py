@@ -78,7 +78,7 @@ def _list_signatures(packed: PackedTexts) -> tuple[Ints, Hashes]:
 
     A signature is the sum of the hashes of a text's distinct words without digits, or of all but one of them.
     """
-    features, counts = new_features(packed, i64(_REACH)), np.empty(len(packed.bounds) - 1, np.int32)
+    features, counts = new_features(packed.longest, i64(_REACH)), np.empty(len(packed.bounds) - 1, np.int32)
     signatures, size = np.empty(len(counts) * (2 * _EDGE + 1), np.uint64), 0
     hashes = np.empty(len(features.keys), np.uint64)
     for text in range(len(counts)):

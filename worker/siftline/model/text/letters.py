@@ -7,8 +7,8 @@ bits. From the lowest, they hold its code point (21), its kind (3) and its Unico
 import mmap
 import threading
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +35,6 @@ _CHUNK = 2**17
 """Characters packed at a time: enough to hide the cost of a call, few enough to stay in the cache."""
 _TEXT_OVERHEAD = 16
 """Each text counts as so many characters longer, so that a chunk of empty texts has a limit too."""
-_FEW_TEXTS = 256
-"""Up to so many, adding up the lengths in Python takes less time than looking for cuts with numpy."""
 
 _KINDS = {
     SPACE: regex.compile(" "),
@@ -75,25 +73,29 @@ class Alphabet:
         self._lock = threading.Lock()
 
     def pack(self, texts: Sequence[str]) -> PackedTexts:
-        return self._pack(texts, np.fromiter(map(len, texts), np.int64, len(texts)))
+        return self._pack(texts, _bounds(texts))
 
-    def chunks(self, texts: Sequence[str]) -> Iterator[tuple[Sequence[str], PackedTexts]]:
+    def chunks(self, texts: Sequence[str]) -> Iterable[tuple[Sequence[str], PackedTexts]]:
         """The texts in one or more chunks of bounded size, each as it is and packed."""
-        lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-        if len(texts) <= _FEW_TEXTS and sum(map(len, texts)) <= _CHUNK:
-            yield texts, self._pack(texts, lengths)
-            return
-        # The texts that start within the same `_CHUNK` characters go together.
-        starts = np.cumsum(lengths + _TEXT_OVERHEAD) - lengths
+        bounds = _bounds(texts)
+        if bounds.item(-1) + _TEXT_OVERHEAD * len(texts) <= _CHUNK:
+            return [(texts, self._pack(texts, bounds))]
+        return self._several_chunks(texts, bounds)
+
+    def _several_chunks(
+        self, texts: Sequence[str], bounds: Longs
+    ) -> Iterator[tuple[Sequence[str], PackedTexts]]:
+        """The texts that start within the same `_CHUNK` characters go together."""
+        starts = bounds[:-1] + _TEXT_OVERHEAD * np.arange(1, len(texts) + 1)
         cuts = np.flatnonzero(np.diff(starts // _CHUNK)) + 1
         for start, stop in pairwise([0, *cuts.tolist(), len(texts)]):
             chunk = texts[start:stop]
-            yield chunk, self._pack(chunk, lengths[start:stop])
+            yield chunk, self._pack(chunk, bounds[start : stop + 1] - bounds[start])
 
-    def _pack(self, texts: Sequence[str], lengths: Longs) -> PackedTexts:
+    def _pack(self, texts: Sequence[str], bounds: Longs) -> PackedTexts:
         joined = "".join(texts)
         points = code_points(joined)
-        bounds, longest, any_new = _survey(points, lengths, self._spans, joined.isascii())
+        longest, any_new = _survey(points, bounds, self._spans, joined.isascii())
         if any_new:
             self._enter(np.union1d(points[self._spans[points] == 0], np.arange(128)).tolist())
         return PackedTexts(points, bounds, longest, self._table)
@@ -110,6 +112,11 @@ class Alphabet:
                     self._pool[self._used : self._used + len(letters)] = letters
                     self._spans[point] = self._used * 32 + len(letters)
                     self._used += len(letters)
+
+
+def _bounds(texts: Sequence[str]) -> Longs:
+    bounds: Longs = np.add.accumulate(np.fromiter(chain((0,), map(len, texts)), np.int64, len(texts) + 1))
+    return bounds
 
 
 def code_points(text: str) -> Keys:
@@ -132,17 +139,17 @@ VERBATIM = Alphabet(lambda raw: [ord(raw) | (WORD if _kind(raw) == WORD else SYM
 
 
 @kernel
-def _survey(points: Keys, lengths: Longs, spans: Keys, is_ascii: bool) -> tuple[Longs, int, bool]:
-    """The texts' bounds, the longest one's length, and whether any character has not been met before."""
-    bounds, longest = np.zeros(len(lengths) + 1, np.int64), 0
-    for text in range(len(lengths)):
-        bounds[text + 1], longest = bounds[text] + lengths[text], max(longest, lengths[text])
+def _survey(points: Keys, bounds: Longs, spans: Keys, is_ascii: bool) -> tuple[int, bool]:
+    """The longest text's length, and whether any character has not been met before."""
+    longest = 0
+    for text in range(len(bounds) - 1):
+        longest = max(longest, bounds[text + 1] - bounds[text])
     # All of ASCII is entered at once and in order, so if its last character is there, the rest are.
     any_new = spans[127] == 0
     if not is_ascii:
         for point in points:
             any_new |= spans[point] == 0
-    return bounds, longest, any_new
+    return longest, any_new
 
 
 @helper

@@ -8,7 +8,7 @@ import numpy as np
 
 from siftline.kernels.jit import Bytes, Flags, Ints, Longs, i64, kernel
 from siftline.model.text.letters import Alphabet, PackedTexts, pool_span
-from siftline.model.written.scan import Hits, keep_hits
+from siftline.model.written.hits import Hits, keep_hits
 
 _SMALL, _CAPITAL = 1, 2
 

@@ -19,7 +19,8 @@ from siftline.model.text.labels import spellings
 from siftline.model.text.letters import PackedTexts, code_points
 from siftline.model.text.normalising import normalise
 from siftline.model.written.capitals import CaseCheck, capitals
-from siftline.model.written.scan import Hits, Scanner, first_of_each, join_hits, no_hits, outermost
+from siftline.model.written.hits import Hits, first_of_each, join_hits, no_hits, outermost
+from siftline.model.written.scan import Scanner
 from siftline.model.written.spelling import loosened
 from siftline.model.written.tally import TIE
 from siftline.wording import problem

@@ -50,6 +50,8 @@ def with_plain_breaks(text: str) -> str:
 def _changed(texts: Sequence[str], packed: PackedTexts, with_quoted: bool) -> dict[int, str]:
     """By place in the chunk: the texts that cleaning changes."""
     needs, changed = screen(packed), {}
+    if needs is None:
+        return {}
     for place in needs.nonzero()[0].tolist():
         text = texts[place]
         cleaned = decode_entities(text) if needs.item(place) == DECODING else _read(text, with_quoted)

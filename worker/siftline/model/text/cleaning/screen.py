@@ -38,8 +38,8 @@ class _Cues(NamedTuple):
     points: Keys
 
 
-def screen(packed: PackedTexts) -> Bytes:
-    """By text: what it needs."""
+def screen(packed: PackedTexts) -> Bytes | None:
+    """By text: what it needs. None if no text needs anything."""
     return _screen(packed.points, packed.bounds)
 
 
@@ -67,7 +67,7 @@ _CUES = _cue_table(
 
 
 @kernel
-def _screen(points: Keys, bounds: Longs) -> Bytes:
+def _screen(points: Keys, bounds: Longs) -> Bytes | None:
     needs = np.zeros(len(bounds) - 1, np.uint8)
     narrow, flags = np.zeros(_STRETCH + 2, np.uint8), np.empty(_STRETCH, np.uint8)
     marks, openers = np.empty(_STRETCH // 8, np.uint8), np.empty(_STRETCH // 8, np.uint8)
@@ -79,7 +79,10 @@ def _screen(points: Keys, bounds: Longs) -> Bytes:
             marks[u64(place)] = _gather(eights[u64(place)])
             openers[u64(place)] = _gather(eights[u64(place)] >> u64(1))
         text = _visit(points, bounds, start, text, mark_blocks[:blocks], opener_blocks, needs)
-    return needs
+    for text in range(len(needs)):
+        if needs[text]:
+            return needs
+    return None
 
 
 @helper

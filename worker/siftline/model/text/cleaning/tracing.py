@@ -55,7 +55,8 @@ def trace_visible(text: str) -> Traced:
 
 def trace_cleaning(text: str, *, with_quoted: bool = False) -> tuple[Traced, list[SetAside]]:
     """The text as `clean_texts` leaves it, and the parts of the original that it sets aside, in order."""
-    is_read = screen(FOLDED.pack([text]))[0] == READING
+    needs = screen(FOLDED.pack([text]))
+    is_read = needs is not None and needs[0] == READING
     visible = trace_visible(text) if is_read else _trace_entities(text)
     if not visible.text.strip(BLANKS):
         return untouched(text), []
