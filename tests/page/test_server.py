@@ -6,6 +6,7 @@ import signal
 import tomllib
 from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
@@ -89,7 +90,7 @@ def test_one_of_several_classifiers_gets_files_and_a_table_of_its_own(tmp_path):
     assert result["file"] == str(tmp_path / "mood.draft.jsonl")
 
 
-def test_the_demo_opens_on_the_sample_tickets(tmp_path):
+def test_the_demo_opens_on_the_sample_tickets_and_sigterm_deletes_its_answers(tmp_path):
     process = Spawned(["siftline", "teach", "--demo"], {}, tmp_path)
     try:
         eventually(lambda: process.alive() and "model-written" in process.log(), "the page", 4 * PATIENCE)
@@ -97,8 +98,10 @@ def test_the_demo_opens_on_the_sample_tickets(tmp_path):
         card = json.loads(ask(address, f"/api/card?{urlsplit(address).query}", "{}")[1])["card"]
         assert "refunds" in {each["label"] for each in card["likely"]}
     finally:
-        process.signal(signal.SIGINT)
+        process.signal(signal.SIGTERM)
         assert process.status(PATIENCE) == 0
+    (answers,) = re.findall(r"New answers go to (.+)\. Ctrl-C", process.log())
+    assert not Path(answers).parent.exists()
 
 
 @pytest.mark.parametrize(

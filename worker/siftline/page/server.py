@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import secrets
+import signal
 import socket
 import sys
 from collections.abc import Callable
@@ -142,6 +143,8 @@ def serve(actions: Actions, listener: socket.socket, announce: Callable[[str], N
         proxy_headers=False,
         timeout_graceful_shutdown=2,
     )
+    # Once it has stopped, uvicorn raises the signal again. SIGTERM would then end us before any cleaning up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     announce(f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}")
     sys.setswitchinterval(SWITCH_SECONDS)
     # A full collection would walk the libraries' objects, and stop every thread for a tenth of a second.
