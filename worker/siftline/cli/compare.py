@@ -53,7 +53,7 @@ def command(
     new: Annotated[str, typer.Argument(metavar="NEW", help=_MODEL)],
     file: Annotated[
         str | None,
-        typer.Argument(metavar="[FILE]", help="Texts, with labels or without. - is standard input."),
+        typer.Argument(metavar="FILE", help="Texts, with labels or without. - is standard input."),
     ] = None,
     topic: teaching.Input = None,
     limit: teaching.Limit = teaching.LATEST_RECORDS,

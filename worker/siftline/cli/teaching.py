@@ -40,7 +40,7 @@ LATEST_RECORDS = 10_000
 File = Annotated[
     str | None,
     typer.Argument(
-        metavar="[FILE]", help="Unlabelled text: a table, JSON Lines or lines. - is standard input."
+        metavar="FILE", help="Unlabelled text: a table, JSON Lines or lines. - is standard input."
     ),
 ]
 Input = Annotated[

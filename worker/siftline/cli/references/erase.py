@@ -36,7 +36,7 @@ def command(
     others: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[PLACE]...", help="More files of references, or saved models, such as older ones."
+            metavar="PLACE", help="More files of references, or saved models, such as older ones."
         ),
     ] = None,
     inputs: Annotated[

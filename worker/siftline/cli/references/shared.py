@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from siftline.stream.kafka.clients import Cluster, Topic
 
 File = Annotated[
-    str | None, typer.Argument(metavar="[FILE]", help="JSON Lines or a table. - is standard input.")
+    str | None, typer.Argument(metavar="FILE", help="JSON Lines or a table. - is standard input.")
 ]
 Text = Annotated[str | None, typer.Option(help="One text, in place of a file.")]
 Author = Annotated[str | None, typer.Option(metavar="NAME", help="Only this author's records.")]
