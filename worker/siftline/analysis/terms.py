@@ -86,13 +86,17 @@ def score_terms(dictionary: Dictionary, rows: Sequence[Reference], *, clean: boo
 
 
 def _count(dictionary: Dictionary, rows: Sequence[Reference], clean: bool) -> dict[tuple[str, str], _Hits]:
+    """By label and term as it is written: the rows that it matches."""
     hits: dict[tuple[str, str], _Hits] = defaultdict(_Hits)
-    for row in rows:
-        for key in {(label, term.term) for label, term in dictionary.terms_in(row.text, clean=clean)}:
+    keys = [(label, term.term) for label, term in dictionary.entries]
+    found = dictionary.entries_in_each([row.text for row in rows], clean=clean)
+    for row, entries in zip(rows, found, strict=True):
+        for key in {keys[entry] for entry in entries}:
             hits[key].rows += 1
             if not row.machine:
                 hits[key].judged += 1
-                hits[key].labels.update(row.labels)
+                for label in row.labels:
+                    hits[key].labels[label] += 1
     return hits
 
 

@@ -1,5 +1,6 @@
 """The `siftline` command. Each command's module imports what is slow only once it runs."""
 
+import gc
 import io
 import logging
 import sys
@@ -28,6 +29,10 @@ COMMANDS = (
     "review",
     "replay",
 )
+
+# New objects between two runs of the garbage collector. At Python's own 700 it takes a fifth of a command's
+# time, most of it among numba's objects. More lets cycles wait longer.
+_OBJECTS_PER_COLLECTION = 20_000
 
 
 def _show_version(asked: bool) -> None:
@@ -77,6 +82,7 @@ class _Notices(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: 0 done, 1 failed while running, 2 a wrong call, setting or file."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(handlers=[_Notices()], level=logging.WARNING, force=True)

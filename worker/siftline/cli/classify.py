@@ -1,6 +1,5 @@
 """`siftline classify`"""
 
-import gc
 import logging
 import os
 import sys
@@ -60,7 +59,6 @@ def command(
     models = list(map(_load, classifiers)) if file == "-" else None
     with open_source(file, settings.encoding) as source:
         models = models or list(map(_load, classifiers))
-        gc.freeze()  # Or each full collection walks numba's objects: a tenth of a table's time.
         with progress("Labelling", bool(to) or not sys.stdout.isatty()) as advance:
             job = _Job(models, classifiers, advance)
             _write(job.batches(source), to, [each.output_steps for each in classifiers])

@@ -12,6 +12,8 @@ from siftline.events.labellers import Labellers
 from siftline.events.splicing import new_members
 
 TEXT_FIELD = "text"
+_encode = msgspec.json.Encoder().encode
+_START = b"{%b:" % _encode(TEXT_FIELD)
 
 
 class TextCodec(Codec):
@@ -20,11 +22,27 @@ class TextCodec(Codec):
         (self._lead, *self._afters), self._order = new_members(labellers.outputs)
 
     def decode(self, values: Sequence[bytes], arrival: Arrival | None = None) -> OpenObjects:
-        return OpenObjects.of(map(self._read, values), self._count)
+        texts = self._ordinary_texts(values)
+        if texts is None or list(self._order) != sorted(self._order):
+            return OpenObjects.of(map(self._read, values), self._count)
+        befores = list(map(_START.__add__, map(_encode, texts)))
+        afters = [[after] * len(values) for after in self._afters]
+        return OpenObjects(range(len(values)), [texts] * self._count, {}, [befores, *afters], self._lead)
+
+    def _ordinary_texts(self, values: Sequence[bytes]) -> list[str] | None:
+        """None if a value may need `irregular.as_text`, for a fault or for its byte-order mark."""
+        if max(map(len, values), default=0) > self._settings.max_event_bytes:
+            return None
+        try:
+            texts = list(map(bytes.decode, values))
+        except UnicodeDecodeError:
+            return None
+        joined = "".join(texts)
+        return None if "\0" in joined or "\ufeff" in joined else texts
 
     def _read(self, value: bytes) -> OpenEvent | Failure:
         text = irregular.as_text(value, self._settings)
         if isinstance(text, Failure):
             return text
-        before = msgspec.json.encode({TEXT_FIELD: text})[:-1] + self._lead
+        before = _START + _encode(text) + self._lead
         return OpenEvent([text] * self._count, (before, *self._afters), self._order)

@@ -4,6 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain, compress, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -103,6 +104,7 @@ class _Grid(NamedTuple):
     rows: Iterator[list[str]]
 
 
+@lru_cache(maxsize=4096)  # Readers ask again for each row.
 def column_key(name: str) -> str:
     """What two spellings of one column name share."""
     return "_".join(name.casefold().replace("-", " ").split())

@@ -16,7 +16,7 @@ from siftline.model.results import Match
 from siftline.model.text.cleaning.reduce import clean_texts, visible_text
 from siftline.model.text.cleaning.tracing import Traced, trace_visible
 from siftline.model.text.labels import spellings
-from siftline.model.text.letters import PackedTexts, code_points
+from siftline.model.text.letters import FOLDED, PackedTexts, code_points
 from siftline.model.text.normalising import normalise
 from siftline.model.written.capitals import CaseCheck, capitals
 from siftline.model.written.hits import Hits, first_of_each, join_hits, no_hits, outermost
@@ -109,8 +109,15 @@ class Dictionary:
 
     def terms_in(self, text: str, *, clean: bool = True) -> list[tuple[str, Term]]:
         """The `entries` that count in a text, each once. With `clean`, only in what its writer just said."""
-        said = clean_texts([text]) if clean and not self._verbatim else [text]
-        return [self.entries[entry] for entry in dict.fromkeys(self.hits(said).terms.tolist())]
+        return [self.entries[entry] for entry in next(self.entries_in_each([text], clean=clean))]
+
+    def entries_in_each(self, texts: Sequence[str], *, clean: bool = True) -> Iterator[Iterable[int]]:
+        """`terms_in` for many texts at once, as indexes into `entries`."""
+        for chunk, packed in FOLDED.chunks(clean_texts(texts) if clean and not self._verbatim else texts):
+            hits = self.hits(chunk, packed)
+            entries = hits.terms.tolist()
+            for start, stop in pairwise(hits.bounds.tolist()):
+                yield dict.fromkeys(entries[start:stop])
 
     def sums(self, entries: Iterable[int]) -> dict[str, float]:
         """By label: the summed weights of the terms at these indexes into `self.entries`, each once."""
