@@ -68,3 +68,8 @@ def test_references_of_one_label_get_a_warning(tmp_path):
     assert "warning: Every reference has the label" in siftline("check", "--references", file).out
     file.write_text("text,label\nwin a prize,spam\nsee you at noon,other\n")
     assert "Every reference" not in siftline("check", "--references", file).out
+
+
+def test_a_term_under_two_labels_is_no_slip_where_a_text_may_have_both():
+    Path("a.yaml").write_text("refunds: [money]\npayments: [money]")
+    assert "is under" not in siftline("check", "--dictionary", "a.yaml", "--mode", "multi_label").out

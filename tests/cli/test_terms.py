@@ -57,3 +57,10 @@ def test_exported_learned_terms_label_text_on_their_own():
     assert (
         siftline("eval", "references.csv", "--dictionary", "learned.csv", "--json").json()["accuracy"] > 0.5
     )
+
+
+def test_a_file_without_texts_is_refused_and_the_references_are_not_judged_in_its_place():
+    Path("a.csv").write_text("text,label\n,refunds\n")
+    result = siftline("terms", "a.csv", "--dictionary", "terms.yaml", "--references", "references.csv")
+    assert (result.status, result.out) == (2, "")
+    assert "a.csv: no row has a text" in result.err

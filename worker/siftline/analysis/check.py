@@ -17,6 +17,8 @@ from siftline.wording import UNCALIBRATED, counted, listed, nearest, shorten
 FEW_REFERENCES = 5
 # Texts under two labels that are named one by one. The rest are counted.
 SHOWN_CONFLICTS = 1000
+# How alike two labels are before they are asked about. Lower finds more slips, and more that are none.
+_SAME_LABEL_SIMILARITY = 0.8
 
 # What only someone who expects a regular expression or a wildcard writes. `C++`, `why?` and `f**k` are words.
 _PATTERN = re.compile(
@@ -31,6 +33,7 @@ _PATTERN = re.compile(
 )
 
 Rows = Callable[[], Iterable[tuple[str, Reference]]]
+"""Reads a file from its start, and gives each row with its place."""
 
 
 def describe(model: Classifier) -> Iterator[str]:
@@ -59,7 +62,7 @@ def doubts(model: Classifier, files: Iterable[Rows]) -> Iterator[str]:
         yield from _conflicts(rows)
     counts = _label_counts(model)
     if model.dictionary:
-        yield from _shared_terms(model.dictionary)
+        yield from () if model.multi_label else _shared_terms(model.dictionary)
         yield from _patterns(model.dictionary)
         if counts:
             yield from _labels_without_references(model.dictionary, counts)
@@ -134,8 +137,6 @@ def _lookalikes(labels: Iterable[str]) -> Iterator[str]:
 
 
 def _shared_terms(dictionary: Dictionary) -> Iterator[str]:
-    if dictionary.mode == "multi_label":
-        return
     owners: dict[str, dict[str, str]] = defaultdict(dict)
     for label, terms in dictionary.terms.items():
         for term in terms:
@@ -164,7 +165,7 @@ def _labels_without_references(dictionary: Dictionary, counts: Counter[str]) -> 
     for label in dictionary.labels:
         if label_key(label) in spellings:
             continue
-        if near := nearest(label_key(label), unclaimed, cutoff=0.8):
+        if near := nearest(label_key(label), unclaimed, _SAME_LABEL_SIMILARITY):
             yield f"The dictionary has {label!r} and the references {spellings[near]!r}. Are they one label?"
         else:
             alone.append(label)

@@ -8,6 +8,8 @@ import typer
 
 from siftline.cli.loading import TOPIC_SETTINGS, labelled_rows, load_model
 from siftline.cli.options import Json, To, with_settings
+from siftline.errors import InputError
+from siftline.files.storage import display_name
 from siftline.settings import ModelOptions, Settings, SourceSettings
 from siftline.settings.events import TextSettings
 from siftline.wording import counted, percent
@@ -55,8 +57,13 @@ def command(
     from siftline.files.output import write_rows
 
     model = load_model(settings, "text_column", "label_column") if file else load_model(settings)
-    given = labelled_rows(file, settings, multi_label=model.multi_label) if file else ()
-    rows = [row for _, row in given if row.text.strip()] or model.references
+    rows = list(model.references)
+    if file:
+        rows = [
+            row for _, row in labelled_rows(file, settings, multi_label=model.multi_label) if row.text.strip()
+        ]
+        if not rows:
+            raise InputError(f"{display_name(file)}: no row has a text. Name its column with --text-column.")
     written = []
     if model.dictionary and only != "learned":
         written = score_terms(model.dictionary, rows, clean=model.options.cleans)
