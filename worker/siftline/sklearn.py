@@ -15,6 +15,10 @@ from siftline.model.options import Matching, Mode, ModelOptions, Ties
 from siftline.model.text.normalising import label_key
 
 _DEFAULT = ModelOptions()
+# Above zero, so that classes which are no candidates share what is left.
+_LEAST_SHARE = 1e-9
+# What keeps the predicted class strictly above the next.
+_LEAST_LEAD = 1e-6
 
 
 class SiftlineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -112,15 +116,15 @@ class SiftlineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             probabilities[:, [self._columns[label] for label in self.model_.labels]] = found
             return probabilities
         predictions, candidates = self.model_.classify_with_candidates(_texts(X), classes)
-        # Above zero, so that labels which are no candidates share what is left.
-        shares = np.full((len(predictions), classes), 1e-9)
+        shares = np.full((len(predictions), classes), _LEAST_SHARE)
         for row, answer, running in zip(shares, predictions, candidates, strict=True):
             for candidate in running:
                 row[self._columns[candidate.label]] += candidate.score
             best = self._commonest if answer.label is None else self._columns[answer.label]
             row[best] = 0
             row /= row.sum() or 1
-            on_top = row.max() / (1 + row.max()) + 1e-6 if classes > 1 else 1
+            # The least confidence that is still above the runner-up's part of the rest.
+            on_top = row.max() / (1 + row.max()) + _LEAST_LEAD if classes > 1 else 1
             confidence = max(on_top, 0 if answer.label is None else answer.confidence)
             row *= 1 - confidence
             row[best] = confidence

@@ -11,7 +11,8 @@ UNCALIBRATED = (
     "that a person labelled and that are a fair sample. Corrections do not count."
 )
 
-# Control characters, lone surrogates, and the marks that reverse the direction of what follows.
+# What JSON does not escape, but a terminal acts on: the later control characters, lone surrogates, and the
+# marks that break a line or reverse the direction of what follows.
 _BARE_IN_JSON = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _UNPRINTABLE = re.compile(f"[\x00-\x1f{_BARE_IN_JSON}]")
 _UNPRINTABLE_IN_JSON = re.compile(f"[{_BARE_IN_JSON}]")
@@ -20,6 +21,12 @@ _UNPRINTABLE_IN_JSON = re.compile(f"[{_BARE_IN_JSON}]")
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The choice that `word` is most likely a slip for."""
     return next(iter(get_close_matches(word, choices, n=1, cutoff=cutoff)), None)
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the `nearest` choice, or "" if none is near."""
+    near = nearest(word, choices)
+    return f"Did you mean {near!r}?" if near else ""
 
 
 def problem(detail: ErrorDetails) -> str:
@@ -39,8 +46,9 @@ def printable_json(text: str) -> str:
 
 def shorten(text: str, width: int = 60) -> str:
     """The start of a text, on one line."""
-    line = " ".join(text[: 4 * width].split())
-    return line if len(line) <= width and len(text) <= 4 * width else line[: width - 1] + "…"
+    start = text[: 4 * width]  # Enough to fill the line, unless it is mostly white space.
+    line = " ".join(start.split())
+    return line if len(line) <= width and start == text else line[: width - 1] + "…"
 
 
 def counted(count: int, noun: str) -> str:

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from siftline.events.contract import Failure
 from siftline.events.schemas.avro.codec import AvroCodec
-from siftline.events.schemas.schema import Reference, Schema, Unusable
+from siftline.events.schemas.schema import Schema, Unusable, UsedSchema
 from siftline.model.results import Candidate
 from siftline.paths import NotText, find_text, parse_path
 from tests.events.labelling import ADDED, LABEL, answers, label, labellers
@@ -31,7 +31,7 @@ def record(record_name, **fields):
 
 
 def codec_of(schema, *several, references=(), **one):
-    used = tuple(Reference(each["name"], "s", 1, json.dumps(each)) for each in references)
+    used = tuple(UsedSchema(each["name"], "s", 1, json.dumps(each)) for each in references)
     return AvroCodec(Schema("AVRO", json.dumps(schema), used), labellers(*several, **one))
 
 

@@ -6,7 +6,7 @@ from referencing import Registry
 from referencing.jsonschema import DRAFT7
 
 from siftline.events.schemas.json_schema import JsonSchemaCodec
-from siftline.events.schemas.schema import Reference, Schema, Unusable
+from siftline.events.schemas.schema import Schema, Unusable, UsedSchema
 from tests.events.labelling import label, labellers
 
 TEXT = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
@@ -19,7 +19,7 @@ EVENT = {"text": "hi"}
 
 
 def codec_of(schema, **options):
-    references = tuple(Reference(name, name, 1, json.dumps(each)) for name, each in OTHERS.items())
+    references = tuple(UsedSchema(name, name, 1, json.dumps(each)) for name, each in OTHERS.items())
     return JsonSchemaCodec(Schema("JSON", json.dumps(schema), references), labellers(**options))
 
 

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from siftline.events.schemas.framing import Mark, by_message, message_indices
 from siftline.events.schemas.protobuf.codec import ProtobufCodec
 from siftline.events.schemas.protobuf.descriptors import link, load_files, to_base64
-from siftline.events.schemas.schema import Reference, Schema, Unusable
+from siftline.events.schemas.schema import Schema, Unusable, UsedSchema
 from siftline.model.results import Candidate
 from siftline.paths import NotText, find_text, parse_path
 from tests.events.labelling import ADDED, LABEL, answers, label, labellers
 
 Field = descriptor_pb2.FieldDescriptorProto
-WHO = Reference("who.proto", "who", 1, 'syntax = "proto3"; package people; message Who { string name = 1; }')
+WHO = UsedSchema("who.proto", "who", 1, 'syntax = "proto3"; package people; message Who { string name = 1; }')
 SHOP = """
 syntax = "proto3";
 package shop;

@@ -9,8 +9,8 @@ from confluent_kafka.serialization import SerializationContext
 from google.protobuf import json_format, message_factory
 
 from siftline.events.schemas.protobuf.descriptors import link, load_files
-from siftline.events.schemas.schema import Reference
 from siftline.events.schemas.schema import Schema as OwnSchema
+from siftline.events.schemas.schema import UsedSchema
 from tests.commands import siftline
 
 REFUND, PARCEL = "where is my refund", "the parcel is late"
@@ -35,7 +35,7 @@ def avro(name="Ticket", **fields):
 
 
 def ticket_class(text, who=WHO):
-    schema = OwnSchema("PROTOBUF", text, (Reference("who.proto", "", 1, who),))
+    schema = OwnSchema("PROTOBUF", text, (UsedSchema("who.proto", "", 1, who),))
     return message_factory.GetMessageClass(link(load_files(schema)).message_types_by_name["Ticket"])
 
 

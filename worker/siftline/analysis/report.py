@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from siftline.analysis.evaluate import Evaluation, Outcome
+from siftline.analysis.figures import Evaluation, Outcome
 from siftline.analysis.thresholds import SHOWN
 from siftline.files.storage import Uri, display_name, replacing
 from siftline.model.inputs import Label
@@ -34,13 +34,14 @@ def write_report(uri: Uri, result: Evaluation, outcomes: Sequence[Outcome], scor
     """`scored` is the file of labelled rows; None after cross-validation."""
     wrong = (outcome for outcome in outcomes if not outcome.right)
     curve = [point for point in result.coverage if point.accuracy is not None]
+    lowest = min((point.accuracy or 0 for point in curve), default=0)
     write_page(
         uri,
         "report.html",
         result=result,
         scored=scored and display_name(scored).rsplit("/", 1)[-1],
         curve=curve,
-        curve_floor=min(0.9, math.floor(10 * min((point.accuracy or 0 for point in curve), default=0)) / 10),
+        curve_floor=min(0.9, math.floor(10 * lowest) / 10),  # The axis starts at a whole tenth.
         matrix=None if result.multi_label else _matrix(result, outcomes),
         confusions=result.confusions[:SHOWN_CONFUSIONS],
         shown_labels=SHOWN_LABELS,

@@ -19,8 +19,9 @@ _USUAL = 0.1
 """Where the search starts: a row that is found is worth nine false alarms. A few dozen rows of a label would
 move a threshold that followed them alone mostly by chance."""
 _WANTED_RECALL, LEAST_PRECISION = 0.95, 0.65
-"""Both leave some room for new rows, which differ from the scored ones by a few points."""
+"""What a suggestion aims for. Both leave room for new rows, which differ from these by a few points."""
 FEWEST_ROWS = 10
+"""A label with fewer gets no suggestion, which would follow chance."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class ThresholdCounts:
             self._found[place] += (given & right).sum(axis=0)
 
     def _marked(self, lists: LabelLists) -> Flags:
+        """(rows, labels): whether a row's list has the label."""
         marked = np.zeros((len(lists), len(self._labels)), bool)
         for row, labels in enumerate(lists):
             marked[row, [self._code_of[key] for key in map(label_key, labels) if key in self._code_of]] = True

@@ -60,8 +60,8 @@ def _check_model(settings: Settings) -> int:
         settings.encoding,
         settings.label_separator if model.multi_label else None,
     )
-    again = [file for file in files if can_be_read_again(file.uri)]
-    found = list(doubts(model, [partial(read_labelled, *file, unlabelled=True) for file in again]))
+    rereadable = [file for file in files if can_be_read_again(file.uri)]
+    found = list(doubts(model, [partial(read_labelled, *file, unlabelled=True) for file in rereadable]))
     found += check_routed_labels(settings, model.labels, starting=True)
     prefix = f"{settings.name}: " if settings.table_name else ""
     for line in (*describe(model), *scored, *(f"warning: {doubt}" for doubt in found)):

@@ -75,7 +75,7 @@ def _load(classifier: Settings) -> "Classifier":
         return load_model(classifier, *([] if classifier.chosen_text_fields else ["text_column"]))
 
 
-class _Batch(NamedTuple):
+class _Labelled(NamedTuple):
     """Some of the file's events, what was read of them, and each classifier's answers."""
 
     values: Sequence[bytes]
@@ -99,16 +99,16 @@ class _Job:
         self.done = self.failed = 0
         self._named: set[tuple[str, int]] = set()
 
-    def batches(self, source: Source) -> Iterator["_Batch"]:
+    def batches(self, source: Source) -> Iterator["_Labelled"]:
         from siftline.events.codec import Answers
         from siftline.events.formats import file_as_events_for, open_file_decoder
         from siftline.model.text.chunks import shared
         from siftline.pacing import BatchSizer
 
         blocks, classifiers = file_as_events_for(source, self.classifiers)
-        decode, sizer, before = open_file_decoder(classifiers), BatchSizer(), 0
+        decode, sizer, read_before = open_file_decoder(classifiers), BatchSizer(), 0
         for values, place in blocks:
-            after = source.stream.tell() if source.size else 0
+            read = source.stream.tell() if source.size else 0
             for part in sizer.slices(len(values)):
                 decoded = decode(batch := values[part])
                 for row, failure in decoded.failures.items():
@@ -116,15 +116,15 @@ class _Job:
                         self._fail(place(part.start + row), failure, self.done + bisect(decoded.rows, row))
                 if decoded.rows:
                     pairs = zip(self.models, shared(decoded.texts), strict=True)
-                    yield _Batch(
+                    yield _Labelled(
                         batch, decoded, [Answers(each.classify(own), each.version) for each, own in pairs]
                     )
                 self.done += len(decoded.rows)
-                self.advance(before + (after - before) * part.stop / len(values), source.size)
-            before = after
+                self.advance(read_before + (read - read_before) * part.stop / len(values), source.size)
+            read_before = read
 
     def _fail(self, place: str, failure: "Failure", labelled_before: int) -> None:
-        """A run of rows with one fault, as a wrong setting gives, is named once."""
+        """A run of rows with one fault and no labelled row between them is named once."""
         self.failed += 1
         run = (failure.reason, labelled_before)
         if run not in self._named and len(self._named) < NAMED_FAILURES:
@@ -132,7 +132,7 @@ class _Job:
             log.warning("%s: %s", place, failure.detail)
 
 
-def _write(batches: Iterator[_Batch], to: str | None, outputs: Sequence[Steps]) -> None:
+def _write(batches: Iterator[_Labelled], to: str | None, outputs: Sequence[Steps]) -> None:
     from siftline.cli.display import put_json_lines
 
     if to is None:
@@ -144,12 +144,12 @@ def _write(batches: Iterator[_Batch], to: str | None, outputs: Sequence[Steps]) 
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     elif suffix_of(to) == ".jsonl":
         with replacing(to) as draft, draft.open("wb") as file:
-            file.writelines(map(_Batch.as_json_lines, batches))
+            file.writelines(map(_Labelled.as_json_lines, batches))
     else:
         _write_table(batches, to, outputs)
 
 
-def _write_table(batches: Iterator[_Batch], to: str, outputs: Sequence[Steps]) -> None:
+def _write_table(batches: Iterator[_Labelled], to: str, outputs: Sequence[Steps]) -> None:
     from siftline.events.contract import Classification
     from siftline.events.table_rows import label_as_cells
     from siftline.files.bulk.table import Table
@@ -166,4 +166,4 @@ def _write_table(batches: Iterator[_Batch], to: str, outputs: Sequence[Steps]) -
         )
         write_labelled_rows(to, rows, outputs, parts)
     else:
-        write_events(to, map(_Batch.as_json_lines, batches), outputs, parts)
+        write_events(to, map(_Labelled.as_json_lines, batches), outputs, parts)

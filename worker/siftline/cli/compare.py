@@ -13,13 +13,14 @@ from pydantic import create_model
 
 from siftline.cli import teaching
 from siftline.cli.loading import labelled_rows, load_model
-from siftline.cli.options import Json, To, with_settings
+from siftline.cli.options import Json, Report, To, with_settings
 from siftline.errors import UsageError
 from siftline.files.storage import can_be_read_again, display_name, is_folder, open_source, suffix_of
 from siftline.settings import EventSettings, RegistrySettings, Settings, SourceSettings
 from siftline.settings.connection import ConnectionSettings
 from siftline.settings.live import ReferencesTopicSettings
 from siftline.settings.load import load_settings
+from siftline.settings.sources import MODEL_SOURCES
 from siftline.wording import counted, percent, shorten
 
 if TYPE_CHECKING:
@@ -28,18 +29,18 @@ if TYPE_CHECKING:
 
 # What fits a screen; --json and --report hold the rest.
 SHOWN_MOVES = SHOWN_LABELS = 12
-_MODEL = "A saved model's folder, or a config file."
+_MODEL_HELP = "A saved model's folder, or a config file."
 # OLD and NEW say where the models come from, so of the sources' settings only those about reading are flags.
-_READING: dict[str, Any] = {
+_READING_FIELDS: dict[str, Any] = {
     name: (field.annotation, field)
     for name, field in SourceSettings.model_fields.items()
-    if name not in ("dictionary", "references", "model")
+    if name not in MODEL_SOURCES
 }
-_Columns = create_model("_Columns", __config__={"defer_build": True}, **_READING)
+_ReadingSettings = create_model("_ReadingSettings", __config__={"defer_build": True}, **_READING_FIELDS)
 
 
 @with_settings(
-    _Columns,
+    _ReadingSettings,
     EventSettings,
     ReferencesTopicSettings,
     ConnectionSettings,
@@ -49,8 +50,8 @@ _Columns = create_model("_Columns", __config__={"defer_build": True}, **_READING
 def command(
     settings: Settings,
     context: typer.Context,
-    old: Annotated[str, typer.Argument(metavar="OLD", help=_MODEL)],
-    new: Annotated[str, typer.Argument(metavar="NEW", help=_MODEL)],
+    old: Annotated[str, typer.Argument(metavar="OLD", help=_MODEL_HELP)],
+    new: Annotated[str, typer.Argument(metavar="NEW", help=_MODEL_HELP)],
     file: Annotated[
         str | None,
         typer.Argument(metavar="FILE", help="Texts, with labels or without. - is standard input."),
@@ -64,16 +65,14 @@ def command(
         ),
     ] = None,
     as_json: Json = False,
-    report: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Write one self-contained HTML page.")
-    ] = None,
+    report: Report = None,
     to: To = None,
 ) -> None:
     """Show which labels move between two models, and who is right.
 
     Exits with status 1 if the new one is clearly worse on labelled rows. --to writes the rows that move.
     """
-    from siftline.analysis.comparing.comparison import Moved, compare_rows
+    from siftline.analysis.comparing.comparison import PairedRow, compare_rows
     from siftline.analysis.comparing.report import write_report
     from siftline.cli.display import progress, show_json
     from siftline.files.output import write_rows
@@ -91,8 +90,8 @@ def command(
     if file is None or topic:
         rows = [Reference(text, "") for text in teaching.unlabelled_texts(reading, file, topic, limit)]
     else:
-        lists = any(model.multi_label for model in models)
-        rows = _file_rows(file, reading, lists, must_have_labels=bool(context.params["label_column"]))
+        multi_label = any(model.multi_label for model in models)
+        rows = _file_rows(file, reading, multi_label, must_have_labels=bool(context.params["label_column"]))
     with progress("Comparing") as advance:
         result = compare_rows(models[0], models[1], rows, advance)
     result.notes.extend(_settings_notes(*sides, both_configs=_is_config(old) and _is_config(new)))
@@ -107,9 +106,11 @@ def command(
             texts = display_name(file) if file else ", ".join(teaching.input_topics(reading, topic))
             write_report(report, result, display_name(old), display_name(new), texts.rsplit("/", 1)[-1])
         if to:
-            lists = result.multi_label
-            moved = ([text, *(_cell(each, lists) for each in rest)] for text, *rest in result.moved_rows)
-            write_rows(to, Moved._fields, moved)
+            moved = (
+                [text, *(_cell(each, result.multi_label) for each in rest)]
+                for text, *rest in result.moved_rows
+            )
+            write_rows(to, PairedRow._fields, moved)
     finally:
         if as_json:
             figures = asdict(replace(result, moved_rows=[]))
@@ -187,12 +188,14 @@ def _settings_notes(old: Settings, new: Settings, *, both_configs: bool) -> list
     return notes
 
 
-def _cell(labels: tuple[str, ...] | None, lists: bool) -> tuple[str, ...] | str | None:
-    return labels if lists else labels[0] if labels else None
+def _cell(labels: tuple[str, ...] | None, multi_label: bool) -> tuple[str, ...] | str | None:
+    if multi_label:
+        return labels
+    return labels[0] if labels else None
 
 
 def _show(result: "Comparison", old: str, new: str) -> None:
-    from siftline.cli.display import show, show_table
+    from siftline.cli.display import show, show_table, title_of_part
 
     judged = result.judgement
     for word, uri, side in (("Old", old, result.old), ("New", new, result.new)):
@@ -208,7 +211,7 @@ def _show(result: "Comparison", old: str, new: str) -> None:
         *(f"Note: {note}" for note in result.notes),
     )
     show_table(
-        _title("Moves, commonest first", SHOWN_MOVES, len(result.moves)),
+        title_of_part("Moves, commonest first", SHOWN_MOVES, len(result.moves)),
         ["old", "new", ">texts", *([">old right", ">new right"] if judged else []), "example"],
         [
             (
@@ -223,7 +226,7 @@ def _show(result: "Comparison", old: str, new: str) -> None:
     )
     changed = [(label, each) for label, each in result.labels.items() if each.lost or each.gained]
     show_table(
-        _title("Labels that change most", SHOWN_LABELS, len(changed)),
+        title_of_part("Labels that change most", SHOWN_LABELS, len(changed)),
         ["label", ">old", ">new", ">lost", ">gained", *([">old F1", ">new F1"] if judged else [])],
         [
             (
@@ -233,7 +236,3 @@ def _show(result: "Comparison", old: str, new: str) -> None:
             for label, each in changed[:SHOWN_LABELS]
         ],
     )
-
-
-def _title(title: str, shown: int, count: int) -> str:
-    return f"{title} ({shown} of {count:,})" if count > shown else title

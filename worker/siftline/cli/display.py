@@ -69,8 +69,15 @@ def show_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[objec
         )
 
 
+def title_of_part(title: str, shown: int, count: int) -> str:
+    """The title of a table that has room for only `shown` of `count` rows."""
+    return f"{title} ({shown} of {count:,})" if count > shown else title
+
+
 def _cell(value: object) -> str:
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+    if value is None:
+        return "-"
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def waiting(message: str) -> AbstractContextManager[object]:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from siftline.cli.loading import TOPIC_SETTINGS, labelled_rows, load_model
-from siftline.cli.options import Json, To, with_settings
+from siftline.cli.options import Json, Report, To, with_settings
 from siftline.settings import ModelOptions, Settings, SourceSettings
 from siftline.settings.events import TextSettings
 from siftline.wording import counted, percent
 
 if TYPE_CHECKING:
-    from siftline.analysis.evaluate import Evaluation
+    from siftline.analysis.figures import Evaluation
     from siftline.analysis.thresholds import LabelThresholds, Trade
 
 # What fits a screen; --json and --report hold the rest.
@@ -28,14 +28,13 @@ def command(
         typer.Argument(metavar="FILE", help="Labelled rows. Without it, the references are cross-validated."),
     ] = None,
     as_json: Json = False,
-    report: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Write one self-contained HTML page.")
-    ] = None,
+    report: Report = None,
     to: To = None,
     folds: Annotated[int, typer.Option(min=2, metavar="NUMBER", help="Folds of the cross-validation.")] = 5,
 ) -> None:
     """Score a model against labelled rows."""
-    from siftline.analysis.evaluate import Outcome, cross_validate, evaluate
+    from siftline.analysis.evaluate import cross_validate, evaluate
+    from siftline.analysis.figures import Outcome
     from siftline.analysis.report import write_report
     from siftline.cli.display import progress, show_json
     from siftline.files.output import write_rows
@@ -58,7 +57,7 @@ def command(
 
 
 def _show(result: "Evaluation") -> None:
-    from siftline.cli.display import show, show_table
+    from siftline.cli.display import show, show_table, title_of_part
 
     method = f"{result.folds}-fold cross-validation of " if result.folds else ""
     show(
@@ -77,7 +76,7 @@ def _show(result: "Evaluation") -> None:
     )
     labels = list(result.labels.items())
     show_table(
-        "Labels, weakest first" + (f" ({SHOWN_LABELS} of {len(labels):,})" if labels[SHOWN_LABELS:] else ""),
+        title_of_part("Labels, weakest first", SHOWN_LABELS, len(labels)),
         ["label", ">rows", ">precision", ">recall", ">F1"],
         [(name, s.rows, *map(percent, (s.precision, s.recall, s.f1))) for name, s in labels[:SHOWN_LABELS]],
     )
@@ -107,7 +106,7 @@ def _show(result: "Evaluation") -> None:
 
 def _show_thresholds(thresholds: dict[str, "LabelThresholds"]) -> None:
     from siftline.analysis.thresholds import SHOWN
-    from siftline.cli.display import show_table
+    from siftline.cli.display import show_table, title_of_part
 
     def cell(trade: "Trade") -> str:
         return "/".join(
@@ -116,8 +115,9 @@ def _show_thresholds(thresholds: dict[str, "LabelThresholds"]) -> None:
 
     labels = list(thresholds.items())
     show_table(
-        "Choosing label_thresholds: recall/precision in %, lowest recall first"
-        + (f" ({SHOWN_LABELS} of {len(labels):,})" if labels[SHOWN_LABELS:] else ""),
+        title_of_part(
+            "Choosing label_thresholds: recall/precision in %, lowest recall first", SHOWN_LABELS, len(labels)
+        ),
         ["label", ">rows", ">threshold", ">now", *(f">{threshold}" for threshold in SHOWN)],
         [
             (

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
     from siftline.model.results import Explanation
 
-NEIGHBOUR_CHARACTERS = 120
+# Of a reference, or of a part that was set aside.
+SHOWN_CHARACTERS = 120
 
 
 @with_settings(SourceSettings, ModelOptions, *TOPIC_SETTINGS)
@@ -99,7 +100,7 @@ def _show(why: "Explanation", distance: str) -> None:
             if each.decided
         ),
     )
-    parts = [(kind, shorten(why.text[start:end], NEIGHBOUR_CHARACTERS)) for start, end, kind in why.set_aside]
+    parts = [(kind, shorten(why.text[start:end], SHOWN_CHARACTERS)) for start, end, kind in why.set_aside]
     markup = [("markup", "HTML tags or quote marks")] if any(kind == "markup" for kind, _ in parts) else []
     show_table("Set aside", ["as", "text"], [part for part in parts if part[0] != "markup"] + markup)
     terms = dict.fromkeys((m.term, m.label, f"{m.weight:g}", "pinned" if m.pin else "") for m in why.matches)
@@ -116,7 +117,7 @@ def _show(why: "Explanation", distance: str) -> None:
             (
                 f"{n.distance:.3f}",
                 ", ".join(labels_of(n.label)) or "(none)",
-                shorten(n.text, NEIGHBOUR_CHARACTERS),
+                shorten(n.text, SHOWN_CHARACTERS),
             )
             for n in why.neighbours
         ],

@@ -46,6 +46,9 @@ To = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Report = Annotated[
+    str | None, typer.Option("--report", metavar="FILE", help="Write one self-contained HTML page.")
+]
 
 
 class StrictCommand(TyperCommand):
@@ -101,7 +104,9 @@ def shown_default(field: FieldInfo) -> str:
     default = field.get_default(call_default_factory=True)
     if is_list(field) or is_mapping(field):
         return ",".join(default or ())
-    return "" if default is None else str(default).lower() if isinstance(default, bool) else str(default)
+    if isinstance(default, bool):
+        return str(default).lower()
+    return "" if default is None else str(default)
 
 
 def _flag(name: str, field: FieldInfo) -> Any:

@@ -2,7 +2,7 @@
 
 import json
 from codecs import BOM_UTF8
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -44,7 +44,7 @@ class _Grown(NamedTuple):
     start: bytes
     """The labelled envelope, up to its payload."""
     parents: list[Steps]
-    """The structs of the original schema that hold a label, outermost first. The payload itself is none."""
+    """The structs inside the original payload's schema that hold a label, outermost first."""
 
 
 class _Opened(NamedTuple):
@@ -79,12 +79,12 @@ class ConnectCodec(Codec):
         return grown if isinstance(grown, Failure) else _Opened(grown, bytes(envelope.payload))
 
     def _grow(self, written: bytes) -> _Grown | Failure:
-        schema, parents = json.loads(written.decode()), set[Steps]()
+        """The schema with a field for each label."""
+        schema = json.loads(written.decode())
+        outputs = [output.steps for output in self._labellers.outputs] if schema is not None else []
         try:
-            for steps, _ in self._labellers.outputs if schema is not None else ():
-                parents.update(
-                    steps[:depth] for depth in range(1, len(steps)) if _has(written, steps[:depth])
-                )
+            parents = {parent for steps in outputs for parent in _declared_parents(schema, steps)}
+            for steps in outputs:
                 _declare(schema, steps)
         except (LookupError, TypeError, AttributeError):
             return _NOT_STRUCT
@@ -97,11 +97,13 @@ def _field(struct: dict[str, Any], name: str) -> dict[str, Any] | None:
     return next((field for field in struct["fields"] if field["field"] == name), None)
 
 
-def _has(written: bytes, steps: Steps) -> bool:
-    schema = json.loads(written)
-    for step in steps:
-        schema = schema and _field(schema, step)
-    return bool(schema)
+def _declared_parents(struct: dict[str, Any], steps: Steps) -> Iterator[Steps]:
+    """The paths of those fields on the way to an output that the schema has already."""
+    for depth, step in enumerate(steps[:-1], 1):
+        if not (parent := _field(struct, step)):
+            return
+        struct = parent
+        yield steps[:depth]
 
 
 def _declare(struct: dict[str, Any], steps: Steps) -> None:
@@ -150,4 +152,6 @@ def _with_nulls(payload: bytes, labelled: bytes, parents: list[Steps]) -> bytes:
             nulls.append(steps)
     if not nulls:
         return labelled
-    return b"null".join(open_gaps(labelled.decode(), [Output(steps, True) for steps in nulls]).pieces)
+    return b"null".join(
+        open_gaps(labelled.decode(), [Output(steps, overwrite=True) for steps in nulls]).pieces
+    )

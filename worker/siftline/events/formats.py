@@ -17,6 +17,9 @@ from siftline.files.storage import Source
 from siftline.paths import quoted
 from siftline.settings import EventSettings, Settings
 
+# More than Kafka can hold.
+_ANY_SIZE = 2**31
+# What a binary value fails with, when it is read as text.
 _BINARY = (Reason.NOT_UTF8, Reason.NOT_JSON, Reason.NOT_OBJECT, Reason.TOO_DEEP)
 _FORMATS: dict[str, Callable[[Labellers], Codec]] = {
     "json": JsonCodec,
@@ -62,7 +65,7 @@ class _WithoutRegistry(Codec):
 def open_review_codec(settings: Settings) -> Codec:
     """The codec that reads the review topic of a worker with these settings. That topic holds JSON."""
     fields = [TEXT_FIELD] if settings.format == "text" else settings.text_fields
-    form = {"format": "json", "text_fields": fields, "overwrite": True, "max_event_bytes": 2**31}
+    form = {"format": "json", "text_fields": fields, "overwrite": True, "max_event_bytes": _ANY_SIZE}
     return open_codec(settings.model_copy(update=form | {"schema_registry": None}))
 
 

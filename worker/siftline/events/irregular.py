@@ -74,6 +74,7 @@ def read(value: bytes, labellers: Labellers) -> OpenEvent | Failure:
 def _too_deep(value: bytes) -> bool:
     if value.count(b"[") + value.count(b"{") <= MAX_DEPTH:
         return False
+    # Without escapes, each quote opens or closes a string. The bit 0x20 makes square brackets curly ones.
     plain = np.frombuffer(value.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
     outside_strings = plain[~np.logical_xor.accumulate(plain == ord('"'))] | 0x20
     steps = (outside_strings == ord("{")).astype(np.int8) - (outside_strings == ord("}"))

@@ -23,8 +23,6 @@ from siftline.kernels.jit import Bytes, Flags, Longs, kernel
 from siftline.paths import Steps
 
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
-
-
 # msgspec takes no field whose name holds one of these.
 _ESCAPED = re.compile(r'["\\\x00-\x1f]')
 
@@ -35,9 +33,8 @@ class JsonCodec(Codec):
         (self._lead, *self._afters), self._order = new_members(labellers.outputs)
         readings = [[path.steps or () for path in paths] for paths in labellers.readings]
         paths = list(dict.fromkeys(chain(*readings)))
-        self._quick = _can_be_quick(paths, labellers.output_names) and list(self._order) == sorted(
-            self._order
-        )
+        in_order = list(self._order) == sorted(self._order)
+        self._quick = in_order and _can_be_quick(paths, labellers.output_names)
         if self._quick:
             event_type = _event_type(paths, labellers.output_names)
             self._parse: Callable[[bytes], Any] = msgspec.json.Decoder(event_type).decode
@@ -114,6 +111,7 @@ class _Absent:
 
 
 def _attribute(key: str) -> str:
+    """A Python name for any key."""
     return "f" + key.encode().hex()
 
 

@@ -79,7 +79,7 @@ def new_members(outputs: tuple[Output, ...]) -> Gaps:
 
 
 def _open_gap(source: str, steps: Steps, *, overwrite: bool) -> _Gap:
-    """The field becomes its parent's last."""
+    """Cut an object open at one output field, which becomes the last member of its parent."""
     members = list(_members(source))
     same = [member for member in members if member.key == steps[0]]
     if len(steps) > 1 and same and isinstance((parent := same[-1]).value, dict):
@@ -98,6 +98,8 @@ def _new_keys(steps: Steps) -> str:
 
 
 def _members(source: str) -> Iterator[_Member]:
+    """The top-level members of a valid JSON object, with their offsets."""
+
     def past_punctuation(at: int) -> int:
         found = _PUNCTUATION.match(source, at)
         assert found

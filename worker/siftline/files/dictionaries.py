@@ -18,11 +18,13 @@ from siftline.model.inputs import Term
 from siftline.model.options import Mode
 from siftline.model.text.labels import label_fault, tidy_label
 from siftline.model.written.dictionary import Dictionary
-from siftline.wording import nearest, problem
+from siftline.wording import did_you_mean, nearest, problem
 
 _SHAPE = 'Give each label a list of terms, as in {"refunds": ["refund", "money back"]}.'
 # What YAML's aliases may repeat. A few lines of them can stand for millions of terms.
 MAX_REPEATED_VALUES, MAX_REPEATED_CHARACTERS = 100_000, 2_000_000
+# How like an option a column's name must be to count as a slip for it. Lower refuses more columns of notes.
+_SLIP_SIMILARITY = 0.66
 # One or two decimals only: 1,500 could be a thousand and a half.
 _DECIMAL_COMMA = re.compile(r"^([+-]?\d+),(\d\d?)$")
 
@@ -165,7 +167,7 @@ def _from_rows(source: Source) -> Iterator[_Entry]:
         cells = {column_key(name): value for name, value in row.cells.items()}
         # Other columns are the analyst's own notes, unless they look like a misspelt option.
         for name in cells.keys() - Term.model_fields.keys() - notes:
-            if near := nearest(name, Term.model_fields.keys() - cells.keys(), cutoff=0.66):
+            if near := nearest(name, Term.model_fields.keys() - cells.keys(), _SLIP_SIMILARITY):
                 raise InputError(f"{source.name}: unknown column {name!r}. Did you mean {near!r}?")
             notes.add(name)
         options = [(name, value) for name, value in cells.items() if name not in notes]
@@ -180,8 +182,7 @@ def _term(place: str, members: Iterable[tuple[str, Any]]) -> Term:
     for key, value in members:
         name = column_key(key)
         if name not in Term.model_fields:
-            near = nearest(name, Term.model_fields)
-            cure = f"Did you mean {near!r}?" if near else f"A term has {', '.join(Term.model_fields)}."
+            cure = did_you_mean(name, Term.model_fields) or f"A term has {', '.join(Term.model_fields)}."
             raise InputError(f"{place}: unknown option {key!r}. {cure}")
         if name in options:
             raise InputError(f"{place}: {name!r} is given twice. Give each term an entry of its own.")

@@ -61,7 +61,13 @@ def writing(uri: Uri) -> Iterator[Path]:
             raise SiftlineError(f"{display_name(uri)}: cannot write: {error.strerror}") from None
 
 
+def fits_cell(text: str) -> bool:
+    """As Excel counts: in UTF-16, where an emoji takes two units."""
+    return len(text) <= CELL_CHARACTERS // 2 or len(text.encode("utf-16-le")) <= 2 * CELL_CHARACTERS
+
+
 def _flat(value: Any) -> str | float:
+    """A value as one cell: a text or a number as it is, and anything else as JSON."""
     if isinstance(value, str) or type(value) is int or isinstance(value, float):
         return value
     return "" if value is None else json.dumps(value, ensure_ascii=False)
@@ -127,7 +133,7 @@ def _write_cell(sheet: Any, row: int, column: int, cell: str | float) -> None:
         sheet.write_number(row, column, cell)
         return
     text = str(cell).encode(errors="backslashreplace").decode()
-    if len(text.encode("utf-16-le")) // 2 > CELL_CHARACTERS:
+    if not fits_cell(text):
         raise OverflowError(
             f"row {row + 1}: a cell holds {CELL_CHARACTERS:,} characters, and an emoji counts as two"
         )

@@ -121,11 +121,10 @@ def _array_items(source: Source) -> Iterator[Any]:
                     break
                 yield value
                 done, opening = stop, _COMMA
+        # Where in the file the rest of `text` starts, for a message.
         newline = text.rfind("\n", 0, done)
-        lines, column = (
-            lines + text.count("\n", 0, done),
-            column + done if newline < 0 else done - newline - 1,
-        )
+        lines += text.count("\n", 0, done)
+        column = column + done if newline < 0 else done - newline - 1
         text = text[done:]
     if opening is _ARRAY_START or text.strip(" \t\r\n") != "]":
         # Empty, or broken. A stand-in for the items that were read lets the parser name the place.
@@ -134,6 +133,7 @@ def _array_items(source: Source) -> Iterator[Any]:
 
 
 def _spelling(place: str, cells: dict[str, Any], column: str) -> str:
+    """The key under which a row has this column."""
     for key in cells:
         if column_key(key) == column_key(column):
             return key

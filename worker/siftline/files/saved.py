@@ -47,6 +47,8 @@ _FITTED_BY = f"revision {REVISION}, Unicode {unicodedata.unidata_version}, layou
 """The saved arrays are used only where all three agree. So an array can be renamed within a revision."""
 _NOT_FITTED = {"min_confidence", "min_lead", "k", "ties", "seed", "label_thresholds"}
 """Settings that can change without a refit."""
+_FORMAT_1_FIELDS = 4
+"""Of a reference, the first release knows the text, the label, `machine` and the offset."""
 
 
 def save(cascade: Cascade, lineage: Lineage, folder: Uri) -> None:
@@ -130,7 +132,7 @@ def _sources(cascade: Cascade) -> dict[str, Any]:
             "match": dictionary.match,
             "lowercase": dictionary.lowercase,
         },
-        "references": [row if row.random else row[:4] for row in cascade.references],
+        "references": [row if row.random else row[:_FORMAT_1_FIELDS] for row in cascade.references],
         "left_out": cascade.left_out,
     }
 
@@ -144,6 +146,8 @@ def arrays_of(cascade: Cascade) -> dict[str, Any]:
 
 
 def _unflatten(kind: Any, arrays: Any, prefix: str) -> Any:
+    """The named tuple of this type whose arrays were saved under `_array_names`."""
+
     def field(name: str, hint: Any) -> Any:
         if hasattr(hint, "_fields"):
             return _unflatten(hint, arrays, f"{prefix}{name}.")

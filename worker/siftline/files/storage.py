@@ -23,10 +23,13 @@ Uri = str | os.PathLike[str]
 HEAD_BYTES = 8 * 2**20
 # Bytes that are decoded at a time. More spreads the cost of a call, and falls out of the processor's cache.
 PIECE_BYTES = 2**19
+# Enough for a title and a header, or for the first object.
+_START_BYTES = 4096
 # The encodings that a file may have. JSON, YAML and TOML are Unicode by their standards. A spreadsheet or
 # an editor may save in any.
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le")
 SPREADSHEET = None
+"""Any encoding."""
 # An accented letter or a curly quote in UTF-8.
 _UTF8_LATIN = re.compile(rb"\xc3[\xa1-\xbf]|\xe2\x80[\x90-\x9f]")
 _EXTRAS = {"http": "http", "https": "http", "s3": "s3", "s3a": "s3"}
@@ -63,7 +66,7 @@ class Source:
     @cached_property
     def start(self) -> str:
         """The first characters that are not blank: enough to tell one format from another."""
-        return self.head[:4096].decode(self.encoding(), "replace").lstrip()
+        return self.head[:_START_BYTES].decode(self.encoding(), "replace").lstrip()
 
     def lines(self, candidates: tuple[str, ...] | None = UNICODE) -> Iterator[str]:
         """The lines with their ends."""

@@ -35,10 +35,10 @@ def known_to(model: Classifier, rows: Iterable[Reference]) -> list[bool]:
 
 def answers(model: Classifier, texts: Iterable[str]) -> list[tuple[str, ...]]:
     """By text: the labels that it gets, in either mode."""
-    return [
-        each.labels if each.labels is not None else () if each.label is None else (each.label,)
-        for each in model.classify(texts)
-    ]
+    predictions = model.classify(texts)
+    if predictions.multi_labels is not None:
+        return predictions.multi_labels
+    return [() if each.label is None else (each.label,) for each in predictions]
 
 
 def label_keys(labels: Iterable[str]) -> frozenset[str]:

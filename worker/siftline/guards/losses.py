@@ -7,9 +7,9 @@ from siftline.guards.known_rows import label_keys
 from siftline.model.text.normalising import label_key
 from siftline.wording import listed
 
-# A person's rows for each label with which a draft may go: if they have just grown, and if they have not.
+# A draft may be dropped once a person has labelled so many rows for each label, or fewer if those just grew.
 # Fewer let a cut draft pass, and more hold an analyst who has outgrown the draft.
-ENOUGH_IF_GROWN, ENOUGH = 5, 25
+ROWS_TO_DROP_DRAFT_IF_GROWN, ROWS_TO_DROP_DRAFT = 5, 25
 # Beside a draft, fewer rows of a person's than this are too small a part of the model to hold it for.
 FEWEST_BY_PERSON = 20
 # To lose or rename just one is an ordinary edit, even where it is the only one.
@@ -25,7 +25,13 @@ class Counts(NamedTuple):
     by_person: int = 0
 
 
-_NOUNS = ("labels", "labels that have references", "references", "references that a person labelled")
+_LABELS, _REFERENCED, _BY_PERSON = (
+    "labels",
+    "labels that have references",
+    "references that a person labelled",
+)
+_NOUNS = (_LABELS, _REFERENCED, "references", _BY_PERSON)
+"""In the order of `Counts`."""
 
 
 class Contents(NamedTuple):
@@ -45,6 +51,7 @@ class Contents(NamedTuple):
 
 
 def missing(labels: tuple[str, ...], among: tuple[str, ...]) -> list[str]:
+    """The `labels` that are not `among` the others, in any spelling."""
     keys = label_keys(among)
     return [label for label in labels if label_key(label) not in keys]
 
@@ -65,16 +72,16 @@ class Change(NamedTuple):
         return lost._replace(references=lost.by_person) if self._draft_is_outgrown() else lost
 
     def heavy_loss(self) -> str | None:
-        """What more than half is lost of, in words that follow "it loses"."""
+        """If over half of something is lost: how much of what, in words that follow "it loses"."""
         old, new = self.old, self.new
         for noun, before, after in (
-            (_NOUNS[0], old.labels, new.labels),
-            (_NOUNS[1], old.referenced, new.referenced),
+            (_LABELS, old.labels, new.labels),
+            (_REFERENCED, old.referenced, new.referenced),
         ):
             if len(gone := missing(before, after)) >= FEWEST_LOST and 2 * len(gone) > len(before):
                 return f"{len(gone):,} of {len(before):,} {noun}: {listed(gone)}"
         for noun, lost, before_it, left in zip(_NOUNS, self.lost, old.counts, new.counts, strict=True):
-            too_few = lost < FEWEST_LOST or (noun == _NOUNS[3] and lost + left < FEWEST_BY_PERSON)
+            too_few = lost < FEWEST_LOST or (noun == _BY_PERSON and lost + left < FEWEST_BY_PERSON)
             if lost > left and left < before_it and not too_few:
                 earlier = ", with the reloads before it" if lost > before_it - left else ""
                 return f"{lost:,} of {lost + left:,} {noun}{earlier}"
@@ -82,5 +89,5 @@ class Change(NamedTuple):
 
     def _draft_is_outgrown(self) -> bool:
         old, new = self.old.counts, self.new.counts
-        enough = ENOUGH_IF_GROWN if new.by_person > old.by_person else ENOUGH
+        enough = ROWS_TO_DROP_DRAFT_IF_GROWN if new.by_person > old.by_person else ROWS_TO_DROP_DRAFT
         return new.by_person >= enough * max(new.referenced_labels, 1)

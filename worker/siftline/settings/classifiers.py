@@ -15,7 +15,7 @@ from siftline.paths import parse_path
 from siftline.settings import Settings
 from siftline.settings.events import leads_to
 from siftline.settings.several import PER_CLASSIFIER
-from siftline.wording import listed, nearest, problem
+from siftline.wording import did_you_mean, listed, problem
 
 # A name is also a field's, and part of a header's and a topic's.
 _NAME = re.compile(r"[\w-]{1,64}")
@@ -45,8 +45,11 @@ def pick_classifier(settings: Settings, name: str | None) -> Settings:
 
 def other_references_topics(settings: Settings) -> list[str]:
     """What the inherited references topic would be called, if more or fewer classifiers inherited it."""
-    heirs, stem = _heirs(settings), settings.references_topic
-    return [] if not (heirs and stem) else [stem] if _is_stem(settings) else [f"{stem}.{heirs[0]}"]
+    inheriting = [name for name, table in settings.classifiers.items() if "references_topic" not in table]
+    stem = settings.references_topic
+    if not (inheriting and stem):
+        return []
+    return [stem] if _is_stem(settings) else [f"{stem}.{inheriting[0]}"]
 
 
 @contextmanager
@@ -66,8 +69,8 @@ def _names(settings: Settings) -> list[str]:
 
 def _unknown(name: str, settings: Settings) -> str:
     names = _names(settings)
-    if near := nearest(name, names):
-        return f"there is no classifier {name!r}. Did you mean {near!r}?"
+    if cure := did_you_mean(name, names):
+        return f"there is no classifier {name!r}. {cure}"
     hint = "" if settings.classifiers else " A file with [classifiers.NAME] tables is given with --config."
     return f"there is no classifier {name!r}, only {listed(names)}.{hint}"
 
@@ -83,10 +86,6 @@ def _check_routes(settings: Settings) -> None:
             raise UsageError(f"route {number}: {_unknown(str(route.classifier), settings)}")
 
 
-def _heirs(settings: Settings) -> list[str]:
-    return [name for name, table in settings.classifiers.items() if "references_topic" not in table]
-
-
 def _is_stem(settings: Settings) -> bool:
     """Whether the top-level references topic would serve several classifiers, and so names one for each."""
     top = settings.references_topic
@@ -94,6 +93,7 @@ def _is_stem(settings: Settings) -> bool:
 
 
 def _resolved(settings: Settings, name: str) -> Settings:
+    """One classifier's table, laid over the top-level settings."""
     table, place = settings.classifiers[name], f"classifiers.{name}"
     if not _NAME.fullmatch(name):
         raise UsageError(
@@ -104,8 +104,9 @@ def _resolved(settings: Settings, name: str) -> Settings:
             raise UsageError(
                 f"{place}: {key} cannot differ between classifiers. Set it above the first table."
             )
-        near = nearest(key, Settings.model_fields)
-        raise UsageError(f"{place}: unknown setting {key!r}." + (f" Did you mean {near!r}?" if near else ""))
+        raise UsageError(
+            f"{place}: unknown setting {key!r}. {did_you_mean(key, Settings.model_fields)}".strip()
+        )
     # A saved model stands in for files, so a table with either inherits none of the other.
     replaced = _FILES if "model" in table else ("model",) if table.keys() & _FILES else ()
     given = {key: getattr(settings, key) for key in settings.model_fields_set.difference(replaced)}

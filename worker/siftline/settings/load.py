@@ -18,21 +18,27 @@ from siftline.paths import split_paths
 from siftline.settings import Settings
 from siftline.settings.classifiers import classifiers_of, pick_classifier
 from siftline.settings.several import PER_CLASSIFIER, WITHOUT_FLAGS
-from siftline.wording import listed, nearest, problem
+from siftline.settings.sources import MODEL_SOURCES
+from siftline.wording import did_you_mean, listed, nearest, problem
 
 log = logging.getLogger(__name__)
 
 PREFIX = "SIFTLINE_"
 # Kubernetes describes a Service called siftline to every pod through variables with our prefix.
 _SERVICE_LINK = re.compile(r"\w*(_SERVICE_(HOST|PORT)|_PORT_\d+_)\w*=.*|\w*_PORT=(tcp|udp)://.*")
-_JSON = re.compile(r"\s*[\[{]")
+_STARTS_AS_JSON = re.compile(r"\s*[\[{]")
 # A file's name, or a JMESPath expression, may start with a bracket too.
-_JSON_STRINGS = re.compile(r'\s*\[\s*["\]]')
+_STARTS_AS_JSON_STRINGS = re.compile(r'\s*\[\s*["\]]')
 # It ends in a suffix, and is no URI with a query, which has commas of its own.
 _FILE_NAME = re.compile(r"[^?]+\.[A-Za-z]\w{1,5}")
+# How like a setting a variable's name must be to count as a slip for it, which stops the command.
+_SLIP_SIMILARITY = 0.75
+_WHERE_SETTINGS_STAND = "Settings stand at the top level, or under [classifiers.NAME]."
 
 
 class _Given(NamedTuple):
+    """A setting's value as a source has it. `origin` names the flag, variable or key, for messages."""
+
     name: str
     value: Any
     origin: str
@@ -91,7 +97,7 @@ def load_settings(
         settings = settings.model_copy(update={"classifiers": tables})
     if just_one or classifier is not None:
         return pick_classifier(settings, classifier)
-    classifiers_of(settings)
+    classifiers_of(settings)  # For its checks.
     return settings
 
 
@@ -114,7 +120,7 @@ def _tables(
         }
     for item in overrides:
         having = [name for name, table in tables.items() if item.name in table]
-        if item.name in ("dictionary", "references", "model") and len(having) > 1 and not for_one:
+        if item.name in MODEL_SOURCES and len(having) > 1 and not for_one:
             raise UsageError(
                 f"{item.origin} would replace the {item.name} of {listed(having)} alike. "
                 "Drop it, and change a classifier's own table."
@@ -152,12 +158,7 @@ def _from_file(config: str | None) -> Iterator[_Given]:
     for key, value in table.items():
         name = _key(key)
         if name not in Settings.model_fields:
-            near = nearest(name, Settings.model_fields)
-            cure = (
-                f"Did you mean {near!r}?"
-                if near
-                else "Settings stand at the top level, or under [classifiers.NAME]."
-            )
+            cure = did_you_mean(name, Settings.model_fields) or _WHERE_SETTINGS_STAND
             raise UsageError(f"{source.name}: unknown setting {key!r}. {cure}")
         yield _Given(name, value, f"{source.name}, {key}")
 
@@ -169,7 +170,7 @@ def _from_environment() -> Iterator[_Given]:
         name = variable.removeprefix(PREFIX).lower()
         if name in Settings.model_fields or name == "config":
             yield _Given(name, value, variable)
-        elif near := nearest(name, Settings.model_fields, cutoff=0.75):
+        elif near := nearest(name, Settings.model_fields, _SLIP_SIMILARITY):
             raise UsageError(f"unknown variable {variable}. Did you mean {PREFIX}{near.upper()}?")
         else:
             # The environment is shared with whatever starts us, so a far-off name may not be meant for us.
@@ -181,11 +182,10 @@ def _shaped(item: _Given) -> Any:
     field, value = Settings.model_fields[item.name], item.value
     if not (is_list(field) or is_mapping(field)):
         return value
-    of_files = item.name == "references"
     of_strings = is_list(field) and item.name != "routes"
-    if isinstance(value, str) and (_JSON_STRINGS if of_strings else _JSON).match(value):
+    if isinstance(value, str) and (_STARTS_AS_JSON_STRINGS if of_strings else _STARTS_AS_JSON).match(value):
         try:
-            return json.loads(value, object_pairs_hook=lambda entries: _table(entries, item.origin))
+            return json.loads(value, object_pairs_hook=lambda entries: _without_repeats(entries, item.origin))
         except json.JSONDecodeError as error:
             raise UsageError(f"{item.origin}: not valid JSON: {error}") from None
     if item.name == "routes" and isinstance(value, dict):
@@ -195,13 +195,13 @@ def _shaped(item: _Given) -> Any:
     parts = [value] if isinstance(value, str) else value
     if not isinstance(parts, list) or not all(isinstance(part, str) for part in parts):
         return value
-    if of_files:
+    if item.name == "references":
         return [file for part in parts for file in _files(part)]
     if is_list(field):
         return [entry for part in parts for entry in split_paths(part)]
     if not all("=" in part for part in parts):
         raise UsageError(f"{item.origin}: write each entry as name=value")
-    return _table((part.split("=", 1) for part in parts), item.origin)
+    return _without_repeats((part.split("=", 1) for part in parts), item.origin)
 
 
 def _files(joined: str) -> list[str]:
@@ -216,7 +216,7 @@ def _exists(path: str) -> bool:
     return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111 - pathlib raises at odd names.
 
 
-def _table(entries: Iterable[Sequence[Any]], origin: str) -> dict[str, Any]:
+def _without_repeats(entries: Iterable[Sequence[Any]], origin: str) -> dict[str, Any]:
     table: dict[str, Any] = {}
     for name, value in entries:
         if name in table:

@@ -6,6 +6,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from siftline.files.storage import known_encoding
 
+MODEL_SOURCES = ("dictionary", "references", "model")
+"""The settings that name a model's files. The others say how those are read."""
+
 _File = Annotated[str, Field(min_length=1)]
 
 

@@ -19,7 +19,12 @@ Verdict = Literal["worse", "better", "no clear difference"]
 CLEAR_CHANCE = 0.01
 # Two builds from equally good references differ by this much, and enough rows would make any lead clear.
 NEGLIGIBLE = 0.005
+# Rounds of tossing all coins. More give a smaller p-value its digits, and take longer.
 _TOSSES = 200_000
+# The standard errors on either side of a 95% interval.
+_Z_95 = 1.96
+# Groups whose gains agree to so many places are tossed for in one draw.
+_PLACES = 3
 
 
 class PairedTest(NamedTuple):
@@ -41,13 +46,14 @@ def paired_test(gains: Sequence[float], groups: Longs) -> PairedTest:
     verdict: Verdict = "no clear difference"
     if _chance_of(by_group, abs(total) - NEGLIGIBLE * rows) < CLEAR_CHANCE:
         verdict = "worse" if total < 0 else "better"
-    return PairedTest(total / rows, 1.96 * spread / rows, p_value, verdict)
+    return PairedTest(total / rows, _Z_95 * spread / rows, p_value, verdict)
 
 
 def _chance_of(by_group: ArrayLike, lead: float) -> float:
+    """The chance that tossing a coin for the sign of each group's gain gives at least this lead."""
     coins, leads = np.random.default_rng(0), np.zeros(_TOSSES)
-    for size, count in zip(*np.unique(np.abs(by_group).round(3), return_counts=True), strict=True):
+    for size, count in zip(*np.unique(np.abs(by_group).round(_PLACES), return_counts=True), strict=True):
         if size:
             leads += size * (2 * coins.binomial(count, 0.5, _TOSSES) - count)
     # The allowance is for the rounding of the sizes.
-    return float((np.count_nonzero(leads >= lead * (1 - 1e-3)) + 1) / (_TOSSES + 1))
+    return float((np.count_nonzero(leads >= lead * (1 - 10**-_PLACES)) + 1) / (_TOSSES + 1))

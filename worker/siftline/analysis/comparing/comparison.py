@@ -3,29 +3,29 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import product
 from typing import Any, NamedTuple
 
 from siftline.analysis.comparing.chance import Verdict, paired_test
-from siftline.analysis.comparing.fair_answers import Labels, fair_answers, row_score
-from siftline.analysis.evaluate import Advance
+from siftline.analysis.comparing.fair_answers import fair_answers, row_score
+from siftline.analysis.scoring import Advance, Labels, Spellings, exchanges, label_scores, machine_notes
 from siftline.api import Classifier, checked_references
 from siftline.errors import InputError
 from siftline.guards.known_rows import answers, said
 from siftline.guards.losses import Change, Contents, missing
 from siftline.model.inputs import Reference
 from siftline.model.references.near_duplicates import near_duplicate_groups
-from siftline.model.text.normalising import label_key
 from siftline.wording import counted, listed, percent, shorten
 
 # For each move. `--to` writes every row that moved, whole.
 EXAMPLES, EXAMPLE_CHARACTERS = 3, 300
+# A move's first rows may be copies of each other, so this many are looked at.
+_EXAMPLES_TRIED = 30
 # With a wider margin than this, a note says that the rows are too few to rely on.
 _WIDE_MARGIN = 0.04
 
 
-class Moved(NamedTuple):
-    """A text that the two models label differently. `label` is the row's own, if it has one."""
+class PairedRow(NamedTuple):
+    """A text with each model's answer. `label` is the row's own, if it has one."""
 
     text: str
     label: Labels | None
@@ -98,7 +98,7 @@ class Comparison:
     labels: dict[str, LabelChange]
     """Those that change most come first."""
     notes: list[str]
-    moved_rows: list[Moved] = field(repr=False)
+    moved_rows: list[PairedRow] = field(repr=False)
     """Not in the JSON."""
 
     @property
@@ -145,14 +145,10 @@ def compare_rows(old: Classifier, new: Classifier, rows: Sequence[Reference], ad
     old_fair = fair_answers(old, labelled, lambda share: advance(share, 2))
     new_fair = fair_answers(new, labelled, lambda share: advance(1 + share, 2))
 
-    spellings = {label_key(label): label for label in (*old.labels, *new.labels)}
-
-    def spelled(labels: Labels) -> Labels:
-        return tuple(spellings.setdefault(label_key(label), label) for label in labels)
-
+    spelled = Spellings((*old.labels, *new.labels)).of
     paired = list(
         map(
-            Moved,
+            PairedRow,
             [*(row.text for row in labelled), *texts],
             [*(spelled(row.labels) for row in labelled), *[None] * len(texts)],
             map(spelled, [*old_fair.answers, *answers(old, texts)]),
@@ -189,12 +185,10 @@ def _judgement(rows: Sequence[Reference], old: Sequence[float], new: Sequence[fl
     return Judgement(len(rows), sum(gain < 0 for gain in gains), sum(gain > 0 for gain in gains), *test)
 
 
-def _moves(moved: Sequence[Moved], labelled: bool) -> list[Move]:
-    by_move: dict[tuple[str | None, str | None], list[Moved]] = defaultdict(list)
+def _moves(moved: Sequence[PairedRow], labelled: bool) -> list[Move]:
+    by_move: dict[tuple[str | None, str | None], list[PairedRow]] = defaultdict(list)
     for row in moved:
-        lost: list[str | None] = [label for label in row.old if label not in row.new]
-        gained: list[str | None] = [label for label in row.new if label not in row.old]
-        for move in product(lost or [None], gained or [None]):
+        for move in exchanges(row.old, row.new):
             by_move[move].append(row)
     moves = []
     for (old, new), rows in by_move.items():
@@ -202,7 +196,7 @@ def _moves(moved: Sequence[Moved], labelled: bool) -> list[Move]:
         merits = [_merit(new, row.label) - _merit(old, row.label) for row in rows if row.label is not None]
         old_right = sum(merit < 0 for merit in merits) if labelled else None
         new_right = sum(merit > 0 for merit in merits) if labelled else None
-        examples = dict.fromkeys(shorten(row.text, EXAMPLE_CHARACTERS) for row in rows[: 10 * EXAMPLES])
+        examples = dict.fromkeys(shorten(row.text, EXAMPLE_CHARACTERS) for row in rows[:_EXAMPLES_TRIED])
         moves.append(Move(old, new, len(rows), old_right, new_right, list(examples)[:EXAMPLES]))
     return sorted(moves, key=lambda move: (-move.rows, move.old or "", move.new or ""))
 
@@ -211,7 +205,7 @@ def _merit(label: str | None, has: Labels) -> int:
     return 0 if label is None else 1 if label in has else -1
 
 
-def _label_changes(rows: Sequence[Moved]) -> dict[str, LabelChange]:
+def _label_changes(rows: Sequence[PairedRow]) -> dict[str, LabelChange]:
     old = Counter(label for row in rows for label in row.old)
     new = Counter(label for row in rows for label in row.new)
     kept = Counter(label for row in rows for label in row.old if label in row.new)
@@ -232,9 +226,7 @@ def _label_changes(rows: Sequence[Moved]) -> dict[str, LabelChange]:
 
 
 def _f1_by_label(rows: Sequence[tuple[Labels, Labels]]) -> dict[str, float]:
-    mentions = Counter(label for has, got in rows for label in (*has, *got))
-    right = Counter(label for has, got in rows for label in got if label in has)
-    return {label: 2 * right[label] / count for label, count in mentions.items()}
+    return {label: score.f1 for label, score in label_scores(rows).items()}
 
 
 def _model_notes(old: Classifier, new: Classifier) -> Iterator[str]:
@@ -259,7 +251,6 @@ def _row_notes(
         )
     if unknown := missing(tuple(sorted({label for row in labelled for label in row.labels})), known_labels):
         yield f"Neither model has the rows' label {listed(unknown)}."
-    if by_machine := sum(row.machine for row in labelled):
-        yield f"{counted(by_machine, 'row')} marked source=machine: no person checked those labels."
+    yield from machine_notes(sum(row.machine for row in labelled))
     if judged and judged.verdict == "no clear difference" and judged.margin > _WIDE_MARGIN:
         yield f"With {counted(judged.rows, 'labelled row')}, only a large difference would show. Label more."

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from siftline.analysis.scoring import Labels
 from siftline.api import Classifier
 from siftline.guards.known_rows import all_references, answers, known_to, label_keys, refitted_to, said
 from siftline.kernels.jit import Longs
@@ -17,8 +18,6 @@ from siftline.model.text.normalising import text_key
 FOLDS = 10
 # Without so small a share of its references a model is as good as with them, so one refit will do.
 _SMALL_SHARE = 0.02
-
-Labels = tuple[str, ...]
 
 
 class FairAnswers(NamedTuple):
@@ -63,7 +62,10 @@ def fair_answers(
 
 
 def _units(texts: Sequence[str]) -> Longs:
-    """Near-duplicates are held out together. A template recurs in the traffic, so its rows are not."""
+    """By text: a number that it shares with the texts that are held out with it.
+
+    Those are its near-duplicates. A template recurs in the traffic, so of its rows only exact copies are.
+    """
     groups = near_duplicate_groups(texts)
     alone = templated(groups, np.zeros(len(texts), np.int64))
     copies = np.unique([text_key(text) for text in texts], return_inverse=True)[1]

@@ -12,6 +12,8 @@ from siftline.files.storage import Uri
 DRAWN_MOVES, SHOWN_MOVES, FOLDED_MOVES, SHOWN_LABELS = 16, 12, 200, 15
 # The drawing's units: the height of all ribbons together, the least that a label's name needs, and a gap.
 _RIBBONS, _LINE, _GAP = 260, 16, 7
+# So that one or two moves do not fill all of that height.
+_MOST_PER_RIBBON = 40
 
 
 class Node(NamedTuple):
@@ -56,7 +58,7 @@ def write_report(uri: Uri, result: Comparison, old: str, new: str, texts: str) -
 
 
 def _flow(moves: Sequence[Move]) -> Flow:
-    scale = min(_RIBBONS, 40 * len(moves)) / sum(move.rows for move in moves)
+    scale = min(_RIBBONS, _MOST_PER_RIBBON * len(moves)) / sum(move.rows for move in moves)
     leaving, arriving = Counter[str | None](), Counter[str | None]()
     for move in moves:
         leaving[move.old] += move.rows

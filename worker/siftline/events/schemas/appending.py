@@ -66,6 +66,7 @@ class AppendingCodec(SchemaCodec):
         """What is appended for one labeller's answer, which has the fields of `contract.Classification`."""
 
     def output_names(self) -> list[str]:
+        """The labels' fields. Raises `Unusable` for a name that the format cannot have."""
         for settings in self.labellers.settings:
             if not _NAME.fullmatch(settings.output_field):
                 raise Unusable(
@@ -141,6 +142,7 @@ class _Appended(Decoded):
             pairs = [pieces(labeller, version, each.label, each.stage, each.labels) for each in predictions]
             return [before for before, _ in pairs], [after for _, after in pairs]
         names, stages = (*predictions.names, None), len(STAGES)
+        # One number for each pair of a label and a stage. The label null has the code -1, the last name.
         kinds = (predictions.codes * stages + predictions.stages).tolist()
         known = {
             kind: pieces(labeller, version, names[kind // stages], STAGES[kind % stages], None)

@@ -14,7 +14,9 @@ from siftline.events.schemas.schema import Unusable
 
 SchemaId = int | UUID
 
-_ID_BYTES = {b"\0": 5, b"\1": 17}
+_NUMBER_BYTES, _GUID_BYTES = 5, 17
+# By the first byte: the length of the id with that byte.
+_ID_BYTES = {b"\0": _NUMBER_BYTES, b"\1": _GUID_BYTES}
 # Protobuf's own parsers nest messages no deeper.
 _MOST_INDICES = 100
 _CUT = "the value's framing is cut short or garbled"
@@ -29,14 +31,20 @@ class Mark(NamedTuple):
     def schema_id(self) -> SchemaId:
         if len(self.start) < _ID_BYTES.get(self.start[:1], len(self.start) + 1):
             raise Unusable(_CUT, Reason.BAD_BODY)
-        return int.from_bytes(self.start[1:5]) if self.start[0] == 0 else UUID(bytes=self.start[1:17])
+        return (
+            int.from_bytes(self.start[1:_NUMBER_BYTES])
+            if self.start[0] == 0
+            else UUID(bytes=self.start[1:_GUID_BYTES])
+        )
 
     @property
     def after_id(self) -> bytes:
         return self.start[_ID_BYTES[self.start[:1]] :]
 
     def with_id(self, schema_id: SchemaId) -> Self:
-        written = b"\1" + schema_id.bytes if isinstance(schema_id, UUID) else schema_id.to_bytes(5)
+        written = (
+            b"\1" + schema_id.bytes if isinstance(schema_id, UUID) else schema_id.to_bytes(_NUMBER_BYTES)
+        )
         return self._replace(start=written + self.after_id)
 
 
@@ -45,7 +53,7 @@ def by_mark(
 ) -> dict[Mark | None, Sequence[int]]:
     """The rows that have each mark; under None, those without framing. A header wins over the first bytes."""
     named = header_values(headers, KEY_ID_HEADER if keys else VALUE_ID_HEADER)
-    starts = [value[:5] for value in values]
+    starts = [value[:_NUMBER_BYTES] for value in values]
     if not named and len(set(starts)) == 1 and starts[0][:1] == b"\0":
         return {Mark(starts[0], False): range(len(values))}
     groups: dict[tuple[bytes, bool] | None, list[int]] = {}

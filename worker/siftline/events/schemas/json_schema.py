@@ -52,9 +52,7 @@ class JsonSchemaCodec(SchemaCodec):
             for steps, _ in self.labellers.outputs:
                 document.allow(document.root, steps, set())
         except _FAULTS as error:
-            raise Unusable(
-                f"the JSON Schema cannot be followed ({type(error).__name__}: {error!s:.100})"
-            ) from None
+            raise Unusable.because_of(error, "the JSON Schema cannot be followed") from None
         return self.schema._replace(text=json.dumps(document.root, separators=(",", ":")))
 
     @staticmethod

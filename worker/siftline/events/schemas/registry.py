@@ -13,20 +13,25 @@ from cachetools import TTLCache
 from siftline.errors import UsageError
 from siftline.events.codec import Unavailable
 from siftline.events.schemas.framing import SchemaId
-from siftline.events.schemas.schema import Reference, Schema, Unusable
+from siftline.events.schemas.schema import Schema, Unusable, UsedSchema
 from siftline.settings import Settings
 from siftline.settings.secrets import oauth_client, read_secret
 from siftline.tokens import TokenUnavailable
 from siftline.wording import printable, shorten
 
+# Longer rides out a slower registry, and holds up the worker's loop for as long.
 REQUEST_SECONDS = 5.0
 # A subject's version changes only if it is deleted for good and registered anew.
 CACHE_SECONDS, CACHE_CHARACTERS = 300.0, 2**24
 # Eight times what Confluent Cloud allows one schema. This counts its references too.
 MOST_SCHEMA_CHARACTERS, MOST_REFERENCES = 2**23, 200
+# What a cached answer counts for beside its schema's text.
+_ANSWER_CHARACTERS = 1000
+# The registry's codes for a subject, a version and a schema that it does not have.
+_NOT_FOUND = ("40401", "40402", "40403")
 
 _AS_DESCRIPTOR = "?format=serialized"
-_TYPE = "application/vnd.schemaregistry.v1+json"
+_MEDIA_TYPE = "application/vnd.schemaregistry.v1+json"
 
 
 class Misconfigured(Unavailable):
@@ -53,10 +58,12 @@ class Registry:
         self._settings, self._addresses = settings, str(settings.schema_registry).split(",")
         self._tokens = oauth_client(settings) if settings.schema_registry_oauth else None
         self._answers: TTLCache[str, dict[str, Any]] = TTLCache(
-            CACHE_CHARACTERS, CACHE_SECONDS, getsizeof=lambda answer: len(answer["schema"]) + 1000
+            CACHE_CHARACTERS,
+            CACHE_SECONDS,
+            getsizeof=lambda answer: len(answer["schema"]) + _ANSWER_CHARACTERS,
         )
         self._client = httpx2.Client(
-            headers={"Accept": f"{_TYPE}, application/json", "Content-Type": _TYPE}
+            headers={"Accept": f"{_MEDIA_TYPE}, application/json", "Content-Type": _MEDIA_TYPE}
             | settings.schema_registry_headers,
             verify=_trust(settings),
             timeout=REQUEST_SECONDS,
@@ -98,7 +105,7 @@ class Registry:
         return _registered(schema, answer)
 
     def _schema(self, entry: dict[str, Any]) -> Schema:
-        references: dict[str, Reference] = {}
+        references: dict[str, UsedSchema] = {}
         met: set[str] = set()
 
         def gather(user: dict[str, Any]) -> None:
@@ -114,7 +121,7 @@ class Registry:
                 if found is None:
                     raise Unusable(f"the schema uses version {version} of subject {subject!r}, which is gone")
                 gather(found)
-                references[name] = Reference(name, subject, version, found["schema"])
+                references[name] = UsedSchema(name, subject, version, found["schema"])
 
         gather(entry)
         schema = Schema(entry.get("schemaType") or "AVRO", entry["schema"], tuple(references.values()))
@@ -123,6 +130,7 @@ class Registry:
         return schema
 
     def _entry(self, path: str, *, any_404: bool = False) -> dict[str, Any] | None:
+        """A cached answer that holds a schema. `any_404` is for a path that older registries lack."""
         if (entry := self._answers.get(path)) is not None:
             return entry
         answer = self._ask("GET", path, any_404=any_404)
@@ -186,7 +194,7 @@ class Registry:
         error = answer if isinstance(answer, dict) else {}
         code = str(error.get("error_code"))
         # A proxy or a wrong path answers 404 too, and must not turn every event into a dead letter.
-        if status == 404 and (code in ("40401", "40402", "40403") or (any_404 and "error_code" in error)):
+        if status == 404 and (code in _NOT_FOUND or (any_404 and "error_code" in error)):
             return None
         if status in (409, 422) and response.request.method == "POST":
             raise Refused(printable(shorten(str(error.get("message")), 300)))

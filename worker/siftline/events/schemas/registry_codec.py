@@ -32,6 +32,7 @@ ENTRY_CHARACTERS = 2**14
 FAILURE_SECONDS = 10.0
 # Seconds between two looks at a topic's keys, where they start like framed ones and have no subject.
 UNFRAMED_KEYS_SECONDS = 60.0
+# Entries in each of the caches of failures and of keys, which bad records could otherwise fill without end.
 MOST_REMEMBERED = 10_000
 
 
@@ -166,8 +167,8 @@ class RegistryCodec(Codec):
             codec.derived()
         if not (self._destinations and self._destinations.labelled):
             return schema_id
-        lineage = self.subjects.lineage(topic, schema_id, codec.name)
-        output, *_ = [self.subjects.provide(each, codec, lineage) for each in self._destinations.labelled]
+        standing = self.subjects.standing(topic, schema_id, codec.name)
+        output, *_ = [self.subjects.provide(each, codec, standing) for each in self._destinations.labelled]
         return output.guid if output.guid and isinstance(schema_id, UUID) else int(output.number or 0)
 
 

@@ -8,8 +8,8 @@ from siftline.events.contract import Failure, Reason
 from siftline.events.labellers import Labellers
 
 
-class Reference(NamedTuple):
-    """Another schema that a schema uses."""
+class UsedSchema(NamedTuple):
+    """Another schema that a schema uses. The registry calls it a reference."""
 
     name: str
     subject: str
@@ -21,7 +21,7 @@ class Schema(NamedTuple):
     kind: str
     """AVRO, PROTOBUF or JSON."""
     text: str
-    references: tuple[Reference, ...] = ()
+    references: tuple[UsedSchema, ...] = ()
     """Direct and indirect ones, each after those that it uses."""
 
     @property
@@ -35,7 +35,8 @@ class Schema(NamedTuple):
     def as_request(self) -> dict[str, object]:
         """The body of the request that registers it."""
         references = [
-            {"name": name, "subject": at, "version": number} for name, at, number, _ in self.references
+            {"name": name, "subject": subject, "version": version}
+            for name, subject, version, _ in self.references
         ]
         return {"schemaType": self.kind, "schema": self.text, "references": references}
 
@@ -46,6 +47,11 @@ class Unusable(Exception):
     def __init__(self, detail: str, reason: Reason = Reason.BAD_SCHEMA) -> None:
         super().__init__(detail)
         self.failure = Failure(reason, detail)
+
+    @classmethod
+    def because_of(cls, error: Exception, problem: str) -> Self:
+        """The `problem`, and the start of what a parser said of it."""
+        return cls(f"{problem} ({type(error).__name__}: {error!s:.100})")
 
 
 class SchemaCodec(Codec):

@@ -15,7 +15,7 @@ from siftline.events.schemas.schema import Schema, SchemaCodec, Unusable
 log = structlog.get_logger(__name__)
 
 
-class Lineage(NamedTuple):
+class Standing(NamedTuple):
     """A schema's place among those of its topic."""
 
     suffix: str
@@ -28,15 +28,16 @@ class Subjects:
     def __init__(self, registry: Registry, *, may_register: bool) -> None:
         self._registry, self._may_register = registry, may_register
 
-    def lineage(self, topic: str, schema_id: SchemaId, name: str | None) -> Lineage:
+    def standing(self, topic: str, schema_id: SchemaId, name: str | None) -> Standing:
         """Tries each of Confluent's three ways to name a subject: by topic, by both, and by record."""
         homes = [(f"{topic}-value", "value"), *([(f"{topic}-{name}", name), (name, name)] if name else [])]
         for subject, suffix in homes:
             if (earlier := self.before(subject, schema_id)) is not None:
-                return Lineage(suffix, earlier)
-        return Lineage("value", None)
+                return Standing(suffix, earlier)
+        return Standing("value", None)
 
     def before(self, subject: str, schema_id: SchemaId) -> list[Schema] | None:
+        """The subject's versions before the one with this id, oldest first. None if it has no such one."""
         versions = list(self._registry.versions(subject))[::-1]
         place = next((at for at, version in enumerate(versions) if version.has_id(schema_id)), None)
         return None if place is None else [version.schema for version in versions[:place]]
@@ -50,9 +51,9 @@ class Subjects:
                     return version
         return None
 
-    def provide(self, topic: str, codec: SchemaCodec, lineage: Lineage) -> Registered:
+    def provide(self, topic: str, codec: SchemaCodec, standing: Standing) -> Registered:
         """The derived schema, as registered for a written topic. Raises `Unusable` or `Unavailable`."""
-        subject = f"{topic}-{lineage.suffix}"
+        subject = f"{topic}-{standing.suffix}"
         if found := self.find(subject, codec):
             return found
         if not self._may_register:
@@ -61,11 +62,11 @@ class Subjects:
                 "set --register-schemas, or register what `siftline check` prints"
             )
             # A new version of the topic's own schema is worth waiting for: that keeps its events in order.
-            if lineage.earlier is None:
+            if standing.earlier is None:
                 raise Unusable(missing, Reason.SCHEMA_NOT_REGISTERED)
             raise Unavailable(missing)
         # The registry checks each version against the one before, so they go in in the input's order.
-        for schema in lineage.earlier or ():
+        for schema in standing.earlier or ():
             with suppress(Unusable, Refused):
                 if schema.kind == codec.kind and not self.find(subject, older := codec.in_version(schema)):
                     self._register(subject, older.derived())

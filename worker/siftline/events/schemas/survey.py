@@ -84,7 +84,7 @@ class Survey:
         except Unusable as error:
             yield Finding(f"{title} cannot be labelled: {error}", needed)
             return
-        suffix = self._codec.subjects.lineage(topic, schema_id, codec.name).suffix
+        suffix = self._codec.subjects.standing(topic, schema_id, codec.name).suffix
         for subject in (f"{written}-{suffix}" for written in self._destinations.labelled):
             if found := self._codec.subjects.find(subject, codec):
                 yield Finding(f"{title} leaves as schema {found.number} of subject {subject}")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siftline.files.bulk.strings import ByteSet, Strings, as_array
+from siftline.files.bulk.strings import WHITE_SPACE, ByteSet, Strings, as_array
 from siftline.files.bulk.table import Table
 from siftline.files.storage import SPREADSHEET, Source
 from siftline.files.tables import formulas, reading
@@ -19,8 +19,8 @@ from siftline.files.tables.reading import HEADER_ROWS, MAX_CELL_CHARACTERS, WORK
 from siftline.kernels.jit import Bytes, Flags, Longs, helper, i64, kernel, u64
 
 _QUOTE, _SPACE, _LINE_FEED, _RETURN = b'" \n\r'
-# By code point, up to the last one that `str.strip` takes away.
-_WHITE_SPACE = np.array([chr(point).isspace() for point in range(0x3001)])
+# By code point, up to the last one that is.
+_IS_WHITE_SPACE = np.bincount(list(map(ord, WHITE_SPACE))).astype(bool)
 _APOSTROPHE, _BREAKS, _NOTHING = map(ByteSet, (b"'", formulas.BREAKS.encode(), b""))
 # A cell of more bytes than this has too many characters, whichever they are.
 _MAX_CELL_BYTES = 4 * MAX_CELL_CHARACTERS
@@ -49,7 +49,7 @@ def read_tables(source: Source, columns: Sequence[str]) -> Iterator[tuple[Table,
     return _delimited(source, columns)
 
 
-def _as_table(block: reading.Block) -> tuple[Table, Places]:
+def _as_table(block: reading.ColumnBlock) -> tuple[Table, Places]:
     return Table.of(block.columns, block.width), block.places
 
 
@@ -100,15 +100,15 @@ def _lines(text: bytes) -> io.TextIOWrapper:
 
 def _split(text: bytes, separator: str, header: Header) -> _Split:
     written = as_array("".join(header.written).encode())
-    return _Split(*_split_rows(as_array(text), ord(separator), len(header.written), written, _WHITE_SPACE))
+    return _Split(*_split_rows(as_array(text), ord(separator), len(header.written), written, _IS_WHITE_SPACE))
 
 
 def _ordinary(split: _Split, header: Header) -> Table:
     cells, width = Strings(split.data, split.bounds), len(header.names)
     cells = cells.changed(cells.holding(_APOSTROPHE, _BREAKS, _NOTHING), formulas.unescaped)
     ends = cells.bounds
-    places = header.places(lambda place: bool((ends[place + 1 :: width] > ends[place:-1:width]).any()))
-    return Table(cells, width, places)
+    positions = header.positions(lambda place: bool((ends[place + 1 :: width] > ends[place:-1:width]).any()))
+    return Table(cells, width, positions)
 
 
 @kernel

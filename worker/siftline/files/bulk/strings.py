@@ -12,6 +12,8 @@ from siftline.kernels.jit import Bytes, Flags, Longs, kernel, u64
 
 Indices = NDArray[np.integer[Any]]
 
+WHITE_SPACE = "".join(filter(str.isspace, map(chr, range(ord("\N{IDEOGRAPHIC SPACE}") + 1))))
+"""All that `str.strip` takes away."""
 # The bytes that `lanes.copy` moves at once. A short string takes one such move, and not one for each byte.
 _MOVE = lanes.LANES * np.dtype(np.int32).itemsize
 

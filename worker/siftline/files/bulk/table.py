@@ -27,7 +27,7 @@ class Table(Sequence[bytes]):
     """Row after row, `width` of them in each."""
     width: int
     columns: dict[str, int]
-    """By name: the column's place in a row. A column with no name and no value in these rows is missing."""
+    """By name: the column's position. A column with no name and no value in these rows is missing."""
     null_if_empty: Collection[str] = ()
     """The columns in which an empty cell is null to an event, and so free to take a label."""
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from siftline.files.bulk.strings import ByteSet, Picked, Replacements, Strings, joined
+from siftline.files.bulk.strings import WHITE_SPACE, ByteSet, Picked, Replacements, Strings, joined
 from siftline.files.output import DELIMITED, writing
 from siftline.files.storage import Uri, suffix_of
 from siftline.files.tables import formulas
@@ -14,7 +14,7 @@ from siftline.kernels.jit import Flags
 
 _SIGNS, _BREAKS = ByteSet(formulas.SIGNS.encode()), ByteSet(formulas.BREAKS.encode())
 # What may stand before a formula's sign: quotes, and the bytes of any white space.
-_BEFORE_SIGN = ByteSet(b"'\"" + "".join(filter(str.isspace, map(chr, range(0x3001)))).encode())
+_BEFORE_SIGN = ByteSet(f"'\"{WHITE_SPACE}".encode())
 _ANYTHING = ByteSet(range(256))
 _DOUBLED_QUOTES = Replacements({ord('"'): b'""'})
 

@@ -12,10 +12,11 @@ from siftline.errors import UsageError
 from siftline.files.editing.delimited import DelimitedSheet
 from siftline.files.editing.json_lines import JsonLinesSheet
 from siftline.files.editing.sheet import Sheet
+from siftline.files.output import DELIMITED
 from siftline.files.storage import SPREADSHEET, UNICODE, is_remote, open_source, replacing, translated
 
 _JSON_LINES = (".jsonl", ".ndjson")
-EDITABLE = (".csv", ".tsv", ".xlsx", *_JSON_LINES)
+EDITABLE = (*DELIMITED, ".xlsx", *_JSON_LINES)
 
 Stamp = tuple[int, int, int] | None
 """What tells one state of a file from another. None while it is missing."""
@@ -60,7 +61,7 @@ class EditedFile:
             return JsonLinesSheet(self.name, text, encoding)
         if not text.strip():
             # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-            text, encoding = ("\t" if suffix == ".tsv" else ",").join(self._columns), "utf-8-sig"
+            text, encoding = DELIMITED[suffix].join(self._columns), "utf-8-sig"
         return DelimitedSheet(self.name, text, encoding, self._columns)
 
     def save(self, sheet: Sheet, read_at: Stamp) -> Stamp:

@@ -10,13 +10,15 @@ import openpyxl
 from openpyxl.utils.escape import unescape
 
 from siftline.errors import InputError
-from siftline.files.output import CELL_CHARACTERS
+from siftline.files.output import CELL_CHARACTERS, fits_cell
 from siftline.files.tables.reading import HEADER_ROWS, column_key, header_index
 
 # openpyxl would write the workbook without these.
 _NOT_KEPT = re.compile(r"xl/(charts|media|drawings/drawing|slicer|threadedComments)")
 # What XML cannot hold, and text that reads as the escape for it.
 _TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+# The row above a sheet's row 0.
+_HEADER = -1
 
 
 class WorkbookSheet:
@@ -47,14 +49,14 @@ class WorkbookSheet:
         return {column: text for column in self._columns if (text := _shown(self._cell(row, column).value))}
 
     def change(self, row: int, cells: Mapping[str, str]) -> None:
-        if any(len(text.encode("utf-16-le")) > 2 * CELL_CHARACTERS for text in cells.values()):
+        if not all(map(fits_cell, cells.values())):
             raise InputError(
                 f"{self._name}: a cell holds {CELL_CHARACTERS:,} characters. Keep long texts in a .csv file."
             )
         for column, text in cells.items():
             if text and column not in self._columns:
                 self._columns.append(column)
-                self._cell(-1, column).value = column
+                self._cell(_HEADER, column).value = column
             if column in self._columns:
                 cell = self._cell(row, column)
                 cell.value = _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text) or None

@@ -109,7 +109,10 @@ class JoinedLabels:
             self._first_places.setdefault(label, place)
 
     def refuse_any(self) -> None:
-        """Parts are labels if all stand alone elsewhere; words also if one does, or beside doccano's `id`."""
+        """A label with a `#` is several if each of its parts is also a label of its own in the file.
+
+        Where the parts are words, one such part is enough, and so is doccano's `id` column.
+        """
         for label, place in self._first_places.items():
             parts = label.split("#")
             if len(parts) == 1:

@@ -27,15 +27,15 @@ def merged(files: Sequence[Iterable[Reference]]) -> Iterator[Reference]:
     if len(files) == 1:
         yield from files[0]
         return
-    # A claim's rank is its file's number, raised above all of those where a person made it.
-    claims, person, blocks = Scratch(_SCHEMA, "the references"), len(files), 0
+    # Each row claims its text, with its file's number as its rank. A person's row outranks every machine's.
+    claims, person_bonus, blocks = Scratch(_SCHEMA, "the references"), len(files), 0
     with tempfile.TemporaryFile() as spool:
         with claims.open() as database:
             for number, rows in enumerate(files):
                 for block in _blocks(rows):
                     keys = [text_key(row.text) for row in block]
-                    ranks = [number if row.machine else number + person for row in block]
-                    claims.put("claims", list(zip(keys, ranks, strict=True)), 2)
+                    ranks = [number if row.machine else number + person_bonus for row in block]
+                    claims.put("claims", list(zip(keys, ranks, strict=True)), width=2)
                     pickle.dump((number, keys, block), spool)
                     blocks += 1
             database.execute("CREATE INDEX by_key ON claims (key, rank)")
@@ -44,7 +44,9 @@ def merged(files: Sequence[Iterable[Reference]]) -> Iterator[Reference]:
             number, keys, block = pickle.load(spool)
             with claims.open():
                 best = dict(claims.rows("key, rank", _BEST_RANKS, json.dumps(keys)))
-            yield from (row for key, row in zip(keys, block, strict=True) if best[key] % person == number)
+            yield from (
+                row for key, row in zip(keys, block, strict=True) if best[key] % person_bonus == number
+            )
 
 
 def _blocks(rows: Iterable[Reference]) -> Iterator[list[Reference]]:

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 # One file of several is read no further than this. The model's own bound is checked once they are merged.
 _MOST_LABELS = 100_000
-_FOR_NONE = ". Write [] where a text has no label."
+_HINT_FOR_NO_LABEL = ". Write [] where a text has no label."
 _FORMULA_ERRORS = {"#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!"}
 
 
@@ -48,7 +48,11 @@ def read_labelled(
     """
     marked = read_marked(uri, text_column, label_column, encoding, text_fields, separator)
     rows = ((row.place, reference) for row, reference in marked)
-    return rows if unlabelled else _filled_in(rows, "label", label_column, _FOR_NONE if separator else "")
+    return (
+        rows
+        if unlabelled
+        else _filled_in(rows, "label", label_column, _HINT_FOR_NO_LABEL if separator else "")
+    )
 
 
 def read_marked(

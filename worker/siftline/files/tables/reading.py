@@ -28,6 +28,8 @@ BLOCK_ROWS = 2_000
 BLOCK_CELLS = 2**18
 # A longer cell is most likely a quote that was never closed, and would take the rest of the file.
 MAX_CELL_CHARACTERS = 16 * 2**20
+# The csv module needs one, so a table of one column gets a control character that no text has.
+_NO_SEPARATOR = "\x1f"
 _ZIP_START = b"PK\x03\x04"
 
 
@@ -52,7 +54,7 @@ class Places(NamedTuple):
         return f"{self.where}, row {self.numbers[index]}"
 
 
-class Block(NamedTuple):
+class ColumnBlock(NamedTuple):
     """Some rows of a table, as its columns by name. `width` is the header's."""
 
     places: Places
@@ -68,19 +70,19 @@ class Header:
         self.names = _column_names(f"{where}, row {number}", list(map(unescaped, self.written)), columns)
         self._needed = self.names.index(columns[0])
 
-    def places(self, has_values: Callable[[int], bool]) -> dict[str, int]:
-        """By name: each column's place in a row. One that the header leaves blank counts if it has values."""
+    def positions(self, has_values: Callable[[int], bool]) -> dict[str, int]:
+        """By name: each column's position. One that the header leaves blank counts if it has values."""
         return {
             name: place for place, name in enumerate(self.names) if self.written[place] or has_values(place)
         }
 
-    def blocks(self, rows: Iterator[list[str]], rows_above: int, *, escaped: bool) -> Iterator[Block]:
+    def blocks(self, rows: Iterator[list[str]], rows_above: int, *, escaped: bool) -> Iterator[ColumnBlock]:
         """Rows from below the header, tidied. In an `escaped` table, formulas have an apostrophe in front."""
         while block := list(islice(rows, min(BLOCK_ROWS, BLOCK_CELLS // len(self.names) + 1))):
             yield self._block(block, range(rows_above + 1, rows_above + 1 + len(block)), escaped)
             rows_above += len(block)
 
-    def _block(self, rows: list[list[str]], numbers: Sequence[int], escaped: bool) -> Block:
+    def _block(self, rows: list[list[str]], numbers: Sequence[int], escaped: bool) -> ColumnBlock:
         header, needed = self.written, self._needed
         if set(map(len, rows)) != {len(header)}:
             rows = [
@@ -92,8 +94,10 @@ class Header:
             numbers, cells = list(compress(numbers, kept)), [list(compress(each, kept)) for each in cells]
         if escaped:
             cells = [list(map(unescaped, each)) if may_be_escaped(each) else each for each in cells]
-        columns = {name: cells[place] for name, place in self.places(lambda place: any(cells[place])).items()}
-        return Block(Places(self._where, numbers), columns, len(header))
+        columns = {
+            name: cells[place] for name, place in self.positions(lambda place: any(cells[place])).items()
+        }
+        return ColumnBlock(Places(self._where, numbers), columns, len(header))
 
 
 class _Grid(NamedTuple):
@@ -117,7 +121,7 @@ def read_table(source: Source, columns: Sequence[str]) -> Iterator[Row]:
             yield Row(block.places.of(index), dict(zip(block.columns, cells, strict=True)))
 
 
-def read_blocks(source: Source, columns: Sequence[str]) -> Iterator[Block]:
+def read_blocks(source: Source, columns: Sequence[str]) -> Iterator[ColumnBlock]:
     """The same rows, many at a time and by column, which takes a third of the time."""
     if source.suffix in WORKBOOKS:
         with open_workbook(source) as book:
@@ -126,7 +130,7 @@ def read_blocks(source: Source, columns: Sequence[str]) -> Iterator[Block]:
         yield from _blocks(_delimited(source, columns), columns, escaped=True)
 
 
-def _blocks(grid: _Grid, columns: Sequence[str], *, escaped: bool) -> Iterator[Block]:
+def _blocks(grid: _Grid, columns: Sequence[str], *, escaped: bool) -> Iterator[ColumnBlock]:
     where, number, rows = grid
     return Header(where, number, next(rows), columns).blocks(rows, number, escaped=escaped)
 
@@ -156,6 +160,7 @@ def _holds(cells: Iterable[str], columns: Sequence[str]) -> bool:
 
 
 def header_index(rows: Iterable[list[str]], columns: Sequence[str]) -> int | None:
+    """The index of the first row that names all of `columns`."""
     return next((index for index, cells in enumerate(rows) if _holds(cells, columns)), None)
 
 
@@ -206,7 +211,7 @@ def find_header(name: str, top: list[str], columns: Sequence[str]) -> tuple[int,
         raise _no_header(name, columns, top)
     separator = min(found, key=found.__getitem__)
     # A table of one column has no separator, so its commas are text.
-    return found[separator], separator if separator in top[found[separator]] else "\x1f"
+    return found[separator], separator if separator in top[found[separator]] else _NO_SEPARATOR
 
 
 def refuse_archive(source: Source) -> None:

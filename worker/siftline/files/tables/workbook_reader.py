@@ -23,6 +23,7 @@ OUT_OF_MEMORY = 3
 """The exit status. Where it is calamine that runs out, the process aborts instead."""
 CELL_BYTES = 32
 """What calamine takes for each cell of the rectangle around a sheet's values, however empty."""
+# Rows in one answer, and fewer where they are wide. More make fewer messages, and take more memory.
 _BLOCK_ROWS, _BLOCK_CELLS = 200, 2**16
 
 
@@ -66,10 +67,12 @@ def _extent(sheet: "CalamineSheet") -> tuple[int, int]:
 def _rows(sheet: "CalamineSheet") -> Iterator[list[str]]:
     """A cell merged downwards, as a label is beside its terms, counts in each row that is not empty."""
     width, margin = _extent(sheet)[1], [""] * (sheet.start[1] if sheet.start else 0)
+    # By top row and column: the bottom row.
     merges: dict[int, dict[int, int]] = {}
     for (top, column), (bottom, _) in sheet.merged_cell_ranges:
         if bottom > top and column < width:
             merges.setdefault(top, {})[column] = bottom
+    # By column: the bottom row and the value of the merged cell that the rows are passing.
     running: dict[int, tuple[int, str]] = {}
     unpacked: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
     for number, values in enumerate(unpacked):

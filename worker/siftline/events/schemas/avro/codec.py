@@ -15,7 +15,7 @@ from siftline.events.labellers import Labellers
 from siftline.events.schemas.appending import NOT_UTF8, AppendingCodec, Scan
 from siftline.events.schemas.avro import walk
 from siftline.events.schemas.avro.layout import lay_out
-from siftline.events.schemas.avro.types import LABEL_FIELDS, LABEL_NAME, Types
+from siftline.events.schemas.avro.types import LABEL_FIELDS, LABEL_NAME, NOT_VALID, Types
 from siftline.events.schemas.schema import Schema, Unusable
 
 _LABEL = fastavro.parse_schema(["null", {"type": "record", "name": LABEL_NAME, "fields": LABEL_FIELDS}])
@@ -49,7 +49,7 @@ class AvroCodec(AppendingCodec):
             )
             self._plain = fastavro.parse_schema(self._types.written(logical=False))
         except Exception as error:  # fastavro raises many kinds.
-            raise Unusable(f"the Avro schema is not valid ({type(error).__name__}: {error!s:.100})") from None
+            raise Unusable.because_of(error, NOT_VALID) from None
 
     def derived(self) -> Schema:
         return self._derived
@@ -75,6 +75,7 @@ class AvroCodec(AppendingCodec):
         failures = {row: _FAILURES[outcomes.item(row)] for row in np.flatnonzero(outcomes).tolist()}
         columns = [_strings(bodies, starts, ends, failures) for starts, ends in spans[:-1].tolist()]
         rows = range(len(bodies)) if self._all_careful else np.flatnonzero(careful).tolist()
+        # The last slot has where the labels start that an earlier worker added. Null ones are all zeros.
         kept = list(bodies)
         for row in np.flatnonzero(spans[-1, 0] >= 0).tolist():
             start = spans.item(-1, 0, row)

@@ -3,16 +3,17 @@
 import numpy as np
 
 from siftline.events.schemas.avro import walk
-from siftline.events.schemas.avro.types import Type, Types
+from siftline.events.schemas.avro.types import RECORDS, Type, Types
 from siftline.paths import Steps
 
+# By type: the node's kind and its first number.
 _LEAVES = {
     "null": (walk.FIXED, 0),
     "float": (walk.FIXED, 4),
     "double": (walk.FIXED, 8),
     "boolean": (walk.BOOLEAN, 0),
-    "int": (walk.NUMBER, 5),
-    "long": (walk.NUMBER, 10),
+    "int": (walk.NUMBER, walk.INT_BYTES),
+    "long": (walk.NUMBER, walk.LONG_BYTES),
     "bytes": (walk.BYTES, 0),
     "string": (walk.BYTES, 0),
 }
@@ -38,13 +39,14 @@ class _Graph:
         self._named: dict[tuple[str, bool, tuple[tuple[Steps, int], ...]], int] = {}
 
     def add(self, kind: Type, wanted: _Wanted, *, is_event: bool = False) -> int:
+        """Add the node of a type and those inside it, and give its index. `is_event` is for the root."""
         index, name = len(self.nodes), None
         if isinstance(kind, str) and kind in self._types.named:
             name, kind = kind, self._types.named[kind]
             if (known := self._named.setdefault((name, is_event, tuple(wanted)), index)) != index:
                 return known
         form = "union" if isinstance(kind, list) else kind if isinstance(kind, str) else kind["type"]
-        is_record = form in ("record", "error")
+        is_record = form in RECORDS
         note = walk.NO_RECORD if is_event and not is_record and form != "union" else _note(form, wanted)
         self.nodes.append(node := [0, 0, 0, note])
         if form == "union":
@@ -65,6 +67,7 @@ class _Graph:
         return index
 
     def _link(self, nodes: list[int]) -> tuple[int, int]:
+        """Where these nodes start among the links, and how many they are."""
         self.links += nodes
         return len(self.links) - len(nodes), len(nodes)
 

@@ -11,6 +11,7 @@ Type = Any
 """As Avro writes it in JSON. Here a named type is always its full name, and is defined in the table."""
 
 PRIMITIVES = {"null", "boolean", "int", "long", "float", "double", "bytes", "string"}
+RECORDS = ("record", "error")
 LABEL_NAME = "siftline.Classification"
 LABEL_FIELDS: list[dict[str, Any]] = [
     {"name": "label", "type": ["null", "string"], "default": None},
@@ -24,7 +25,11 @@ OPTIONAL_LABEL = ["null", LABEL_NAME]
 # namespace. Readers match records by their unqualified names, so it is still the type that they know.
 UNLABELLED = "siftline.unlabelled"
 
+NOT_VALID = "the Avro schema is not valid"
+
+# By the type of a collection: the key of what it holds.
 _INNER = {"array": "items", "map": "values"}
+_FORMS = {*PRIMITIVES, *_INNER, *RECORDS, "enum", "fixed"}
 
 
 @dataclass
@@ -39,7 +44,7 @@ class Types:
             for text in (*(reference.text for reference in schema.references), schema.text):
                 types.root = types._enter(json.loads(text), "")
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            raise Unusable(f"the Avro schema is not valid ({type(error).__name__}: {error!s:.100})") from None
+            raise Unusable.because_of(error, NOT_VALID) from None
         return types
 
     def branches(self) -> list[Type]:
@@ -122,14 +127,7 @@ class Types:
                 raise ValueError(f"unknown type {kind}")
             return kind if kind in PRIMITIVES else known[0]
         form = kind["type"]
-        if not isinstance(form, str) or form not in (
-            *PRIMITIVES,
-            *_INNER,
-            "record",
-            "error",
-            "enum",
-            "fixed",
-        ):
+        if not isinstance(form, str) or form not in _FORMS:
             return self._enter(form, namespace)
         if form in PRIMITIVES:
             return kind if len(kind) > 1 else form
@@ -137,7 +135,7 @@ class Types:
             return kind | {inner: self._enter(kind[inner], namespace)}
         name = _full_name(kind["name"], kind.get("namespace", namespace) or "")
         definition = self.named[name] = {key: kind[key] for key in kind if key not in ("name", "namespace")}
-        if form in ("record", "error"):
+        if form in RECORDS:
             own = name.rpartition(".")[0]
             definition["fields"] = [
                 field | {"name": str(field["name"]), "type": self._enter(field["type"], own)}
@@ -164,7 +162,7 @@ def _renaming(kind: Type, renamed: dict[str, str]) -> Type:
         return [_renaming(branch, renamed) for branch in kind]
     if inner := _INNER.get(kind["type"]):
         return kind | {inner: _renaming(kind[inner], renamed)}
-    if kind["type"] in ("record", "error"):
+    if kind["type"] in RECORDS:
         return kind | {
             "fields": [each | {"type": _renaming(each["type"], renamed)} for each in kind["fields"]]
         }

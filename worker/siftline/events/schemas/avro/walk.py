@@ -21,7 +21,11 @@ UNION = 6  # its branches, likewise
 ARRAY = 7  # the node of its items
 MAP = 8  # the node of its values
 
-# A node's note. From 0 on, it is the slot in which the value's place is kept.
+# The most that a varint takes.
+INT_BYTES, LONG_BYTES = 5, 10
+
+# A node's note: nothing to do, parse the event whole to find its text, or refuse it for being no record.
+# From 0 on, it is the slot in which the value's place is kept.
 NO_NOTE, CAREFUL, NO_RECORD = -1, -2, -3
 
 # What became of a body.
@@ -60,6 +64,7 @@ def walk(layout: Layout, bodies: bytes, sizes: Longs) -> Walked:
 def _walk_all(
     nodes: Ints, links: Ints, slots: int, bodies: Bytes, sizes: Longs
 ) -> tuple[Bytes, Flags, Longs]:
+    """The fields of `Walked`, from those of a `Layout` and from bodies end to end, of `sizes` (bodies)."""
     outcomes, careful = np.empty(len(sizes), np.uint8), np.zeros(len(sizes), np.bool_)
     spans = np.full((slots, 2, len(sizes)), -1, np.int64)
     stack = np.empty((MAX_DEPTH, 2), np.int64)
@@ -95,7 +100,7 @@ def _walk(nodes: Ints, links: Ints, body: Bytes, stack: Longs, row: int, careful
             stack[depth, 0], stack[depth, 1] = node, count
             depth += 1
         else:
-            number, at = _varint(body, at, first if kind == NUMBER else 10)
+            number, at = _varint(body, at, first if kind == NUMBER else LONG_BYTES)
             if at < 0:
                 return -at
             if kind == BYTES:
@@ -128,10 +133,10 @@ def _next_value(
         node, left = stack[depth - 1, 0], stack[depth - 1, 1]
         kind, first = nodes[node, 0], nodes[node, 1]
         if kind != RECORD and not left:
-            left, at = _varint(body, at, 10)
+            left, at = _varint(body, at, LONG_BYTES)
             if left < 0 <= at:
                 # Such a block gives its size in bytes too.
-                left, at = -left, _varint(body, at, 10)[1]
+                left, at = -left, _varint(body, at, LONG_BYTES)[1]
             if at < 0 or left < 0:
                 return -1, at if at < 0 else -GARBLED, depth
         if not left:
@@ -141,7 +146,7 @@ def _next_value(
         if kind == RECORD:
             return i64(links[first + nodes[node, 2] - left]), at, depth
         if kind == MAP:
-            key, at = _varint(body, at, 10)
+            key, at = _varint(body, at, LONG_BYTES)
             if at >= 0:
                 at = -GARBLED if key < 0 else -CUT if key > len(body) - at else at + key
         return i64(first), at, depth

@@ -23,9 +23,12 @@ from siftline.events.schemas.schema import Schema, Unusable
 File = Any
 """A `FileDescriptorProto`."""
 
+# A compiler that takes longer has hung.
 COMPILE_SECONDS = 30.0
 # protoc takes a tenth of a second, and a subject's versions are compared again and again.
 COMPILED_BYTES = 2**25
+# What a compiled schema counts for in that cache beside its own bytes.
+_ENTRY_BYTES = 2**14
 
 _OWN_NAME = "siftline_event.proto"
 # Serializers register no reference for these imports. Python's packages have them, compiled.
@@ -98,7 +101,7 @@ def _digest(text: str, imports: bytes) -> bytes:
     return hashlib.sha256(text.encode(errors="replace") + b"\0" + imports).digest()
 
 
-@cached(LRUCache(COMPILED_BYTES, lambda compiled: len(compiled) + 2**14), key=_digest, lock=Lock())
+@cached(LRUCache(COMPILED_BYTES, lambda compiled: len(compiled) + _ENTRY_BYTES), key=_digest, lock=Lock())
 def _compile(text: str, imports: bytes) -> bytes:
     """In a process of its own, where a schema can neither crash nor hang the worker."""
     try:
