@@ -19,7 +19,7 @@ from siftline.events.contract import Failure
 from siftline.events.json_output import OpenEvent, OpenObjects
 from siftline.events.labellers import Labellers
 from siftline.events.splicing import new_members
-from siftline.kernels.jit import Bytes, Flags, Longs, kernel
+from siftline.kernels.jit import Bytes, Longs, i64, kernel
 from siftline.paths import Steps
 
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
@@ -71,21 +71,19 @@ class JsonCodec(Codec):
     def _suspects(self, values: Sequence[bytes]) -> set[int]:
         """Rows with a fault that msgspec may pass over: size, depth, or bad UTF-8 in a field it skips."""
         sizes = np.fromiter(map(len, values), np.int64, len(values))
-        openers, not_ascii = _survey(np.frombuffer(b"".join(values), np.uint8), sizes)
-        # An event nests no deeper than it has opening brackets.
-        beyond = (sizes > self._labellers.first.max_event_bytes) | (openers > irregular.MAX_DEPTH)
-        foreign = np.flatnonzero(not_ascii).tolist()
-        broken = []
-        if not _is_utf8(b" ".join([values[row] for row in foreign])):
-            broken = [row for row in foreign if not _is_utf8(values[row])]
-        return {*np.flatnonzero(beyond).tolist(), *broken}
+        joined, most_bytes = np.frombuffer(b"".join(values), np.uint8), self._labellers.first.max_event_bytes
+        beyond, not_ascii = _survey(joined, sizes, most_bytes, irregular.MAX_DEPTH)
+        suspects, foreign = set(beyond.tolist()), not_ascii.tolist()
+        if foreign and not _is_utf8(b" ".join([values[row] for row in foreign])):
+            suspects.update(row for row in foreign if not _is_utf8(values[row]))
+        return suspects
 
 
 @kernel
-def _survey(values: Bytes, sizes: Longs) -> tuple[Longs, Flags]:
-    """For values end to end, of `sizes` (n): each one's count of "[" and "{", and whether it leaves ASCII."""
-    openers, not_ascii = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.bool_)
-    start = 0
+def _survey(values: Bytes, sizes: Longs, most_bytes: int, most_depth: int) -> tuple[Longs, Longs]:
+    """For values end to end, of `sizes` (n): the rows that may pass a limit, and those beyond ASCII."""
+    beyond, not_ascii = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.int64)
+    beyond_count = not_ascii_count = start = 0
     for row, size in enumerate(sizes):
         value = values[start : start + size]
         count, bits = np.int32(0), np.uint8(0)
@@ -93,9 +91,12 @@ def _survey(values: Bytes, sizes: Longs) -> tuple[Longs, Flags]:
             # The two brackets differ in one bit.
             count = np.int32(count + (value[at] | 0x20 == 0x7B))
             bits = np.uint8(bits | value[at])
-        openers[row], not_ascii[row] = count, bits > 0x7F
+        beyond[beyond_count] = not_ascii[not_ascii_count] = row
+        # An event nests no deeper than it has opening brackets.
+        beyond_count += i64(size > most_bytes or count > most_depth)
+        not_ascii_count += i64(bits > 0x7F)
         start += size
-    return openers, not_ascii
+    return beyond[:beyond_count], not_ascii[:not_ascii_count]
 
 
 def _is_utf8(value: bytes) -> bool:
@@ -161,4 +162,4 @@ def _text_getter(paths: list[Steps], *, sure: bool) -> Callable[[Any], str]:
 
 
 # Compiled now, and not while the first batch waits.
-_survey(np.frombuffer(b"", np.uint8), np.empty(0, np.int64))
+_survey(np.frombuffer(b"", np.uint8), np.empty(0, np.int64), 0, 0)

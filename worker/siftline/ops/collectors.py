@@ -3,6 +3,8 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
+from operator import add
 from threading import Lock
 
 import numpy as np
@@ -49,14 +51,14 @@ class BatchHistogram(_Family):
         super().__init__(name, documentation, labelnames, registry=registry)
         self._buckets = buckets
         self._bounds = np.array(buckets, np.float64)
-        self._counts: dict[tuple[str, ...], NDArray[np.int64]] = {}
+        self._counts: dict[tuple[str, ...], list[int]] = {}
         self._sums: dict[tuple[str, ...], float] = {}
         if not labelnames:
             self._series(())
 
-    def _series(self, labels: tuple[str, ...]) -> NDArray[np.int64]:
+    def _series(self, labels: tuple[str, ...]) -> list[int]:
         if labels not in self._counts:
-            self._counts[labels] = np.zeros(len(self._buckets) + 1, np.int64)
+            self._counts[labels] = [0] * (len(self._buckets) + 1)
             self._sums[labels] = 0.0
         return self._counts[labels]
 
@@ -68,7 +70,7 @@ class BatchHistogram(_Family):
     def observe_all(self, values: NDArray[np.float64], labels: tuple[str, ...] = ()) -> None:
         added = np.bincount(self._bounds.searchsorted(values), minlength=len(self._buckets) + 1)
         with self._lock:
-            self._series(labels)[:] += added
+            self._counts[labels] = list(map(add, self._series(labels), added.tolist()))
             self._sums[labels] += float(values.sum())
 
     def collect(self) -> Iterator[HistogramMetricFamily]:
@@ -76,7 +78,7 @@ class BatchHistogram(_Family):
         bounds = [*map(floatToGoString, self._buckets), "+Inf"]
         with self._lock:
             for labels, counts in self._counts.items():
-                buckets = list(zip(bounds, counts.cumsum().tolist(), strict=True))
+                buckets = list(zip(bounds, accumulate(counts), strict=True))
                 family.add_metric(labels, buckets, self._sums[labels])
         yield family
 

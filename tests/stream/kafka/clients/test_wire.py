@@ -56,6 +56,8 @@ def test_last_headers_are_each_records_last_wherever_a_batch_is_used(records, na
     joined.extend(batch.take(range(1, len(batch))))
     assert list(batch) == list(joined) == [batch[row] for row in range(len(batch))] == expected
     assert all(batch.sizes() >= [record.wire_size() for record in expected])
+    size = data.draw(st.sampled_from(expected)).wire_size() - data.draw(st.integers(0, 1))
+    assert batch.rows_over(size) == [row for row, record in enumerate(expected) if record.wire_size() > size]
     ours, plain = (wire.pack(each, 10_000) for each in (batch, Batch.of("t", expected)))
     assert [bytes(each.body) for each in ours] == [bytes(each.body) for each in plain]
 

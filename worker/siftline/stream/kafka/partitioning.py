@@ -12,16 +12,20 @@ def choose_partitions(batch: Batch, count: int) -> list[int]:
     """By the key's hash, as Java's producer chooses; without a key, the record's partition modulo `count`."""
     choices = np.array(batch.partitions, np.int64)
     keys = np.frombuffer(b"".join(filter(None, batch.keys)), np.uint8)
-    _hash_keys(keys, lengths(batch.keys), choices)
-    return (choices % count).tolist()  # type: ignore[no-any-return]
+    _choose(keys, lengths(batch.keys), count, choices)
+    return choices.tolist()  # type: ignore[no-any-return]
 
 
 @kernel
-def _hash_keys(keys: Bytes, sizes: Longs, hashes: Longs) -> None:
-    """Put the murmur2 of each key that is not null in `hashes` (n). `keys` lie end to end; `sizes` (n)."""
+def _choose(keys: Bytes, sizes: Longs, count: int, choices: Longs) -> None:
+    """Turn the input partitions in `choices` (n) into the chosen ones. `keys` lie end to end; `sizes` (n).
+
+    The hash is murmur2.
+    """
     start = 0
     for row, size in enumerate(sizes):
         if size < 0:
+            choices[row] %= count
             continue
         state = _SEED ^ size
         for at in range(0, size, 4):
@@ -34,7 +38,7 @@ def _hash_keys(keys: Bytes, sizes: Longs, hashes: Longs) -> None:
                 word = word * _MIX & _WORD
                 state = (state * _MIX ^ (word ^ word >> 24) * _MIX) & _WORD
         state = (state ^ state >> 13) * _MIX & _WORD
-        hashes[row] = (state ^ state >> 15) & 0x7FFFFFFF
+        choices[row] = ((state ^ state >> 15) & 0x7FFFFFFF) % count
         start += size
 
 

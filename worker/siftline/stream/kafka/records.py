@@ -22,6 +22,8 @@ UNREAD_VALUE = b"siftline.unread"
 # The header of a record batch, which counts towards a topic's size limit.
 BATCH_OVERHEAD = 61
 NO_TIMESTAMP = -1
+# The most that a lone record takes beside its key, value and headers; and a header beside its name and value.
+_MOST_OVERHEAD, _HEADER_OVERHEAD = BATCH_OVERHEAD + 24, 10
 
 
 def now_ms() -> int:
@@ -82,6 +84,10 @@ class Batch:
     def __getitem__(self, row: int) -> Record:
         return next(iter(self.take([row])))
 
+    def copy(self) -> "Batch":
+        """It shares the columns, so replace a column to change it. `dataclasses.replace` is slower."""
+        return Batch(self.topic, *self._columns(), last_headers=self.last_headers)
+
     def take(self, rows: Sequence[int]) -> "Batch":
         """A batch of only these rows."""
 
@@ -119,17 +125,28 @@ class Batch:
         return {partition: offset + 1 for partition, offset in last.items()}
 
     def sizes(self) -> NDArray[np.int64]:
-        """A quick upper bound on each record's `wire_size`."""
-        sizes = lengths(self.keys) + lengths(self.values) + (BATCH_OVERHEAD + 24)
+        """A quick upper bound on each record's `wire_size`. A name's character counts as four bytes."""
+        sizes = lengths(self.keys) + lengths(self.values) + _MOST_OVERHEAD
         if any(self.headers):
-            # UTF-8 spends up to four bytes on a character, and the two lengths take up to five each.
             sizes += [
-                sum([4 * len(name) + len(value or b"") + 10 for name, value in headers]) if headers else 0
+                sum([4 * len(name) + len(value or b"") + _HEADER_OVERHEAD for name, value in headers])
+                if headers
+                else 0
                 for headers in self.headers
             ]
         for name, column in self.last_headers.items():
-            sizes += lengths(column) + 4 * len(name) + 10
+            sizes += lengths(column) + 4 * len(name) + _HEADER_OVERHEAD
         return sizes
+
+    def rows_over(self, size: int) -> list[int]:
+        """The rows whose `wire_size` is more than this."""
+        if not any(self.headers):  # Then the longest entry of each column usually rules them all out.
+            longest = [max(map(len, filter(None, each)), default=0) for each in (self.keys, self.values)]
+            for name, column in self.last_headers.items():
+                longest.append(max(map(len, column), default=0) + 4 * len(name) + _HEADER_OVERHEAD)
+            if sum(longest) + _MOST_OVERHEAD <= size:
+                return []
+        return [row for row in np.flatnonzero(self.sizes() > size).tolist() if self[row].wire_size() > size]
 
     def _columns(self) -> tuple[list[Any], ...]:
         return self.keys, self.values, self.headers, self.timestamps, self.partitions, self.offsets

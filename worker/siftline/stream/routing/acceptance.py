@@ -5,10 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from siftline.events.contract import Failure, Reason
-from siftline.kernels.jit import Longs
 from siftline.stream.kafka.clients import Rejected, Topic
 from siftline.stream.kafka.clients.interface import TIMESTAMP_LIMITS
 from siftline.stream.kafka.records import NO_TIMESTAMP, Batch, Record, now_ms
@@ -46,8 +43,8 @@ class Acceptance:
         limit = self._limits_of(name).most_bytes
         return None if limit == math.inf else int(limit)
 
-    def unfit(self, batch: Batch, sizes: Longs) -> Iterator[tuple[int, Failure]]:
-        """The rows that the batch's topic would turn down. `sizes` bounds theirs from above."""
+    def unfit(self, batch: Batch) -> Iterator[tuple[int, Failure]]:
+        """The rows that the batch's topic would turn down."""
         name, limit = batch.topic, self.size_limit(batch.topic)
         if self.topics[name].compacted:
             keyless = Failure(
@@ -55,10 +52,10 @@ class Acceptance:
             )
             yield from ((row, keyless) for row, key in enumerate(batch.keys) if key is None)
         if limit is not None:
-            for row in np.flatnonzero(sizes > limit).tolist():
-                if (size := batch[row].wire_size()) > limit:
-                    detail = f"{size} bytes once labelled; max.message.bytes of topic {name!r} allows {limit}"
-                    yield row, Failure(Reason.OUTPUT_TOO_LARGE, detail)
+            for row in batch.rows_over(limit):
+                size = batch[row].wire_size()
+                detail = f"{size} bytes once labelled; max.message.bytes of topic {name!r} allows {limit}"
+                yield row, Failure(Reason.OUTPUT_TOO_LARGE, detail)
 
     def untimely(self, name: str, timestamps: list[int]) -> Iterator[tuple[int, Failure]]:
         """The rows whose timestamps the topic would turn down."""
@@ -96,10 +93,9 @@ class Acceptance:
 
     def note_unanswered(self, batch: Batch) -> None:
         """Hear of a write that got no answer. The same very large record twice is taken as a size limit."""
-        large = (batch[row] for row in np.flatnonzero(batch.sizes() > SAFE_RECORD_BYTES).tolist())
-        record = next((each for each in large if each.wire_size() > SAFE_RECORD_BYTES), None)
-        if record is None:
+        if not (large := batch.rows_over(SAFE_RECORD_BYTES)):
             return
+        record = batch[large[0]]
         if self._unanswered and self._unanswered.offset == record.offset:
             self._limits_of(batch.topic).most_bytes = SAFE_RECORD_BYTES
         self._unanswered = record

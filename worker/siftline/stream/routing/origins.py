@@ -11,9 +11,6 @@ from siftline.events.contract import SOURCE_HEADER, TIMESTAMP_HEADER, TOPIC_ID_H
 from siftline.stream.kafka.clients import Topic
 from siftline.stream.kafka.records import Batch, Headers, Record
 
-# The most that those headers add to a record, with the longest name that a topic can have.
-ORIGIN_BYTES = 420
-
 _SOURCE = re.compile(rb"([A-Za-z0-9._-]+)/(\d{1,9})/(\d{1,18})")
 _MILLISECONDS = re.compile(rb"-?\d{1,19}")
 

@@ -26,7 +26,7 @@ from siftline.stream.kafka.records import (
 from siftline.stream.routing.acceptance import Acceptance
 from siftline.stream.routing.dead_letters import truncated, write_letters
 from siftline.stream.routing.labels import LabelHeaders, Routes
-from siftline.stream.routing.origins import ORIGIN_BYTES, origin_headers, restamp
+from siftline.stream.routing.origins import origin_headers, restamp
 
 # Enough for a person to pick from, few enough to fit beside the text in a spreadsheet.
 REVIEW_CANDIDATES = 3
@@ -103,16 +103,23 @@ class Router:
         refusals = refusals or {}
         labelled = self.label(batch, models, refusals)
         failures = labelled.failures
-        reviews = [self._reviews(labelled, classifier, refusals) for classifier in range(len(models))]
-        letters = self._dead_letters(batch, failures | labelled.refused_copies, refusals)
-        batches = [labelled.output, *(copies for copies, _ in labelled.copies), letters, *_joined(reviews)]
+        reviews = {
+            classifier: self._reviews(labelled, classifier, refusals)
+            for classifier, doubts in enumerate(labelled.doubts)
+            if doubts
+        }
+        batches = [labelled.output, *(copies for copies, _ in labelled.copies)]
+        if causes := failures | labelled.refused_copies:
+            batches.append(self._dead_letters(batch, causes, refusals))
+        if reviews:
+            batches += _joined(reviews.values())
         withheld = [at for at, row in enumerate(labelled.rows) if row in failures] if failures else []
         return Routed(
             source=batch,
             models=models,
             batches=[self.address(each) for each in batches if each],
             predictions=[each.predictions for each in labelled.answers],
-            reviews=list(map(len, reviews)),
+            reviews=[len(reviews.get(classifier, ())) for classifier in range(len(models))],
             withheld=withheld,
             failures=failures,
             refused_copies=labelled.refused_copies,
@@ -124,8 +131,9 @@ class Router:
 
     def address(self, batch: Batch) -> Batch:
         """The batch with its input partitions replaced by those that its records go to."""
-        count = self._acceptance.topics[batch.topic].partitions
-        return replace(batch, partitions=choose_partitions(batch, count))
+        addressed = batch.copy()
+        addressed.partitions = choose_partitions(batch, self._acceptance.topics[batch.topic].partitions)
+        return addressed
 
     def label(self, batch: Batch, models: Sequence[Classifier], refusals: Mapping[str, str]) -> Labelled:
         started = time.perf_counter()
@@ -140,9 +148,8 @@ class Router:
             values = list(map(by_row.get, range(len(batch))))
         predictions = [each.predictions for each in answers]
         headers = _replaced(batch.headers, rows, decoded.new_headers())
-        events = replace(
-            batch, values=values, headers=self._label_headers.renewed(headers, rows, predictions)
-        )
+        events = batch.copy()
+        events.values, events.headers = values, self._label_headers.renewed(headers, rows, predictions)
         output, restamped, unfit = self._fitted(events, self._output)
         if self._output in refusals:
             unfit[0] = Failure(Reason.OUTPUT_REFUSED, refusals[self._output])
@@ -213,16 +220,14 @@ class Router:
 
     def _fitted(self, batch: Batch, topic: str) -> tuple[Batch, list[int], dict[int, Failure]]:
         """Input records as a topic gets them, the rows that were stamped anew, and those it would refuse."""
-        sizes, fitted = batch.sizes() + ORIGIN_BYTES, replace(batch)
+        fitted = batch.copy()
         untimely = dict(self._acceptance.untimely(topic, batch.timestamps))
         oldest, expiring = max(self._acceptance.oldest_kept(topic), self._least_timestamp), []
         if min(batch.timestamps, default=oldest) < oldest:
             expiring = [row for row, stamp in enumerate(batch.timestamps) if NO_TIMESTAMP != stamp < oldest]
             restamp(fitted, expiring, now_ms())
-        fitted = replace(
-            fitted, topic=topic, last_headers=origin_headers(fitted, self._input_ids.get(batch.topic))
-        )
-        return fitted, expiring, untimely | dict(self._acceptance.unfit(fitted, sizes))
+        fitted.topic, fitted.last_headers = topic, origin_headers(batch, self._input_ids.get(batch.topic))
+        return fitted, expiring, untimely | dict(self._acceptance.unfit(fitted))
 
     def _decode(self, batch: Batch) -> tuple[Decoded, Sequence[int], dict[int, Failure]]:
         """Tombstones are neither decoded nor failures, which makes them pass through."""
@@ -241,8 +246,6 @@ class Router:
 
     def _dead_letters(self, batch: Batch, failures: dict[int, Failure], refusals: Mapping[str, str]) -> Batch:
         name, rows = self._settings.dead_letters, sorted(failures)
-        if not rows:
-            return Batch(name)
         limit, letters = self._acceptance.size_limit(name) or math.inf, []
         causes = [failures[row] for row in rows]
         for letter, failure in zip(
