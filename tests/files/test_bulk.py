@@ -111,3 +111,10 @@ def test_columns_are_written_with_the_bytes_that_rows_get(suffix, rows):
     write_rows(f"memory://rows.{suffix}", rows[0], rows * 2)
     memory = fsspec.filesystem("memory")
     assert memory.cat(f"columns.{suffix}") == memory.cat(f"rows.{suffix}")
+
+
+@pytest.mark.parametrize("count", [0, 3, 300])
+@pytest.mark.parametrize("last", ["é", "a\0b"])
+def test_strings_come_back_as_the_texts_that_they_were(count, last):
+    texts = [*map(str, range(count)), "", last]
+    assert Strings.of(map(str.encode, texts)).texts(np.arange(1, len(texts))) == texts[1:]

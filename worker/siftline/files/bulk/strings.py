@@ -1,7 +1,7 @@
 """Many strings in one array of UTF-8, and the few things that are done to all of them at once."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ Indices = NDArray[np.integer[Any]]
 
 WHITE_SPACE = "".join(filter(str.isspace, map(chr, range(ord("\N{IDEOGRAPHIC SPACE}") + 1))))
 """All that `str.strip` takes away."""
+# Up to so many strings are quicker to cut out one by one.
+_FEW = 100
 # The bytes that `lanes.copy` moves at once. A short string takes one such move, and not one for each byte.
 _MOVE = lanes.LANES * np.dtype(np.int32).itemsize
 
@@ -44,12 +46,13 @@ class Strings:
 
     def texts(self, indices: Indices) -> list[str]:
         """These strings as Python's own. Splitting one long text is the quickest way to make them."""
-        texts = str(joined([Picked(self, indices), b"\0"]).data, "utf-8").split("\0")
-        texts.pop()
-        if len(texts) == len(indices):
-            return texts
-        chosen = self.taken(indices)  # One of them holds that character itself.
-        return [str(chosen.data[start:stop].data, "utf-8") for start, stop in pairwise(chosen.bounds)]
+        if len(indices) > _FEW:
+            texts = str(joined([Picked(self, indices), b"\0"]).data, "utf-8").split("\0")
+            texts.pop()
+            if len(texts) == len(indices):  # Or else one of them holds that character itself.
+                return texts
+        spans = zip(self.bounds[indices].tolist(), self.bounds[indices + 1].tolist(), strict=True)
+        return [str(self.data[start:stop].data, "utf-8") for start, stop in spans]
 
     def translated(self, replacements: "Replacements") -> "Strings":
         """With each byte that has a replacement replaced."""
@@ -76,9 +79,10 @@ class Strings:
 
     def changed(self, chosen: Flags, change: Callable[[str], str]) -> "Strings":
         """With each of the `chosen` strings passed through a Python function."""
-        if not chosen.any():
+        old = self.texts(np.flatnonzero(chosen))
+        if (texts := list(map(change, old))) == old:
             return self
-        new = Strings.of(map(str.encode, map(change, self.texts(np.flatnonzero(chosen)))))
+        new = Strings.of(map(str.encode, texts))
         indices = np.arange(len(self))
         indices[chosen] = len(self) + np.arange(len(new))
         return _end_to_end([self, new]).taken(indices)
