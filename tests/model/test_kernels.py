@@ -75,9 +75,7 @@ def test_the_solver_reaches_the_optimum_of_the_squared_hinge_loss():
 
     state, biases = np.zeros((len(corpus.weights), 2, LANES), np.float32), np.zeros(LANES, np.float32)
     state[:, 1] = corpus.weights[:, None] ** 2
-    problem = svm._Problem(
-        np.arange(24), 1 << lanes, np.ones((24, LANES), np.float32), np.full((2, LANES), 0.25)
-    )
+    problem = svm._Problem(np.arange(24), 1 << lanes, np.ones(LANES, np.float32), np.full((2, LANES), 0.25))
     svm._descend(corpus, problem, np.tile(np.arange(24), 200), state, biases)
 
     signs, kernel = 1 - 2 * lanes, matrix @ matrix.T + svm._BIAS_GAIN

@@ -38,7 +38,7 @@ EVIDENCE = np.dtype(
         ("measured", np.bool_),
         ("measures", np.float32, (CANDIDATES, MEASURES)),  # In the order of `candidates`.
         ("correction_decides", np.bool_),  # No rival has a nearer reference than the correction's label.
-        ("ceilings", np.float32, CANDIDATES),  # The most confidence that the text's words allow for each.
+        ("ceiling", np.float32),  # The most confidence that the text's words allow for the winner.
         # From the vote on those measures.
         ("ranking", np.int32, CANDIDATES),  # Places in `candidates`, the winner's first.
         ("logits", np.float64, CANDIDATES),  # In the order of `ranking`.

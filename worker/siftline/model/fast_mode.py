@@ -221,21 +221,20 @@ def hold_vote(model: FastModel, work: Workspace, evidence: Any) -> None:
         if code != NO_LABEL:
             evidence.measures[place, SCORE] = work.scores[code]
             evidence.measures[place, SIZE] = model.references.label_sizes[code]
-            evidence.ceilings[place] = 1
-    if evidence.words < ENOUGH_WORDS:
-        _set_ceilings(model, work.features, evidence)
-    evidence.measured = True
+    evidence.measured, evidence.ceiling = True, 1
     vote(evidence, model.decision)
+    if evidence.words < ENOUGH_WORDS and evidence.winner != NO_LABEL:
+        _limit_confidence(model, work.features, evidence)
 
 
 @helper
-def _set_ceilings(model: FastModel, features: TextFeatures, evidence: Any) -> None:
-    count, words, coverage = i64(evidence.feature_count), evidence.words, evidence.coverage
-    for place, code in enumerate(evidence.candidates):
-        if code != NO_LABEL:
-            evidence.ceilings[place] = most_confidence(
-                model.postings, model.references, features, count, i64(code), words, coverage
-            )
+def _limit_confidence(model: FastModel, features: TextFeatures, evidence: Any) -> None:
+    """Vote again, under the winner's ceiling. That is cheaper than finding every candidate's beforehand."""
+    count, winner = i64(evidence.feature_count), i64(evidence.winner)
+    evidence.ceiling = most_confidence(
+        model.postings, model.references, features, count, winner, evidence.words, evidence.coverage
+    )
+    vote(evidence, model.decision)
 
 
 @helper

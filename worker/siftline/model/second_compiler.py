@@ -3,6 +3,8 @@
 That process needs only the types of the kernel's arguments, so it makes them of empty arrays.
 """
 
+import gc
+import os
 from contextlib import AbstractContextManager
 from typing import Any, get_args, get_type_hints
 
@@ -46,4 +48,6 @@ def _item_type(array: Any) -> Any:
 
 
 if __name__ == "__main__":
+    gc.disable()
     run_with_model.compile(argument_types())  # type: ignore[attr-defined]
+    os._exit(0)  # The first process is waiting, and tidying up the compiler's objects takes a second.

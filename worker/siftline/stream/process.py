@@ -6,8 +6,7 @@ import os
 import signal
 import sys
 import time
-from concurrent.futures import Future
-from threading import Thread
+from concurrent.futures import wait
 
 import structlog
 
@@ -16,6 +15,7 @@ from siftline.ops.metrics import Metrics
 from siftline.ops.server import serve
 from siftline.settings import Settings
 from siftline.stream.worker import Worker
+from siftline.threads import in_thread
 
 log = structlog.get_logger(__name__)
 
@@ -51,23 +51,12 @@ def run_until_signalled(settings: Settings) -> None:
     if sys.platform != "win32":
         signal.signal(signal.SIGHUP, lambda *_: worker.reload())
 
-    outcome: Future[None] = Future()
-
-    def work() -> None:
-        try:
-            worker.run(on_start=tune_collector)
-        except BaseException as error:
-            outcome.set_exception(error)
-        else:
-            outcome.set_result(None)
-
     # Both clients can block where no signal reaches them, so this thread keeps to signals and the clock.
     with serve(metrics, health, settings.metrics_host, settings.metrics_port):
-        loop = Thread(target=work, name="loop", daemon=True)
-        loop.start()
-        while loop.is_alive():
+        loop = in_thread("loop", lambda: worker.run(on_start=tune_collector))
+        while not loop.done():
             if time.monotonic() > exit_at:
                 log.error("shutdown_timeout has passed; exiting. Uncommitted events will be read again")
                 os._exit(1)
-            loop.join(_WATCH_SECONDS)
-    outcome.result()
+            wait([loop], _WATCH_SECONDS)
+    loop.result()

@@ -53,7 +53,7 @@ class DecisionRule(NamedTuple):
 
 @kernel
 def vote_again(evidence: Evidence, rule: DecisionRule) -> None:
-    """Repeat each text's vote under another rule. The measures stay as they are."""
+    """Repeat each text's vote under another rule. The measures and the ceiling stay as they are."""
     for text in range(len(evidence)):
         vote(evidence[text], rule)
 
@@ -81,7 +81,7 @@ def vote(evidence: Any, rule: DecisionRule) -> None:
     confidence = 1 / (1 + math.exp(-log_odds))
     if not evidence.written_support:
         confidence *= min(1.0, evidence.coverage / rule.least_coverage)
-        confidence = min(confidence, evidence.ceilings[winner])
+        confidence = min(confidence, evidence.ceiling)
     if evidence.correction_decides:
         confidence = max(confidence, evidence.closeness)
     evidence.winner, evidence.confidence = evidence.candidates[winner], confidence

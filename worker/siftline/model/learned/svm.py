@@ -49,7 +49,11 @@ Eight labels form a block, and each takes one lane of a vector register (`kernel
 """
 
 import math
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future
+from functools import partial
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +62,7 @@ from siftline.kernels.jit import Doubles, Flags, Floats, Ints, Longs, f32, helpe
 from siftline.kernels.lanes import LANES, aligned_zeros, copy, load, spread, store
 from siftline.model.features.corpus import Corpus, count_holders
 from siftline.model.features.tokens import MOST_PARTS
+from siftline.threads import in_thread
 
 _EPOCHS = 5
 """Visits to each reference. More come closer to the optimum, and the fit takes longer in proportion."""
@@ -83,6 +88,8 @@ _MOST_WORK = 100_000_000
 references and to the others that naive Bayes finds most like them."""
 _LEAST_RIVALS = 6
 """However much work that is, so many of those others are kept for each of a block's own references."""
+_BLOCKS_AT_ONCE = 2
+"""One is solved while the next is prepared. Their tables are a build's peak of memory."""
 _FEW = 256
 """For up to so many holders, the log-odds of a feature that a label lacks are looked up in a table."""
 _UNUSED_BIAS = -2
@@ -119,43 +126,88 @@ def work(corpus: Corpus, label_count: int) -> int:
     )
 
 
+class _Problem(NamedTuple):
+    """One block's references."""
+
+    texts: Longs
+    own_lanes: Ints
+    """By text: one bit for each lane whose label it has."""
+    gain_factors: Floats
+    """By lane: 1 / m, which the gains in the state still lack."""
+    ridges: Doubles
+    """(2, LANES): the ridge D before any gap is added, for the other labels' texts and for a lane's own."""
+
+
+class _Block(NamedTuple):
+    """Eight labels, ready to be solved."""
+
+    problem: _Problem
+    order: Longs
+    state: Floats
+    """As `_descend` takes it."""
+    biases: Floats
+    odds: Floats
+    """(feature ids × LANES,): the weighted log-odds."""
+    odds_share: float
+
+
 def fit(
     corpus: Corpus, texts: Longs, targets: Targets, holders: Floats, tuning: Tuning
 ) -> Iterator[tuple[Floats, Floats]]:
     """For each block of eight labels: (feature ids × LANES,) weights, and the biases.
 
     The weights of a word's parts are added to the word's own, so that a known word costs one look-up.
+
+    A second thread solves each block, while this one hands on the block before it and prepares the next.
     """
+    solving: deque[Future[tuple[Floats, Floats]]] = deque()
+    for block in _blocks(corpus, texts, targets, holders, tuning):
+        solving.append(in_thread("solver", partial(_solve, corpus, block)))
+        if len(solving) == _BLOCKS_AT_ONCE:
+            yield solving.popleft().result()
+    yield from (each.result() for each in solving)
+
+
+def _blocks(
+    corpus: Corpus, texts: Longs, targets: Targets, holders: Floats, tuning: Tuning
+) -> Iterator[_Block]:
+    """Steps 1 and 2. A block's state is overwritten `_BLOCKS_AT_ONCE` blocks later."""
     places, codes, label_count = targets
     usage, breadth = _usage(corpus, texts, holders)
     affordable = len(corpus.overlaps) * _MOST_WORK // work(corpus, label_count)
     priors = (np.bincount(codes, minlength=label_count + LANES) + 0.5) / (len(texts) + 1)
-    state = aligned_zeros((len(holders), 2, LANES), np.float32)
+    states = cycle(aligned_zeros((len(holders), 2, LANES), np.float32) for _ in range(_BLOCKS_AT_ONCE))
     random = np.random.RandomState(0)  # The one generator whose stream numpy never changes.
-    for first in range(0, label_count, LANES):
+    for first, state in zip(range(0, label_count, LANES), states, strict=False):
         lanes, prior = codes - np.int32(first), priors[first : first + LANES]
         here = (lanes >= 0) & (lanes < LANES)
         own_lanes = np.zeros(len(texts), np.int32)
         np.bitwise_or.at(own_lanes, places[here], 1 << lanes[here])
         own = own_lanes > 0
-        counts = count_holders(corpus, texts[places[here]], lanes[here], LANES)
-        gains, odds = _scale(corpus, holders, counts, prior, usage, state)
+        odds = count_holders(corpus, texts[places[here]], lanes[here], LANES)
+        gain_factors = _scale(corpus, holders, odds, prior, usage, state)
         chosen = np.arange(len(texts))
         if (most := max(affordable, (1 + _LEAST_RIVALS) * own.sum())) < len(texts):
-            rivalry = np.where(own, np.inf, _products(corpus, texts, odds, squared=False).max(axis=1))
+            rivalry = np.where(own, np.inf, _best_products(corpus, texts, odds))
             chosen = np.argsort(-rivalry, kind="stable")[:most]
-        _add_parts(corpus, gains, squared=True)
-        curvatures = _products(corpus, texts[chosen], gains, squared=True)
-        del counts, gains  # These tables are a build's peak of memory, so each goes as soon as it can.
-        order = _order(corpus.gaps[texts[chosen]] > 0, random)
         size = prior * label_count / max(len(codes) / len(texts), 1)
         ridges = 0.5 / tuning.cost * np.stack([np.ones(LANES), size**tuning.balance])
         is_used = np.arange(first, first + LANES) < label_count
-        biases = np.where(is_used, tuning.usual_bias, _UNUSED_BIAS).astype(np.float32)
-        _descend(corpus, _Problem(texts[chosen], own_lanes[chosen], curvatures, ridges), order, state, biases)
-        _blend(odds, np.float32(tuning.odds_share / breadth**_BREADTH_POWER), state)
-        _add_parts(corpus, odds, squared=False)
-        yield odds, biases
+        yield _Block(
+            problem=_Problem(texts[chosen], own_lanes[chosen], gain_factors, ridges),
+            order=_order(corpus.gaps[texts[chosen]] > 0, random),
+            state=state,
+            biases=np.where(is_used, tuning.usual_bias, _UNUSED_BIAS).astype(np.float32),
+            odds=odds,
+            odds_share=tuning.odds_share / breadth**_BREADTH_POWER,
+        )
+
+
+def _solve(corpus: Corpus, block: _Block) -> tuple[Floats, Floats]:
+    """Steps 3 and 4. The weights take the place of the log-odds."""
+    _descend(corpus, block.problem, block.order, block.state, block.biases)
+    _blend(corpus, block.odds, np.float32(block.odds_share), block.state)
+    return block.odds, block.biases
 
 
 def _order(added: Flags, random: np.random.RandomState) -> Longs:
@@ -193,13 +245,13 @@ def _usage(corpus: Corpus, texts: Longs, holders: Floats) -> tuple[Floats, float
 @kernel
 def _scale(
     corpus: Corpus, holders: Floats, counts: Floats, priors: Doubles, usage: Floats, state: Floats
-) -> tuple[Floats, Floats]:
-    """(feature ids × LANES,) twice: each feature's gain, and its weighted log-odds.
+) -> Floats:
+    """Make `state` ready for `_descend`, and give the `gain_factors` of a `_Problem`.
 
-    `counts` has the same shape, and says how many of each lane's references hold each feature. It is
-    overwritten with the log-odds, to save memory. `state` is made ready for `_descend`.
+    `counts` is (feature ids × LANES,), and says how many of each lane's references hold each feature. It is
+    overwritten with their weighted log-odds, to save memory.
     """
-    gains, odds = np.empty(len(counts), np.float32), counts
+    odds = counts
     # Most features never occur under a given label. Their log-odds depend only on how many references hold
     # them, so those are worked out once.
     absent_scales, absent_odds = np.empty(_FEW * LANES, np.float32), np.empty(_FEW * LANES, np.float32)
@@ -221,7 +273,8 @@ def _scale(
             store(scales, 0, load(absent_scales, held * LANES))
             store(odds, at, load(absent_odds, held * LANES))
         weight, used = spread(corpus.weights[feature_id] * (holders[feature_id] > 0)), usage[feature_id]
-        store(gains, at, load(scales, 0) * weight * weight)
+        store(state, 2 * at, spread(f32(0)))
+        store(state, 2 * at + LANES, load(scales, 0) * weight * weight)
         store(odds, at, load(odds, at) * weight)
         total += used
         for lane in range(LANES):
@@ -229,11 +282,7 @@ def _scale(
     factors = np.empty(LANES, np.float32)
     for lane in range(LANES):
         factors[lane] = total / means[lane]
-    for at in range(0, len(gains), LANES):
-        store(gains, at, load(gains, at) * load(factors, 0))
-        store(state, 2 * at, spread(f32(0)))
-        store(state, 2 * at + LANES, load(gains, at))
-    return gains, odds
+    return factors
 
 
 @helper
@@ -244,75 +293,65 @@ def _scale_and_odds(own: float, held: int, prior: float) -> tuple[float, float]:
 
 
 @kernel
-def _blend(odds: Floats, share: Any, state: Floats) -> None:
-    """Overwrite `odds` with a `share` of them plus the weights in `state`."""
-    for at in range(0, len(odds), LANES):
-        store(odds, at, load(odds, at) * spread(share) + load(state, 2 * at))
+def _blend(corpus: Corpus, table: Floats, odds_share: Any, state: Floats) -> None:
+    """Overwrite a (feature ids × LANES,) table of log-odds with the final weights.
 
-
-@kernel
-def _add_parts(corpus: Corpus, table: Floats, squared: bool) -> None:
-    """In a (feature ids × LANES,) table, add to each word its share of each of its parts.
-
-    With `squared`, the shares are squared, as a table of gains needs.
+    Those are a share of the log-odds, plus the weights in `state`, plus a word's share of each of its parts.
     """
+    for at in range(0, len(table), LANES):
+        store(table, at, load(table, at) * spread(odds_share) + load(state, 2 * at))
     for feature_id in range(len(corpus.weights)):
         start, stop = corpus.part_bounds[u64(feature_id)], corpus.part_bounds[u64(feature_id + 1)]
         if start < stop:
             parts, share, at = spread(f32(0)), corpus.part_shares[u64(feature_id)], feature_id * LANES
             for place in range(start, stop):
                 parts = parts + load(table, corpus.parts[u64(place)] * LANES)
-            store(table, at, load(table, at) + parts * spread(share * share if squared else share))
+            store(table, at, load(table, at) + parts * spread(share))
 
 
 @kernel
-def _products(corpus: Corpus, texts: Longs, table: Floats, squared: bool) -> Floats:
-    """(texts, LANES): each reference's values, or their squares, times a (feature ids × LANES,) table."""
-    products = np.empty((len(texts), LANES), np.float32)
+def _best_products(corpus: Corpus, texts: Longs, table: Floats) -> Floats:
+    """By text: its values times a (feature ids × LANES,) table, in the lane where that is highest."""
+    best, products = np.full(len(texts), -np.inf, np.float32), np.empty(LANES, np.float32)
     for index, text in enumerate(texts):
         total = spread(f32(0))
         for entry in range(corpus.bounds[text], corpus.bounds[text + 1]):
-            value = corpus.values[u64(entry)]
-            total = total + load(table, corpus.ids[u64(entry)] * LANES) * spread(
-                value * value if squared else value
-            )
-        store(products, index * LANES, total)
-    return products
-
-
-class _Problem(NamedTuple):
-    """One block's references."""
-
-    texts: Longs
-    own_lanes: Ints
-    """By text: one bit for each lane whose label it has."""
-    curvatures: Floats
-    """(texts, LANES): Σ_j g[j] v[i,j]², as if no words shared parts."""
-    ridges: Doubles
-    """(2, LANES): the ridge D before any gap is added, for the other labels' texts and for a lane's own."""
+            total = total + load(table, corpus.ids[u64(entry)] * LANES) * spread(corpus.values[u64(entry)])
+        store(products, 0, total)
+        for lane in range(LANES):
+            best[index] = max(best[index], products[lane])
+    return best
 
 
 @kernel
 def _descend(corpus: Corpus, problem: _Problem, order: Longs, state: Floats, biases: Floats) -> None:
     """Visit the texts in this `order`, updating `biases` and the weights in `state`.
 
-    `state` is (feature ids, 2, LANES): the weights w and the gains g, side by side in one cache line.
+    `state` is (feature ids, 2, LANES): the weights w and the gains g, side by side in one cache line. The
+    order starts with one visit to each text.
     """
     duals = np.zeros((len(problem.texts), LANES), np.float32)
+    curvatures, gain_factors = np.empty_like(duals), load(problem.gain_factors, 0)
     scores, moves = np.empty(LANES, np.float32), np.empty(LANES, np.float32)
     most = 0
     for text in problem.texts:
         most = max(most, (corpus.bounds[text + 1] - corpus.bounds[text]) * (1 + MOST_PARTS))
     places, values = np.empty(most + 2 * LANES, np.int32), np.empty(most + 2 * LANES, np.float32)
-    for index in order:
+    for visit, index in enumerate(order):
         text, total = problem.texts[index], load(biases, 0)
         size = _write_out(corpus, text, places, values)
+        if visit < len(problem.texts):
+            squares = spread(f32(0))  # Σ_j g[j] v[i,j]², as if no words shared parts.
+            for entry in range(size):
+                square = spread(values[u64(entry)] * values[u64(entry)])
+                squares = squares + load(state, (places[u64(entry)] * 2 + 1) * LANES) * square
+            store(curvatures, index * LANES, squares * gain_factors * spread(corpus.overlaps[text]))
         for entry in range(size):
             total = total + load(state, places[u64(entry)] * 2 * LANES) * spread(values[u64(entry)])
         store(scores, 0, total)
-        if _move(problem, index, corpus.overlaps[text], corpus.gaps[text], scores, duals, moves):
-            move = load(moves, 0)
-            store(biases, 0, load(biases, 0) + move * spread(f32(_BIAS_GAIN)))
+        if _move(problem, index, curvatures[index], corpus.gaps[text], scores, duals, moves):
+            store(biases, 0, load(biases, 0) + load(moves, 0) * spread(f32(_BIAS_GAIN)))
+            move = load(moves, 0) * gain_factors
             for entry in range(size):
                 at = places[u64(entry)] * 2 * LANES
                 store(
@@ -346,7 +385,13 @@ def _write_out(corpus: Corpus, text: int, ids: Ints, values: Floats) -> int:
 
 @helper
 def _move(
-    problem: _Problem, index: int, overlap: float, gap: float, scores: Floats, duals: Floats, moves: Floats
+    problem: _Problem,
+    index: int,
+    curvatures: Floats,
+    gap: float,
+    scores: Floats,
+    duals: Floats,
+    moves: Floats,
 ) -> bool:
     """Move one text's a[i] in each lane, and put y[i] × each change in `moves`. Say whether any moved."""
     moved = False
@@ -354,7 +399,7 @@ def _move(
         own = problem.own_lanes[index] >> lane & 1
         sign, ridge = 2 * own - 1, problem.ridges[own, lane] + _GAP_GAIN * gap
         slope = sign * scores[lane] - 1 + ridge * duals[index, lane]
-        curvature = problem.curvatures[index, lane] * overlap + ridge + _BIAS_GAIN
+        curvature = curvatures[lane] + ridge + _BIAS_GAIN
         change = max(-slope / curvature, -duals[index, lane])
         duals[index, lane] += change
         moves[lane] = sign * change
