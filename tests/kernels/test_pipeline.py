@@ -1,4 +1,6 @@
 import gc
+import subprocess
+import sys
 
 import numba
 import numpy as np
@@ -32,3 +34,30 @@ def test_other_users_of_numba_are_undisturbed_even_by_a_kernel_that_does_not_com
     assert gc.isenabled()
     assert numba.njit(lambda size: np.ones(size).sum())(4) == 4
     assert numba.cfunc("float64(int64)")(lambda size: np.ones(size).sum()).ctypes(5) == 5
+
+
+_NESTED = """
+import sys
+from siftline.kernels.jit import kernel
+
+@kernel
+def inner(number):
+    return number + 1
+
+@kernel
+def outer(number):
+    return 2 * inner(number)
+
+print(*(globals()[name](5) for name in sys.argv[1:]))
+"""
+
+
+def test_a_cached_kernel_still_runs_after_another_one_was_compiled_around_it(tmp_path):
+    """The cache is like this after a first run that was interrupted, and after some upgrades."""
+    (program := tmp_path / "nested.py").write_text(_NESTED)
+
+    def run(*names):
+        return subprocess.check_output([sys.executable, program, *names], text=True).split()
+
+    assert run("inner") == ["6"]
+    assert run("outer", "inner") == ["12", "6"]

@@ -30,6 +30,11 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         self._has_python_entry |= any(each.name.startswith(_PYTHON_ENTRY) for each in module.functions)
         super().add_ir_module(module)
 
+    def _set_compiled_object(self, code: bytes) -> None:
+        """A cached kernel is loaded into this class if another one calls it, and must stay callable."""
+        self._has_python_entry = True
+        super()._set_compiled_object(code)
+
     def _optimize_functions(self, module: Any) -> None:
         """Only the quick passes that shrink the source most, since each caller gets a copy."""
         module.data_layout = self._codegen._data_layout
