@@ -20,7 +20,7 @@ from siftline.model.features.corpus import count_holders, vectorise
 from siftline.model.features.tokens import KINDS
 from siftline.model.learned import svm
 from siftline.model.learned import weights as learned
-from siftline.model.written import scan
+from siftline.model.written import hits
 from tests.model.samples import Topics, accuracy, quick
 
 
@@ -43,7 +43,7 @@ def test_the_table_finds_its_keys_and_no_others():
     [
         ("Pay  2x, pay!", ["pay", "^pay", "2x", "pay 2x", ",", "2x,", ", pay", "!", "pay!"]),
         ("退款ok", ["退", "^退", "款", "退款", "ok", "款ok"]),
-        ("กขคงจ", ["กขคง", "^กขคง", "ขคงจ", "กขคงจ", "คงจ", "ขคงจ", "งจ", "คงจ", "จ", "งจ"]),
+        ("กขคงจฉ!", ["กขคงจ", "^กขคงจ", "ขคงจฉ", "คงจฉ", "งจฉ", "จฉ", "ฉ", "!", "ฉ!"]),
     ],
 )
 def test_a_text_is_read_as_tokens_and_their_pairs(text, terms):
@@ -143,7 +143,7 @@ def test_the_candidates_are_the_best_scores_and_a_tie_goes_to_the_lower_code(sco
 @numba.njit
 def order_of(spans):
     order = np.empty(len(spans), np.int32)
-    scan._sort(spans, 0, len(spans), order)
+    hits._sort(spans, 0, len(spans), order)
     return order
 
 

@@ -126,7 +126,7 @@ def _checksum(name: str, saved: bytes) -> bytes:
 
 @cache
 def _announce_once() -> None:
-    log.info("compiling the kernels for this machine, which can take half a minute. Later runs reuse them.")
+    log.info("compiling the kernels that this needs, which can take some 15 seconds. Later runs reuse them.")
 
 
 @cache

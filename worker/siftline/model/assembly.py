@@ -39,7 +39,7 @@ from siftline.model.written.tally import TermTable
 
 log = logging.getLogger(__name__)
 
-REVISION = 2
+REVISION = 3
 """Raise it whenever the same sources would give other answers or arrays. Saved models are then refitted."""
 
 

@@ -13,7 +13,6 @@ from siftline.model.features.tokens import (
     KINDS,
     PAIR,
     PART,
-    RUN_PAIR,
     new_features,
     read_features,
     split,
@@ -107,8 +106,8 @@ def _factors(references: int) -> Doubles:
     """By kind of feature: its weight, where a word has 1. Parts weigh more while few words are known."""
     factors = np.ones(KINDS)
     factors[[PAIR, PART]] = 0.75, 0.8 + 0.5 * 1000 / (1000 + references)
-    # Windows overlap, so the longer ones mostly repeat what their prefixes say.
-    factors[[RUN, RUN_PAIR]] = 0.65, 0.4
+    # Windows overlap, and mostly repeat what their prefixes say.
+    factors[RUN] = 0.5
     return factors
 
 

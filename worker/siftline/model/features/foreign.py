@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from siftline.kernels.jit import Bytes, Floats, Longs, f32, helper, i64, u64
-from siftline.model.features.tokens import KINDS, PAIR, PUNCTUATION, RUN_PAIR, TextFeatures
+from siftline.model.features.tokens import KINDS, PAIR, PUNCTUATION, TextFeatures
 from siftline.model.features.vocabulary import Vocabulary
 from siftline.model.text.letters import POINT, RUN
 
@@ -20,7 +20,7 @@ _MOST_KNOWN_TOKENS, _MOST_KNOWN_PAIRS = 0.99, 0.9
 """However much the references repeat each other, new texts are taken to bring some new wording."""
 _POOLED_FEATURES = 2_000
 """A kind that the references hold less often than this, as of another script, goes mostly by the others."""
-_OVERLAP = 0.25
+_OVERLAP = 0.4
 """Windows overlap, so each tells only this much of what a word does."""
 _FOREIGN = 17.0
 """The surprise from which an event's passage is set aside. Less cuts into messages that are only unusual."""
@@ -47,7 +47,7 @@ def surprise_table(kinds: Bytes, holders: Longs) -> Floats:
     usual = np.minimum(usual, np.where(is_pair, _MOST_KNOWN_PAIRS, _MOST_KNOWN_TOKENS))
     foreign = usual / (usual + _RARER * (1 - usual))
     table = np.log(np.stack([(1 - foreign) / (1 - usual), foreign / usual], axis=1))
-    table[[RUN, RUN_PAIR]] *= _OVERLAP
+    table[RUN] *= _OVERLAP
     table[PUNCTUATION] = 0
     rounded: Floats = table.round(3).astype(np.float32)
     return rounded

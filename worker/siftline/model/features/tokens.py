@@ -1,9 +1,9 @@
 """The features of a text: its tokens, their pairs, and the parts of each token.
 
 A token is a word, a symbol, an ideograph or, in an alphabet written without spaces, the window of
-`WINDOW` letters that starts at each letter. A pair is two neighbouring tokens, and a part is a few letters
-of a token. A feature is known by its key, a 32-bit hash. Its mass in a text adds up its occurrences, with the
-early ones counting for more.
+`WINDOW` letters that starts at each letter. A pair is two neighbouring tokens, unless both are windows, which
+overlap anyway. A part is a few letters of a token. A feature is known by its key, a 32-bit hash. Its mass in
+a text adds up its occurrences, with the early ones counting for more.
 """
 
 from typing import Any, NamedTuple
@@ -39,11 +39,11 @@ from siftline.model.text.letters import (
 )
 
 # A token's kind is that of its first letter. The other kinds of feature take the numbers that are left.
-PUNCTUATION, PART, PAIR, IDEOGRAPH_PAIR, RUN_PAIR = 0, 1, 7, 8, 9
-KINDS = 10
+PUNCTUATION, PART, PAIR, IDEOGRAPH_PAIR = 0, 1, 7, 8
+KINDS = 9
 PARTED = 1 << WORD | 1 << RUN
 """One bit for each kind of token that has parts."""
-WINDOW = 4
+WINDOW = 5
 LONGEST_PARTED = 24
 """Only so many letters of a word give parts, so that a blob of base64 costs no more than a long word."""
 MOST_PARTS = 3 * LONGEST_PARTED
@@ -203,10 +203,9 @@ def list_features(features: TextFeatures, length: int, reach: int) -> int:
         value = _span_hash(features.prefixes, start, stop)
         mass = _EMPHASIS[u64(min(u64(place) // u64(_STRIDE), u64(len(_EMPHASIS) - 1)))]
         count = _add(features, count, _key(value), kind, mass, start, stop)
-        pair = PAIR
-        if (kind >= IDEOGRAPH) & (kind == previous_kind):
-            pair = RUN_PAIR if kind == RUN else IDEOGRAPH_PAIR
-        if pair != PAIR or place < _PAIR_REACH:
+        pair = IDEOGRAPH_PAIR if (kind == IDEOGRAPH) & (previous_kind == IDEOGRAPH) else PAIR
+        overlaps = (kind == RUN) & (previous_kind == RUN)
+        if (pair == IDEOGRAPH_PAIR) | (place < _PAIR_REACH) & (not overlaps):
             joined = (previous << u64(21) | previous >> u64(43)) * HASH_BASE + value
             count = _add(features, count, _key(joined), pair, mass, previous_start, stop)
         previous, previous_kind, previous_start = value, kind, start
