@@ -35,7 +35,7 @@ def in_format(data, form, registry):
     """A `DataSet` whose events, and whose contestants' commands, are for this format."""
     if form == "json":
         return data
-    changed, texts = copy(data), [(start.encode(), end.encode()) for start, end in data.around_number]
+    changed, texts = copy(data), [row["text"].encode() for row in data.rows]
     if form == "connect":
         envelope = b'{"schema":%b,"payload":%%b}' % json.dumps(_CONNECT).encode()
         changed.value = lambda number: envelope % data.value(number)
@@ -50,8 +50,7 @@ def in_format(data, form, registry):
     start = answer.json()["id"].to_bytes(5)
 
     def value(number):
-        before, after = texts[number % len(texts)]
-        text = b"%b %d%b" % (before, number, after)
+        text = b"%b %d" % (texts[number % len(texts)], number)
         if form == "avro":
             return start + _varint(2 * len(text)) + text + _varint(2 * number)
         return start + b"\0\n" + _varint(len(text)) + text + b"\x10" + _varint(number)

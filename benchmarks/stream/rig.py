@@ -26,12 +26,6 @@ BROKER_JVM = ["-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=5"]
 PEERS = Path(__file__).with_name("peers.py")
 
 
-def _around_number(text):
-    """Lines that end in a number would be read as mail with a signature, so their last stop stays last."""
-    stop = text.rfind(".") if "\n" in text and "." in text else len(text)
-    return text[:stop], text[stop:]
-
-
 class DataSet:
     """A folder with train.jsonl and test.jsonl, and the models made from the first 10,000 train rows."""
 
@@ -40,16 +34,11 @@ class DataSet:
         self._scratch = scratch / folder.name
         self._scratch.mkdir(exist_ok=True)
         self.rows = [json.loads(line) for line in (folder / "test.jsonl").read_bytes().splitlines()]
-        self.around_number = [_around_number(row["text"]) for row in self.rows]
-        self._halves = [
-            (b'{"text":' + json.dumps(start).encode()[:-1], json.dumps(end).encode()[1:])
-            for start, end in self.around_number
-        ]
+        self._starts = [b'{"text":' + json.dumps(row["text"]).encode()[:-1] for row in self.rows]
 
     def value(self, number):
         """An event whose text no other has, so that nothing could be served from a cache."""
-        start, end = self._halves[number % len(self._halves)]
-        return b'%b %d%b,"id":%d}' % (start, number, end, number)
+        return b'%b %d","id":%d}' % (self._starts[number % len(self._starts)], number, number)
 
     @cached_property
     def references(self):

@@ -18,6 +18,12 @@ _STRETCH = 4096
 """Characters that are flagged at a time, few enough to stay in the fastest cache."""
 _SHORTEST_PROSE = 16
 """A shorter first or last line may be a greeting or a farewell."""
+_FULL_LINE = 32
+"""A shorter line may belong to a signature, unless both it and the text end in a stop."""
+_SIGNATURE_REACH = 300
+"""Further from the end of a text than this, a short sentence is not taken for a farewell."""
+_LONG_LINE = 80
+"""A last line of this length is too long for a farewell or a name."""
 _LONGEST_ENTITY = 33
 _WINDOW, _SLOTS = 3, 2**12
 """A cue is looked up by so many of its first characters, in a table with so many slots."""
@@ -192,15 +198,19 @@ def _breaks_prose(points: Keys, start: int, place: int, end: int) -> bool:
     if place - start < _SHORTEST_PROSE and points[u64(place - 1)] != ord("."):
         return False
     last = end - 1 - _is_break(points[u64(end - 1)])
-    if not _is_stop(points[u64(last - (points[u64(last)] == ord(")")))]):
-        return False
+    ends_in_stop = _is_stop(points[u64(last - (points[u64(last)] == ord(")")))])
     before = points[u64(place - 1 - (points[u64(place - 1)] == ord(" ")))]
-    if not _is_stop(before):
-        if before == ord(":") or before == ord(",") or before > 0x7F:
-            return False
-        for earlier in range(max(start, place - 2 * _SHORTEST_PROSE), place):
-            if _is_break(points[u64(earlier)]):
-                return False
+    if not _is_stop(before) and (before == ord(":") or before == ord(",") or before > 0x7F):
+        return False
+    if not (ends_in_stop or _trails_off(points, start, last + 1)):
+        return False
+    may_open_signature = not ends_in_stop and end - place < _SIGNATURE_REACH
+    if may_open_signature and place - start < _FULL_LINE:
+        return False
+    if (may_open_signature or not _is_stop(before)) and _has_break(
+        points, max(start, place - _FULL_LINE), place
+    ):
+        return False
     after = min(place + 1 + (points[u64(place + 1)] == ord(" ")), end - 1)
     first = points[u64(after)]
     is_opening = first == ord("(") or first == ord('"') or first == ord("'")
@@ -208,6 +218,26 @@ def _breaks_prose(points: Keys, start: int, place: int, end: int) -> bool:
     if end - place < _SHORTEST_PROSE:
         return is_word and not ord("A") <= first <= ord("Z")
     return is_word and not _is_cue(points, after, end)
+
+
+@helper
+def _trails_off(points: Keys, start: int, end: int) -> bool:
+    """Whether a text without a last stop ends as prose: in a long line, or in a number after a sentence."""
+    for place in range(end - 1, max(start, end - _FULL_LINE), -1):
+        point = points[u64(place)]
+        if _is_stop(point):
+            return True
+        if _is_letter(point) or point > 0x7F:
+            break
+    return end - start > _LONG_LINE and not _has_break(points, end - _LONG_LINE, end)
+
+
+@helper
+def _has_break(points: Keys, start: int, stop: int) -> bool:
+    found = False
+    for place in range(start, stop):
+        found |= _is_break(points[u64(place)])
+    return found
 
 
 @helper
