@@ -1,10 +1,8 @@
 """Measure the classifier on one core and print Markdown tables: python -m benchmarks.classifier DATA"""
 
-import argparse
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
+from benchmarks import parts
 from benchmarks.classifier import (
     ablation,
     comparing,
@@ -46,16 +44,10 @@ PARTS = {
 ON_REQUEST = {"constants": constants.run}
 """These take hours, so they run only if `--only` names them."""
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("data", type=Path, help="a folder of sets, each with train.jsonl and test.jsonl")
-parser.add_argument("--only", nargs="+", choices=PARTS | ON_REQUEST, default=list(PARTS))
+parser = parts.parser_for(__doc__, PARTS | ON_REQUEST)
+parser.set_defaults(only=list(PARTS))
 parser.add_argument("--plot", type=Path, help="where to draw accuracy against speed")
 parser.add_argument(
     "--constants", nargs="+", metavar="NAME[=VALUES]", help="for --only constants, such as svm._COST=1,2,3"
 )
-arguments = parser.parse_args()
-if not any(arguments.data.glob("*/test.jsonl")):
-    parser.error(f"{arguments.data} holds no set")
-with threadpool_limits(1):
-    for part in arguments.only:
-        (PARTS | ON_REQUEST)[part](arguments)
+parts.run(parser, PARTS | ON_REQUEST)

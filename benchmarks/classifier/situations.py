@@ -28,11 +28,19 @@ def few_examples(arguments):
 
 
 def unspaced(arguments):
-    rows = [
-        [name, *map(_ONE_PLACE, _both(cut(arguments.data / name).unspaced()))]
-        for name in ("ag_news", "clinc150")
-    ]
-    table("Accuracy without spaces, in Thai letters, %", ["set", "siftline", "char SVM"], rows)
+    rows = []
+    for name in ("ag_news", "clinc150"):
+        thai = cut(arguments.data / name).unspaced()
+        builds = {"siftline": peers.siftline, "fastText": peers.fast_text}
+        labels, rates = race({peer: (build(thai.references), thai.texts) for peer, build in builds.items()})
+        labels["char SVM"] = peers.char_svm(thai.references)(thai.texts)
+        accuracies = [_ONE_PLACE(accuracy(each, thai.labels)) for each in labels.values()]
+        rows.append([name, *accuracies, f"{rates['siftline'] / rates['fastText']:.2f}×"])
+    table(
+        "Without spaces, in Thai letters: accuracy in %, and speed",
+        ["set", *labels, "speed over fastText"],
+        rows,
+    )
 
 
 def written_terms(arguments):

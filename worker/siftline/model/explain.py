@@ -85,17 +85,14 @@ def thresholds(cascade: Cascade, outcome: Outcome) -> list[Threshold]:
     usual, chosen = int(before["codes"][0]), outcome.codes.item(0)
     if before["step"] == NO_EVIDENCE or probabilities[usual] < cascade.options.min_confidence:
         usual = NO_LABEL
-    return [
-        Threshold(
-            cascade.names[code],
-            probabilities.item(code),
-            cascade.thresholds.item(code),
-            decided=usual != chosen
-            and (code == chosen or (code == usual and bool(probabilities[code] < cascade.thresholds[code]))),
-        )
-        for code in np.argsort(-probabilities, kind="stable").tolist()
-        if probabilities[code] and cascade.thresholds[code]
-    ]
+    found = []
+    for code in np.argsort(-probabilities, kind="stable").tolist():
+        probability, threshold = probabilities.item(code), cascade.thresholds.item(code)
+        if probability and threshold:
+            was_given = code == chosen != usual
+            was_withheld = code == usual != chosen and probability < threshold
+            found.append(Threshold(cascade.names[code], probability, threshold, was_given or was_withheld))
+    return found
 
 
 def neighbours(cascade: Cascade, text: str) -> list[Neighbour]:

@@ -89,7 +89,7 @@ class FastModel(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """The arrays that the work on one text needs. They are used again for the next text."""
+    """The arrays that the work on one text needs. They are used again for the next text and the next call."""
 
     features: TextFeatures
     search: SearchWorkspace

@@ -23,12 +23,14 @@ from siftline.model.confidence.calibration import (
 )
 from siftline.model.confidence.draft import Contest, hold_contest, taught_rows
 from siftline.model.confidence.fair_sample import (
+    FAIR_MAJORITY,
     FILED,
     Trial,
     fairness,
     label_skew,
     layers,
     sample,
+    spread_sample,
     were_asked,
 )
 from siftline.model.confidence.vote import DecisionRule
@@ -56,8 +58,6 @@ from siftline.model.written.reliability import TermReliability
 
 _FAIR_ENOUGH = 0.9
 """The fairness from which a reference helps to call the model calibrated."""
-_FAIR_MAJORITY = 2 / 3
-"""The share of a person's references that must be that fair."""
 _ONE_OF_EACH = 0.8
 """A label's only reference is always wrong when it is held out. That is useful: it stands for the labels
 that a sample has missed. But if more than this share of the references are the only one of their label,
@@ -73,8 +73,6 @@ _LEAST_SIZE = 0.2
 """Added to a label's share of the mean size, so that a new label is not voted down for being small."""
 _REMNANT = 0.5
 """A draft is beaten once the machine rows that still teach are no more than this share of a person's."""
-_OWN_LEAD_SAMPLE = 500
-"""About so many of a model's own references are enough to find its median lead on them."""
 
 
 def fit_fast(
@@ -281,10 +279,8 @@ class _Fitter:
 
         fair_enough = (self._fairness >= _FAIR_ENOUGH) & (self._drawn | (not self._were_asked))
         enough_held_out = (fair_enough & fair)[texts].sum() >= CALIBRATED_REFERENCES
-        mostly_fair = fair_enough.sum() >= _FAIR_MAJORITY * self.human.sum()
+        mostly_fair = fair_enough.sum() >= FAIR_MAJORITY * self.human.sum() and not self.may_be_mistakes
         decision = discounted(carry_over(measured, default, wanted, share), share * guessed * echo)
-        if self.may_be_mistakes:
-            mostly_fair = np.False_
         return decision, bool(enough_held_out and (mostly_fair or self._were_asked) and guessed <= 1 / 2)
 
     @cached_property
@@ -321,7 +317,7 @@ class _Fitter:
         included = included & self.taught
         model = self.fit_plainly(included, say=(self._layers == FILED) & self.human.all())
         evidence, own = self.gather(model, texts, NONE_CLEAR), np.flatnonzero(included)
-        own_leads = self.gather(model, own[:: 1 + len(own) // _OWN_LEAD_SAMPLE], ALL_CLEAR)["lead"]
+        own_leads = self.gather(model, spread_sample(own), ALL_CLEAR)["lead"]
         return Trial(
             right=evidence["winner"] == self.codes[texts],
             confidences=evidence["confidence"],

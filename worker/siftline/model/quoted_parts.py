@@ -18,6 +18,7 @@ from siftline.model.written.dictionary import find_hits
 _MOST_TRIED = 3_000
 """References in the trial. More would show a smaller gain, and slow the start."""
 _FEWEST_QUOTING = 20
+"""With fewer references that quote a message, a trial could show nothing, and none is held."""
 _FOLDS = 3
 _LEAST_DEVIATIONS = 2.0
 """How far beyond chance the quoted parts must win. With less, they would sometimes count by luck."""

@@ -229,6 +229,7 @@ def _run_held(
     evidence: Evidence,
     answers: Answers,
 ) -> None:
+    """The values are borrowed here, since a kernel would count a reference to each of their arrays."""
     work = borrow(workspace)
     work.last_seen[:] = -1
     _run_steps(

@@ -21,12 +21,13 @@ contradicts go from none kept to all. The second is the same for those that it c
 _BENEFIT_OF_DOUBT = 3.0
 """The draft starts so many right answers ahead, so that a handful of answers cannot discredit it."""
 _TYPICAL = 0.39, 0.46
-"""The mean rank of the answers' leads among those of the draft's own texts, where a fair sample has 0.5.
-Unclear texts rank low, and so do the mistakes of a good draft. Up to the first figure the answers cannot
-judge the draft. The mistakes of a poor draft are like any other texts, and can."""
+"""Whether the answers are typical enough to judge the draft: not at all up to the first figure, and fully
+from the second. The figure is `Contest.rank`. It is 0.5 for a fair sample, and less for texts that were
+picked as unclear or as the mistakes of a good draft. The mistakes of a poor draft are like any others."""
 _SELDOM_RIGHT, _STANDARD_ERRORS = (0.1, 0.17), (2.0, 0.5)
-"""By the draft's accuracy on the answers: how much is taken off their rank. Where it is seldom right they may
-be corrected mistakes, and a model of those alone would be far worse than the draft."""
+"""As the draft's accuracy on the answers goes over the first range, the standard errors that are taken off
+their rank go over the second. Where it is seldom right, the answers may be its corrected mistakes, and a
+model of those alone would be far worse than the draft."""
 _RIGHT_BY_CHANCE = 0.3
 """A model of the draft gets up to this share of another such model's mistakes right."""
 _DRAWN_WEIGHT = 4.0
@@ -66,7 +67,10 @@ class Contest(NamedTuple):
 
     @property
     def rank(self) -> float:
-        """See `_TYPICAL`. It is taken low, since a few answers can rank high by chance."""
+        """The mean rank of the answers' leads among those of the draft's own texts, from 0 to 1.
+
+        It is taken low, since a few answers can rank high by chance.
+        """
         caution = np.interp(self.draft_right.mean(), _SELDOM_RIGHT, _STANDARD_ERRORS)
         ranks = np.searchsorted(np.sort(self.own_leads), self.leads) / len(self.own_leads)
         return float(ranks.mean() - caution * ranks.std() / np.sqrt(len(ranks)))

@@ -20,6 +20,10 @@ from siftline.model.confidence.calibration import FEWEST_REFERENCES
 from siftline.model.inputs import Reference
 
 MACHINE, FILED, LIVE = range(3)
+FAIR_MAJORITY = 2 / 3
+"""A model is called calibrated only if this share of a person's references is fair."""
+_OWN_LEAD_SAMPLE = 500
+"""About so many of a model's own references are enough to find its median lead on them."""
 _MET = 0.45, 0.8
 """A layer's right answers, as a share of those that the model expects. Up to the first figure the layer has
 no weight, and from the second its full weight. That is below 1 because the model may expect too much."""
@@ -53,6 +57,11 @@ class Trial(NamedTuple):
     leads: Floats
     own_lead: float
     """Its median lead on the references that it was fitted to."""
+
+
+def spread_sample(texts: Longs) -> Longs:
+    """Some of a model's own references, taken at even steps, on which to measure `Trial.own_lead`."""
+    return texts[:: 1 + len(texts) // _OWN_LEAD_SAMPLE]
 
 
 def layers(references: Sequence[Reference], *, has_dictionary: bool) -> Ints:

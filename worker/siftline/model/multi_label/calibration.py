@@ -29,10 +29,12 @@ _OWN_SAY, _OWN_ROWS = 0.25, 10
 """A label's threshold follows its own F1 by this share at most, and by half of that with so many references.
 More helps the weak labels, and costs more mistakes in all."""
 _LEAST_THRESHOLD = 0.15
+"""However low a label's F1 is. A lower threshold would give that label to a great many texts."""
 _LEAST_IN_DOUBT = 0.14
 """The share of held-out texts that the gate sends to gzip-kNN. A tenth of events is promised. The rest allows
 for the final model, which is fitted to more references and so is clearer."""
 _FEWEST_FOR_GATE = 100
+"""With fewer held-out references there is no gate, and every text goes through gzip-kNN."""
 WIDE_GATE = 1.5
 """Held-out references go through gzip-kNN within this gate, so that enough of them show what it is worth."""
 _LEAST_COVERAGE, _RARE_COVERAGE = 0.1, 0.03

@@ -11,7 +11,16 @@ import numpy as np
 
 from siftline.kernels.jit import Doubles, Flags, Floats, Held, Longs
 from siftline.model.confidence.calibration import CALIBRATED_REFERENCES, FEWEST_REFERENCES, default_decision
-from siftline.model.confidence.fair_sample import FILED, Trial, fairness, layers, sample, were_asked
+from siftline.model.confidence.fair_sample import (
+    FAIR_MAJORITY,
+    FILED,
+    Trial,
+    fairness,
+    layers,
+    sample,
+    spread_sample,
+    were_asked,
+)
 from siftline.model.fast_mode import FastModel
 from siftline.model.features.corpus import count_holders, vectorise
 from siftline.model.knn.index import build_index, neighbour_weights
@@ -37,7 +46,7 @@ _COST, _BALANCE = 0.7, 0.8
 """As in `learned/svm.py`. A label here must be told from all else, so the fit is held back more."""
 _HALF_WRITTEN_SAY = 10
 """With so many references of a label, its written terms by themselves have half their say."""
-_FIRM = 1.5, -2.5
+_FIRMLY_HAS, _FIRMLY_LACKS = 1.5, -2.5
 """The log-odds to which a correction's own labels are mended, and those to which the others are."""
 _BEYOND_FIRM = 1.5
 """What a mending adds beyond that, since a paraphrase does not score just as its correction does."""
@@ -45,8 +54,8 @@ _RESTRAINT = 0.01
 """For each answer, every machine row gets a gap of this size, so that a draft does not outvote them."""
 _BY_CHANCE = 0.3
 """Divided by the root of the number of answers: the F1 by which they must beat a draft."""
-_OWN_LEAD_SAMPLE, _MOST_LEAD = 500, 20
-"""About so many of a model's own references give its median lead. A text with no evidence has the most."""
+_MOST_LEAD = 20
+"""Log-odds and their margins are cut off here, since those of a text with no evidence are far beyond."""
 
 
 class Fitted(NamedTuple):
@@ -174,7 +183,7 @@ class _Fitter:
         held_out = HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
         if not len(held_out.fair):
             return default, False
-        mostly_fair = self._were_asked or 3 * fair.sum() >= 2 * self._human.sum()
+        mostly_fair = self._were_asked or fair.sum() >= FAIR_MAJORITY * self._human.sum()
         calibrated = (
             held_out.fair.sum() >= CALIBRATED_REFERENCES
             and mostly_fair
@@ -188,10 +197,10 @@ class _Fitter:
         if not len(texts):
             return fitted
         log_odds, has = self._tag(fitted, texts).log_odds[:, : self._has.shape[1]], self._has[texts]
-        log_odds = np.maximum(log_odds, -20)
+        log_odds = np.maximum(log_odds, -_MOST_LEAD)
         passes = log_odds >= log_odds_of(fitted.multi.rule.thresholds) - 1 / 2
-        is_off = np.where(has, log_odds < _FIRM[0], passes)
-        wanted = np.where(has, _FIRM[0] + _BEYOND_FIRM, _FIRM[1] - _BEYOND_FIRM)
+        is_off = np.where(has, log_odds < _FIRMLY_HAS, passes)
+        wanted = np.where(has, _FIRMLY_HAS + _BEYOND_FIRM, _FIRMLY_LACKS - _BEYOND_FIRM)
         mended = np.zeros(self._has.shape, bool)
         mended[texts] = is_off
         corrections = index_paraphrases(
@@ -226,7 +235,7 @@ class _Fitter:
         rule = self._default_rule(included)
         model = self.fit(included, (self._layers == FILED) & self._human.all(), rule._replace(gate=0.0))
         tried, own = self._tag(model, texts), np.flatnonzero(included)
-        own_leads = self._tag(model, own[:: 1 + len(own) // _OWN_LEAD_SAMPLE]).doubts["margin"]
+        own_leads = self._tag(model, spread_sample(own)).doubts["margin"]
         log_odds = tried.log_odds[:, : self._has.shape[1]]
         passes = log_odds >= log_odds_of(rule.thresholds)
         surprise = np.logaddexp(0, np.where(passes, -log_odds, log_odds)).sum(axis=1, dtype=float)

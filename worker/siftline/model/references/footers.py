@@ -13,6 +13,7 @@ import numpy as np
 from siftline.kernels.jit import Doubles, Flags, Floats, Ints, Longs
 from siftline.model.features.corpus import Corpus, Vectorised
 from siftline.model.features.phrases import Tokens, list_tokens, shared_phrases
+from siftline.model.features.tokens import TOKEN_WORDS
 from siftline.model.references.corrections import Doubts
 from siftline.model.text.letters import IDEOGRAPH, RUN, WORD
 from siftline.model.text.normalising import normalise
@@ -29,6 +30,8 @@ them at least."""
 _TEMPLATE_REFERENCES, _TEMPLATE_WORDS = 5, 2
 """If so many corrections of one label have no more than so many words outside their shared phrases, they come
 from one template. The shared phrases are then their message, and no footer."""
+_TEMPLATE_SLACK = 1.25
+"""A phrase is still the template's own if its holders number up to so many times the template's."""
 
 
 class Teachable(NamedTuple):
@@ -96,12 +99,12 @@ def _boilerplate(vectorised: Vectorised, tokens: Tokens, codes: Ints) -> Flags:
     suspect = (shares >= _COMMON) | (shared_phrases(tokens, each, ones, _LONG_PHRASE) > 0)
 
     kinds = vectorised.kinds[vectorised.corpus.ids[tokens.entries]]
-    words = np.select([kinds == WORD, kinds == IDEOGRAPH, kinds == RUN], [1, 0.5, 0.2]) * tokens.lettered
+    words = TOKEN_WORDS[kinds] * np.isin(kinds, (WORD, IDEOGRAPH, RUN)) * tokens.lettered
     has_no_own_words = np.bincount(tokens.owners, words * ~suspect, len(codes)) <= _TEMPLATE_WORDS
     template_size = np.bincount(codes, has_no_own_words)[codes] * has_no_own_words
     # A phrase is a template's if hardly any corrections hold it but the template's own. A footer is also held
     # by corrections that have words of their own.
-    template_holders = np.where(template_size >= _TEMPLATE_REFERENCES, 1.25 * template_size, 0)
+    template_holders = np.where(template_size >= _TEMPLATE_REFERENCES, _TEMPLATE_SLACK * template_size, 0)
     boilerplate: Flags = suspect & (shared_phrases(tokens, each, ones) > template_holders[tokens.owners])
     return boilerplate
 

@@ -41,7 +41,7 @@ _NUMBER = 0.1
 """The weight of a token with a digit in the second cosine. Footers hold numbers that never repeat."""
 _NEUTRAL_LABELS = 3
 """A phrase that corrections of so many labels share says nothing of any, and counts for nothing."""
-_UNKNOWN_PARTS = {WORD: 12, RUN: 2}
+_UNKNOWN_PARTS = {WORD: 12, RUN: 3}
 """A word that no reference holds is taken to be as long as one with so many parts."""
 _TOKENS_IN_A_WORD = {IDEOGRAPH: 1.5, RUN: 4}
 """For scripts without spaces: how many tokens count as one word."""
@@ -114,7 +114,7 @@ def index_paraphrases(
     parts[list(_UNKNOWN_PARTS)] = list(_UNKNOWN_PARTS.values())
     counted = ~np.isin(vectorised.kinds, (PAIR, PUNCTUATION))
     weights = (np.sqrt(corpus.weights * (1 + parts) ** 0.7) * counted).astype(np.float32)
-    # Pairs of ideographs and of windows find the correction, but only tokens are compared.
+    # Pairs of ideographs help to find the correction, but only tokens are compared.
     tokens = list_tokens(vectorised, every_text, texts)
     ids = corpus.ids[tokens.entries]
     squares = (corpus.values[tokens.entries] * weights[ids]).astype(float) ** 2 * first_occurrences(tokens)

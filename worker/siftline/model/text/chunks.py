@@ -9,6 +9,8 @@ from siftline.model.text.letters import FOLDED, PackedTexts
 
 
 class Chunk:
+    """The texts of one kernel call. It remembers what each cleaner made of them."""
+
     def __init__(self, texts: Sequence[str], packed: PackedTexts | None = None) -> None:
         """`packed` is the same texts, as `FOLDED` packs them."""
         self.texts, self._packed = texts, packed or FOLDED.pack(texts)
@@ -22,6 +24,8 @@ class Chunk:
 
 
 class _SharedTexts(list[str]):
+    """Texts that several models will label, with the chunks that they all use."""
+
     @cached_property
     def chunks(self) -> list[Chunk]:
         return [Chunk(*each) for each in FOLDED.chunks(self)]

@@ -7,6 +7,7 @@ from siftline.model.text.cleaning.headers import lowered
 from siftline.model.text.cleaning.spans import Line, SetAside
 
 _LONGEST = 70
+"""A longer line is taken for a sentence, however it starts."""
 _OPENER = re.compile(rf"[¡]?{phrases.any_of(phrases.GREETINGS)}(?![a-zà-ÿа-я'’-])")
 _ADDRESSEES = frozenset(phrases.ADDRESSEES + phrases.GREETINGS)
 _WORD = re.compile(r"[\w'’]+")

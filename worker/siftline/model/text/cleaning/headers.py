@@ -10,6 +10,7 @@ from siftline.model.text.cleaning.spans import BLANKS, Span
 LONGEST_LINE = 400
 """No attribution is longer. It bounds the work on each line."""
 _MOST_FIELD_LINES = 24
+"""A block of mail fields is read this far, which leaves room for a long list of addresses."""
 
 _ADDRESS = re.compile(r"\w@\w")
 _NAMED_ADDRESS = re.compile(r"[<\[][^\s@<\[]{1,70}@")

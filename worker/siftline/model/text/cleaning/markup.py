@@ -55,6 +55,7 @@ _FORMAT_OPENS, _FORMAT_CLOSES = (
     re.compile(rf"<{slash}(?:{_FORMATS})(?=[\s/>])", re.I) for slash in ("", "/")
 )
 _DEEPEST_QUOTE = 5
+"""Deeper quotes get no further marks, which would make each line grow with the depth."""
 _decoded = lru_cache(maxsize=512)(html.unescape)
 
 

@@ -13,9 +13,11 @@ from siftline.model.text.cleaning.spans import Line, SetAside
 from siftline.model.text.normalising import utf8
 
 _LONGEST_FOOTER, _MOST_FOOTER_WORDS = 130, 12
+"""A line with more characters or words says more than what it was sent from."""
 _LEAST_THEMES = 3
 """So many of a notice's themes make a paragraph one. A customer may well touch on two."""
 _SHORTEST_NOTICE, _LONGEST_NOTICE = 20, 4_000
+"""In characters. Shorter paragraphs are not searched for cues, and longer ones only this far."""
 
 _SENT_OPENER = re.compile(rf"[(\[*_]?{any_of(phrases.SENT_OPENERS)}")
 _SENT_CLOSERS = tuple(phrases.SENT_CLOSERS)
@@ -29,11 +31,13 @@ _EXCUSE = re.compile(r"[,.;–-] *(?:so )?(?:please )?(?:excuse|pardon|forgive|s
 _SAME_LINE_FOOTER = re.compile(rf" {any_of(phrases.SENT_OPENERS)}")
 _NOTICE_OPENER = re.compile(rf" {any_of(phrases.MESSAGE_CUES)}")
 _MOST_OPENERS = 5
+"""So many possible starts of a notice are tried in a line, since each reads the rest of it again."""
 _FIRST_PERSON = re.compile(
     r"\b(?:I|[Mm]y|[Ii]ch|[Mm]ein\w*|[Jj]e|[Jj]'ai|[Ii]k|mijn|[Яя]|мне|[Jj]ag)\b|我[^们司]|私"
 )
 
 _STOCK = -1
+"""In place of a theme: a stock phrase, which makes a notice by itself."""
 _CUES = [(cue, theme) for theme, cues in enumerate(phrases.NOTICE_THEMES) for cue in cues]
 _CUES += [(cue, _STOCK) for cue in phrases.STOCK_NOTICES]
 _CUE_FINDER = BytesAhoCorasick([utf8(cue) for cue, _ in _CUES])

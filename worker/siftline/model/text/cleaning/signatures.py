@@ -9,6 +9,7 @@ from siftline.model.text.cleaning.spans import Line, SetAside
 _MOST_LINES = 25
 """More lines under a farewell are taken for more of the message."""
 _LONGEST_FAREWELL = 70
+"""A longer line is taken for a sentence, whatever words it has."""
 SAME_LINE_REACH = 300
 """How far from the end of a text a farewell or a footer is looked for in the middle of a line."""
 

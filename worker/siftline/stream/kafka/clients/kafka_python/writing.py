@@ -21,10 +21,13 @@ _FAULTS: dict[type, Fault] = {
     errors.InvalidTimestampError: "timestamp",
     errors.InvalidRecordError: "other",
 }
+# How long a writer that is giving up waits for the brokers. They abort the transaction later anyway.
 _ABORT_SECONDS = 2.0
+# A flush looks out for a failure this often.
 _SLICE_SECONDS = 0.1
 # Nearly every transaction starts while the broker is still closing the last one, and waits this long.
 _RETRY_MS = 10
+# With no batch to send, the sender wakes this often.
 _IDLE_MS = 1000
 
 

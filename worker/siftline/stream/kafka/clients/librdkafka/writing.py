@@ -18,6 +18,7 @@ _FAULTS: dict[int, Fault] = {
     KafkaError.INVALID_TIMESTAMP: "timestamp",
     KafkaError.INVALID_RECORD: "other",
 }
+# How long a writer that is giving up waits for the brokers. They abort the transaction later anyway.
 _ABORT_SECONDS = 2.0
 # After a fatal error a flush waits out its time before it says so.
 _SLICE_SECONDS = 0.1
