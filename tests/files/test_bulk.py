@@ -19,7 +19,7 @@ from siftline.files.bulk.strings import Picked, Strings
 from siftline.files.bulk.table import Table
 from siftline.files.bulk.writing import write_columns
 from siftline.files.output import write_rows
-from siftline.files.tables.reading import HEADER_ROWS, read_table
+from siftline.files.tables.reading import HEADER_ROWS, MAX_CELL_CHARACTERS, read_table
 
 CELLS = st.text("ab'=-@\",;\t\n\r |é中。😀\\\0\x1f\x85\xa0\u2003\u3000", max_size=6) | st.just("long " * 20)
 ROWS = st.lists(st.lists(CELLS, max_size=3) | st.just(["id", "text", "note"]), max_size=8)
@@ -118,3 +118,12 @@ def test_columns_are_written_with_the_bytes_that_rows_get(suffix, rows):
 def test_strings_come_back_as_the_texts_that_they_were(count, last):
     texts = [*map(str, range(count)), "", last]
     assert Strings.of(map(str.encode, texts)).texts(np.arange(1, len(texts))) == texts[1:]
+
+
+def test_a_cell_is_too_long_by_its_characters_and_not_by_its_bytes():
+    def second_text(cell):
+        found = read(b"id,text\n" + b"1,a\n" * 60 + f'2,"{cell}"\n'.encode() + b"3,b\n", in_bulk)
+        return found if isinstance(found, str) else found[60][1]["text"]
+
+    assert second_text(cell := "中" * (MAX_CELL_CHARACTERS // 2)) == cell
+    assert "row 62: a cell is longer than" in second_text("x" * (MAX_CELL_CHARACTERS + 1))

@@ -22,8 +22,6 @@ _QUOTE, _SPACE, _LINE_FEED, _RETURN = b'" \n\r'
 # By code point, up to the last one that is.
 _IS_WHITE_SPACE = np.bincount(list(map(ord, WHITE_SPACE))).astype(bool)
 _APOSTROPHE, _BREAKS, _NOTHING = map(ByteSet, (b"'", formulas.BREAKS.encode(), b""))
-# A cell of more bytes than this has too many characters, whichever they are.
-_MAX_CELL_BYTES = 4 * MAX_CELL_CHARACTERS
 
 
 class _Split(NamedTuple):
@@ -128,8 +126,7 @@ def _split_rows(
     while True:
         cell_start = size
         at, size = _read_cell(text, at, separator, data, size)
-        ordinary &= size - cell_start <= MAX_CELL_CHARACTERS or at >= len(text)
-        if at < 0 or size - cell_start > _MAX_CELL_BYTES:
+        if at < 0 or _is_too_long(data, cell_start, size):
             used, ordinary = len(text), False
             break
         # A return at the very end may yet be followed by its line feed.
@@ -184,6 +181,21 @@ def _read_cell(text: Bytes, at: int, separator: int, data: Bytes, size: int) -> 
 
 
 @helper
+def _is_too_long(data: Bytes, start: int, stop: int) -> bool:
+    if stop - start <= MAX_CELL_CHARACTERS:
+        return False
+    characters = 0
+    for at in range(start, stop):
+        characters += _starts_character(data[at])
+    return characters > MAX_CELL_CHARACTERS
+
+
+@helper
+def _starts_character(byte: int) -> bool:
+    return byte & 0xC0 != 0x80
+
+
+@helper
 def _ends_cell(byte: int, separator: int) -> bool:
     return byte == separator or (byte <= _RETURN and (byte == _RETURN or byte == _LINE_FEED))  # noqa: SIM109
 
@@ -193,7 +205,7 @@ def _strip(data: Bytes, start: int, stop: int, white_space: Flags) -> int:
     """Do as `str.strip` does to `data[start:stop]`, which keeps its start. Gives the new stop."""
     while stop > start:
         last = stop - 1
-        while data[u64(last)] & 0xC0 == 0x80:
+        while not _starts_character(data[u64(last)]):
             last -= 1
         if _white_space_bytes(data, last, white_space) == 0:
             break
