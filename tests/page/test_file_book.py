@@ -136,7 +136,7 @@ def delete_rows(path, *texts):
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-@pytest.mark.parametrize("deleted", [["one"], ["one", "three"], ["four"]])
+@pytest.mark.parametrize("deleted", [["one"], ["one", "three"]])
 def test_rows_that_are_deleted_in_an_editor_stay_deleted(tmp_path, suffix, deleted):
     book, texts = book_of(path := tmp_path / f"answers{suffix}"), ["one", "two", "three", "four"]
     for text in texts:
@@ -175,7 +175,7 @@ def test_the_same_label_typed_into_an_older_copy_costs_no_other_answer(tmp_path)
 def test_a_lone_answer_outlasts_an_emptied_file_and_each_save_of_an_older_copy(tmp_path):
     book = book_of(path := tmp_path / "answers.csv")
     give(book, "one", "a")
-    for content in ("", "text,label\ntyped,c\n", "text,label\ntyped,c\n"):
+    for content in ("", "text,label\n", "text,label\ntyped,c\n", "text,label\ntyped,c\n"):
         path.write_text(content)
         book.refresh()
         assert saved(path)["one"] == "a"

@@ -69,12 +69,13 @@ def _store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 
 
 def _copy(_: Any, source: Any, start: Any, target: Any, offset: Any) -> Any:
-    """Copy eight items from one flat int32 array to another."""
+    """Copy 32 bytes from one flat array to another of the same type: eight items, if they are int32."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         integers = ir.VectorType(ir.IntType(32), LANES)
-        value = builder.load(_address(context, builder, signature, arguments, integers), align=1)
-        builder.store(value, _address(context, builder, signature, arguments, integers, 2), align=1)
+        items = LANES * 32 // source.dtype.bitwidth
+        value = builder.load(_address(context, builder, signature, arguments, integers, 0, items), align=1)
+        builder.store(value, _address(context, builder, signature, arguments, integers, 2, items), align=1)
 
     return types.void(source, types.intp, target, types.intp), generate
 

@@ -83,10 +83,8 @@ class FileBook:
     def _save(self, changes: Mapping[str, Change], *, only_if_lost: bool) -> None:
         for _ in range(_ATTEMPTS):
             if self._sheet is None or self._file.stamp() != self._stamp:
-                earlier = self._sheet
                 self._sheet = self._read()
-                differing = self._differing_texts(earlier, self._sheet)
-                lost = self._journal.overwritten(self.answers, self._rows.keys(), differing)
+                lost = self._journal.overwritten(self.answers, self._rows.keys())
             else:
                 lost = {}
             if only_if_lost and not lost:
@@ -123,16 +121,6 @@ class FileBook:
                 self._rows.setdefault(text_key(text), []).append(row)
         self.answers, self._stamp = answers, stamp
         return sheet
-
-    def _differing_texts(self, earlier: Sheet | None, sheet: Sheet) -> set[str]:
-        """The keys of the texts whose rows differ in any cell. Empty where the two cannot be compared."""
-        # An editor that saves in place empties the file first.
-        if earlier is None or not _has_content(self.name):
-            return set()
-        before, after = (
-            {frozenset(each.cells(row).items()) for row in range(len(each))} for each in (earlier, sheet)
-        )
-        return {text_key(dict(cells).get(self._text, "")) for cells in before ^ after if cells}
 
     def _edit(self, sheet: Sheet, key: str, change: Change) -> None:
         label = "" if change.label is None else change.label

@@ -22,7 +22,6 @@ class _Written:
     write_number: int
     earlier_labels: set[Label | None] = field(default_factory=lambda: {None})
     """What an older copy of the file may have for the text. None is no answer."""
-    was_restored: bool = False
 
 
 class Journal:
@@ -47,11 +46,10 @@ class Journal:
             self._first_added.setdefault(key, self._write_number)
             self._last_added[key] = self._write_number
 
-    def overwritten(self, answers: Answers, present: Set[str], differing: Set[str]) -> dict[str, Change]:
+    def overwritten(self, answers: Answers, present: Set[str]) -> dict[str, Change]:
         """The changes to write again after another program's save. The user's own edits stay.
 
-        The file now has these `answers`, and rows for the texts that are `present`. The save changed the
-        rows of the texts that are `differing`; that set is empty if it is not known.
+        The file now has these `answers`, and rows for the texts that are `present`.
         """
         for key in present:
             self._first_added.setdefault(key, _BEFORE_THIS_RUN)
@@ -62,14 +60,12 @@ class Journal:
             label = _label_of(key, answers)
             if label == written.change.label:
                 continue
-            # People seldom save a file that they have not changed, so a lone missing row is their change.
-            is_lone_change = differing == {key} and not written.was_restored
             editor_had_row = self._last_added.get(key, written.write_number) <= editor_had_write
-            was_deleted = key not in present and (editor_had_row or is_lone_change)
+            was_deleted = key not in present and editor_had_row
             if was_deleted or written.write_number <= editor_had_write or label not in written.earlier_labels:
                 del self._written[key]
             else:
-                lost[key], written.was_restored = written.change, True
+                lost[key] = written.change
         return lost
 
 
