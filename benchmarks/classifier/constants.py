@@ -104,6 +104,7 @@ CONSTANTS = {
         calibration._VOTE_WITH_LEARNED.size calibration._VOTE_WITH_LEARNED.score
         calibration._VOTE_WITH_LEARNED.nearest calibration._VOTE_WITH_LEARNED.nearness
         calibration._VOTE_WITH_LEARNED.saving calibration._REFERENCES_FOR_VOTE
+        calibration._REFERENCES_FOR_SAVING
     """,
     no_learned_terms: """
         index._SMOOTHING index._TELLING_POWER index._RARITY_POWER index._PAIR_FACTOR

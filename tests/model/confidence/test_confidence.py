@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from siftline import Classifier, Dictionary, Reference
+from siftline.model.confidence.calibration import default_decision
+from siftline.model.evidence import SAVING
 from tests.model.samples import Topics, labels_of
 
 TOPICS = Topics(labels=6, seed=3)
@@ -80,3 +82,13 @@ def test_beside_a_draft_of_64_labels_confidence_ranks_both_stages_truly():
     written = np.array([each.stage == "dictionary" for each in found])
     assert right[written].mean() > right[~written].mean()
     assert found.confidences[written].mean() > max(found.confidences[~written].mean(), 0.7)
+
+
+def test_the_weight_of_deflate_grows_with_the_references_and_never_jumps():
+    counts = range(10, 401)
+    weights = [
+        default_decision(learning=True, labels=10, by_people=n, by_machine=0).vote[SAVING] for n in counts
+    ]
+    steps = np.diff(weights) / weights[-1]
+    assert 0 < weights[0] < weights[-1] / 10
+    assert 0 <= steps.min() <= steps.max() < 0.01

@@ -37,6 +37,9 @@ _CLEAR_BONUS = np.array([0.7, 0.05, 0, 0])
 _VOTE_WITH_LEARNED = VoteWeights(size=-0.3, score=3.0, nearest=0.8, nearness=1.0, saving=0.35)
 _VOTE_ALONE = VoteWeights(size=0.0, score=3.0, nearest=2.5, nearness=12.0, saving=0.8)
 """The default vote, with learned terms and without."""
+_REFERENCES_FOR_SAVING = 20
+"""Beside learned terms, DEFLATE has its full weight from so many references for each label on. With fewer, a
+text seldom has a close neighbour, and the bits that it saves are mostly chance."""
 _LEAST_COVERAGE = 0.1
 """The default for `DecisionRule.least_coverage`. Held-out references can only raise it."""
 _RARE_COVERAGE = 0.005
@@ -60,13 +63,19 @@ def default_decision(*, learning: bool, labels: int, by_people: int, by_machine:
     """
     of_model = traits(labels, by_people, by_machine)
     searched = np.array([of_model @ _USUAL_ODDS, of_model[:2] @ _USUAL_SLOPE, 0, 0])
+    vote = _vote_with_learned((by_people + by_machine) / labels) if learning else _VOTE_ALONE
     return DecisionRule(
         gate=np.inf,
-        vote=np.array(_VOTE_WITH_LEARNED if learning else _VOTE_ALONE),
+        vote=np.array(vote),
         calibration=np.stack([searched + _CLEAR_BONUS, searched]).round(_DECIMALS),
         least_coverage=_LEAST_COVERAGE,
         reference_count=by_people + by_machine,
     )
+
+
+def _vote_with_learned(references_per_label: float) -> VoteWeights:
+    share = min(references_per_label / _REFERENCES_FOR_SAVING, 1)
+    return _VOTE_WITH_LEARNED._replace(saving=round(share * _VOTE_WITH_LEARNED.saving, _DECIMALS))
 
 
 def traits(labels: int, by_people: int, by_machine: int) -> Doubles:
