@@ -9,7 +9,7 @@ from typing import Any
 
 from siftline.errors import InputError
 from siftline.files.storage import Source
-from siftline.files.tables.reading import WORKBOOKS, MissingColumn, Row, column_key, read_table
+from siftline.files.tables.reading import WORKBOOKS, MissingColumn, Row, read_table, remembered_column_key
 from siftline.wording import shorten
 
 TABLES = (".csv", ".tsv", *WORKBOOKS)
@@ -135,7 +135,7 @@ def _array_items(source: Source) -> Iterator[Any]:
 def _spelling(place: str, cells: dict[str, Any], column: str) -> str:
     """The key under which a row has this column."""
     for key in cells:
-        if column_key(key) == column_key(column):
+        if remembered_column_key(key) == remembered_column_key(column):
             return key
     raise MissingColumn(
         f"{place}: no {column!r} among the keys ({shorten(', '.join(cells))}). "

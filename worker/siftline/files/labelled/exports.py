@@ -9,7 +9,13 @@ from siftline.errors import InputError
 from siftline.files.labelled.label_cells import JoinedLabels, labels_in
 from siftline.files.rows import is_json, json_objects, read_rows, text_cell, with_columns
 from siftline.files.storage import SPREADSHEET, Source
-from siftline.files.tables.reading import WORKBOOKS, MissingColumn, Row, column_key, starts_with_header
+from siftline.files.tables.reading import (
+    WORKBOOKS,
+    MissingColumn,
+    Row,
+    remembered_column_key,
+    starts_with_header,
+)
 from siftline.model.text.normalising import label_key
 from siftline.paths import NotText, find_text, parse_path, quoted
 from siftline.wording import listed
@@ -150,7 +156,7 @@ def _annotated(
         for key, value in row.cells.items()
         if isinstance(value, str)
         and key not in (text_column, label_column)
-        and (name := column_key(key)) in ("source", PICKED)
+        and (name := remembered_column_key(key)) in ("source", PICKED)
     }
     machine, random = ("source", "machine") in marks, (PICKED, AT_RANDOM) in marks
     labels = (
@@ -167,7 +173,9 @@ def _annotated(
 
 def _find(row: Row, column: str) -> str | None:
     """The row's spelling of a column's name."""
-    return next((key for key in row.cells if column_key(key) == column_key(column)), None)
+    return next(
+        (key for key in row.cells if remembered_column_key(key) == remembered_column_key(column)), None
+    )
 
 
 def _with_studio_label(row: Row, text_column: str, label_column: str) -> Row:
@@ -224,7 +232,9 @@ def _studio_choices(place: str, results: list[Any], label_column: str) -> list[s
     for result in results:
         if "choices" in result.get("value", ()):
             by_question.setdefault(str(result.get("from_name")), []).append(result["value"]["choices"])
-    questions = [name for name in by_question if column_key(name) == column_key(label_column)]
+    questions = [
+        name for name in by_question if remembered_column_key(name) == remembered_column_key(label_column)
+    ]
     if not questions and label_column == "label":
         questions = list(by_question)
     if len(questions) > 1:

@@ -108,10 +108,13 @@ class _Grid(NamedTuple):
     rows: Iterator[list[str]]
 
 
-@lru_cache(maxsize=4096)  # Readers ask again for each row.
 def column_key(name: str) -> str:
     """What two spellings of one column name share."""
     return "_".join(name.casefold().replace("-", " ").split())
+
+
+remembered_column_key = lru_cache(maxsize=4096)(column_key)
+"""For readers that ask again for each row. Give it names only: a text would stay here after it was erased."""
 
 
 def read_table(source: Source, columns: Sequence[str]) -> Iterator[Row]:
