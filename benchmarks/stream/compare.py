@@ -7,6 +7,7 @@ quixstreams with its extras avro and protobuf.
 """
 
 import argparse
+import gc
 import sys
 import tempfile
 import time
@@ -224,6 +225,7 @@ def main():
         ]
         for part in asked.parts:
             PARTS[part](witness, sets, asked)
+            gc.collect()  # An admin client that is left for the interpreter's exit can hang it.
 
 
 if __name__ == "__main__":
