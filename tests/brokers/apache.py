@@ -49,7 +49,9 @@ def why_unavailable():
     return None
 
 
-_next_port = iter(range(10_000 + os.getpid() % 200 * 100, 32_000))
+# Runs that share a machine start at different ports.
+_FIRST_PORT = int(os.environ.get("FIRST_TEST_PORT") or 10_000 + os.getpid() % 200 * 100)
+_next_port = iter(range(_FIRST_PORT, 32_000))
 
 
 def free_port():
