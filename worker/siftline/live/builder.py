@@ -29,6 +29,7 @@ from siftline.model.assembly import is_multi_label
 from siftline.model.text.normalising import text_key
 from siftline.ops.metrics import ModelMetrics
 from siftline.settings import Settings
+from siftline.threads import cpu_seconds
 
 log = structlog.get_logger(__name__)
 
@@ -211,11 +212,11 @@ class Builder:
         assert sources.store is not None
         # Under a flood of corrections, builds follow each other before `run` has freed the last one's memory.
         _return_freed_memory()
-        last, started, cpu_before = self._publisher.build, time.monotonic(), time.thread_time()
+        last, started, cpu_before = self._publisher.build, time.monotonic(), cpu_seconds()
         try:
             build = sources.files.build(sources.store, last.model if last and work == "draft" else None)
         finally:
-            ended, spent = time.monotonic(), time.thread_time() - cpu_before
+            ended, spent = time.monotonic(), cpu_seconds() - cpu_before
             log.debug(
                 "model built", work=work, seconds=round(ended - started, 2), cpu_seconds=round(spent, 2)
             )
