@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -50,7 +50,7 @@ def with_columns(row: Row, columns: Sequence[str]) -> Row:
     """The row, with `columns` respelled as the caller spells them."""
     for column in columns:
         if column not in row.cells:
-            row.cells[column] = row.cells.pop(_spelling(row.place, row.cells, column))
+            row.cells[column] = row.cells.pop(_required_spelling(row.place, row.cells, column))
     return row
 
 
@@ -132,11 +132,15 @@ def _array_items(source: Source) -> Iterator[Any]:
         parse_json(read + text, source.name)
 
 
-def _spelling(place: str, cells: dict[str, Any], column: str) -> str:
+def find_spelling(keys: Iterable[str], column: str) -> str | None:
     """The key under which a row has this column."""
-    for key in cells:
-        if remembered_column_key(key) == remembered_column_key(column):
-            return key
+    wanted = remembered_column_key(column)
+    return next((key for key in keys if remembered_column_key(key) == wanted), None)
+
+
+def _required_spelling(place: str, cells: dict[str, Any], column: str) -> str:
+    if (key := find_spelling(cells, column)) is not None:
+        return key
     raise MissingColumn(
         f"{place}: no {column!r} among the keys ({shorten(', '.join(cells))}). "
         "Add it; --text-column and --label-column choose other names for text and label."

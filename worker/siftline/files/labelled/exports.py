@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from siftline.errors import InputError
 from siftline.files.labelled.label_cells import JoinedLabels, labels_in
-from siftline.files.rows import is_json, json_objects, read_rows, text_cell, with_columns
+from siftline.files.rows import find_spelling, is_json, json_objects, read_rows, text_cell, with_columns
 from siftline.files.storage import SPREADSHEET, Source
 from siftline.files.tables.reading import (
     WORKBOOKS,
@@ -88,7 +88,7 @@ def has_column(source: Source, column: str) -> bool:
         first = next(json_objects(source, [column]) if is_json(source) else read_rows(source, [column]), None)
     except MissingColumn:
         return False
-    if first is None or _find(first, column):
+    if first is None or find_spelling(first.cells, column):
         return True
     if _is_studio_task(first, column):
         return column in ("text", "label") or f'"{column}"'.encode() in source.head
@@ -118,7 +118,7 @@ def _json_rows(source: Source, text_column: str, label_column: str | None) -> It
             yield from _studio_task(row, text_column, label_column)
             continue
         for column in columns:
-            if column not in row.cells and not _find(row, column):
+            if column not in row.cells and not find_spelling(row.cells, column):
                 other = next((name for name in _DOCCANO_NAMES.get(column, ()) if name in row.cells), None)
                 if other:
                     row.cells[column] = row.cells.pop(other)
@@ -165,22 +165,15 @@ def _annotated(
         else None
     )
     text = "" if row.cells[text_column] is None else text_cell(row, text_column)
-    column = _find(row, "author")
+    column = find_spelling(row.cells, "author")
     author = row.cells[column] if column not in (None, text_column, label_column) else None
     author = str(author).strip() if isinstance(author, str | int) else None
     return Annotated(row.place, text, labels, machine, random, author or None)
 
 
-def _find(row: Row, column: str) -> str | None:
-    """The row's spelling of a column's name."""
-    return next(
-        (key for key in row.cells if remembered_column_key(key) == remembered_column_key(column)), None
-    )
-
-
 def _with_studio_label(row: Row, text_column: str, label_column: str) -> Row:
     """Label Studio names the labels' column for the project's question, such as `sentiment`."""
-    name = _find(row, label_column)
+    name = find_spelling(row.cells, label_column)
     if name is None:
         others = [key for key in row.cells if key not in _STUDIO_COLUMNS and key != text_column]
         if len(others) > 1 or (others and label_column != "label"):
